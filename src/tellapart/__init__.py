@@ -1,0 +1,1 @@
+"""Train an image classifier on the computer you have."""

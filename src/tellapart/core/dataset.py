@@ -1,0 +1,53 @@
+"""An index of images: where each came from, its label and its part. Pixels are prepared later."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Pixels: TypeAlias = NDArray[np.uint8]  # H x W x C for one image, N x H x W x C for many; C is 1 or 3
+Rows: TypeAlias = NDArray[np.intp]  # row numbers
+Labels: TypeAlias = NDArray[np.intp]  # positions in a tuple of class names
+Floats: TypeAlias = NDArray[np.float32]
+Original: TypeAlias = "bytes | Pixels | Image"  # an encoded file, or an image that is already decoded
+
+UNLABELLED = -1
+
+
+class Part(IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An input that was left out, and why."""
+
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str  # the default model is `<name>.onnx`
+    format: str
+    sources: Sequence[str]  # a file's path, or a path and a row or member
+    originals: "Pixels | Sequence[Original]"  # one array where the format has one shape, else read on demand
+    labels: Labels  # UNLABELLED where an image has none
+    classes: tuple[str, ...]  # of all parts together
+    parts: NDArray[np.uint8]  # a Part for each row; TRAIN where the data names no parts
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()  # what the reader inferred, for the user to check
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def rows(self, part: Part) -> Rows:
+        return np.flatnonzero(self.parts == part)

@@ -1,0 +1,34 @@
+"""Errors that a user can act on. Each message names the file, the place and the remedy."""
+
+
+class TellapartError(Exception):
+    """The base of every error that is shown as a message rather than a traceback."""
+
+
+class UsageError(TellapartError, ValueError):
+    """An option or setting is unknown or out of range."""
+
+
+class DataError(TellapartError, ValueError):
+    """The data is missing, damaged, ambiguous or past a limit."""
+
+
+class ModelError(TellapartError):
+    """A model file is missing, damaged or not tellapart's."""
+
+
+class OutputError(TellapartError):
+    """An output cannot be written."""
+
+
+class TrainingError(TellapartError):
+    """A run could not produce a useful model."""
+
+
+class MissingExtraError(TellapartError, ImportError):
+    """The job needs an optional part of the install."""
+
+    def __init__(self, job: str, extra: str) -> None:
+        super().__init__(
+            f'{job} needs the "{extra}" extra. In tellapart\'s folder, run: pip install ".[{extra}]"'
+        )

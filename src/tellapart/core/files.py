@@ -1,0 +1,44 @@
+"""Writing outputs so that a file is complete or absent."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tellapart.core.errors import OutputError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` only once the block has ended without an error."""
+    target = path.resolve()
+    partial = target.with_name(f".tellapart-{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now an output that `atomic_write` would fail on after the work is done."""
+    try:
+        if path.is_dir():
+            raise OutputError(f"Cannot write {path}: it is a folder. Give a file name.")
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            raise OutputError(f"Cannot write {path}: it is read-only or not a plain file. Choose another.")
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> OutputError:
+    return OutputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")

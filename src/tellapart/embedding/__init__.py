@@ -1,0 +1,1 @@
+"""Pretrained backbone to cached feature vectors."""

@@ -1,0 +1,1 @@
+"""The ONNX file: build, save, load, predict."""

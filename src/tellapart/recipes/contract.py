@@ -1,0 +1,55 @@
+"""What a recipe is given and what it returns.
+
+A recipe is a module with three names:
+
+    Settings                                    a frozen dataclass whose fields come from `setting`
+    preparation(survey, settings, effort)       the form that it wants its images in
+    fit(examples, settings, run)                the learning; returns `Fitted`
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.core.events import Listener, ignore
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.model.graph import Network
+
+Effort = Literal["fast", "normal", "best"]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Prepared images. A recipe learns from the `train` rows, and may judge itself by the `validation` rows."""
+
+    pixels: Pixels  # N x H x W x C; never holds test images
+    labels: Labels
+    classes: int
+    train: Rows  # in file order
+    validation: Rows  # may be empty
+    groups: Rows  # N; copies and near-duplicates share a number, and belong on one side of any split
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int = 0
+    effort: Effort = "normal"
+    listener: Listener = ignore
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    network: Network
+    settings: Any  # the recipe's Settings, with everything that it chose filled in
+    history: list[dict[str, float]] = field(default_factory=list)  # at most a few hundred: step, loss, rate
+    # From a recipe that learns from the validation rows too: N x classes, each row by a fit that never saw it.
+    held_out_logits: Floats | None = None
+    backbone: dict[str, str] | None = None  # name, revision and licence of any pretrained weights
+
+
+class Recipe(Protocol):
+    Settings: type[Any]
+
+    def preparation(self, survey: Survey, settings: Any, effort: Effort) -> Preparation: ...
+
+    def fit(self, examples: Examples, settings: Any, run: Run) -> Fitted: ...

@@ -1,0 +1,53 @@
+"""Declaring a recipe's settings, and reading them from `--set NAME=VALUE` or from Python values."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import Field, field, fields
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from tellapart.core.errors import UsageError
+
+S = TypeVar("S")
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def setting(default: Any, about: str, *, low: float = -math.inf, high: float = math.inf) -> Any:
+    """A field of type bool, int, float or str. A default of None means that the recipe chooses."""
+    return field(default=default, metadata={"about": about, "low": low, "high": high})
+
+
+def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str) -> S:
+    known = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
+    hints = get_type_hints(kind)
+    values = {}
+    for name, value in given.items():
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            guess = f" Did you mean {close[0]}?" if close else ""
+            raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(known)}.")
+        values[name] = _convert(known[name], (get_args(hints[name]) or [hints[name]])[0], value)
+    return kind(**values)
+
+
+def _convert(entry: Field[Any], kind: type, value: object) -> object:
+    text = str(value).strip()
+    if kind is str:
+        return text
+    low, high = entry.metadata["low"], entry.metadata["high"]
+    try:
+        if kind is bool:
+            return _TRUTH[text.lower()]
+        number = float(text)
+        if math.isfinite(number) and low <= number <= high and kind(number) == number:
+            return kind(number)
+    except (KeyError, ValueError):
+        pass
+    bounds = f" from {low:,.10g}" if low > -math.inf else ""
+    bounds += f" up to {high:,.10g}" if high < math.inf else ""
+    raise UsageError(
+        f"{entry.name} ({entry.metadata['about']}) must be {_KINDS[kind]}{bounds}, not {text!r}."
+    )
