@@ -1,0 +1,1 @@
+"""Timings beside their baselines. Run one with `python -m benchmarks.NAME`."""
