@@ -44,7 +44,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 def fingerprints(pixels: Pixels) -> NDArray[np.uint64]:
     """A hash of each image's exact content."""
     flat = np.ascontiguousarray(pixels).reshape(len(pixels), np.prod(pixels.shape[1:]))
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, flat), np.uint64, len(flat))
+    return np.fromiter((xxhash.xxh3_64_intdigest(row) for row in flat), np.uint64, len(flat))  # type: ignore[arg-type]
 
 
 def group_alike(pixels: Pixels, labels: Labels) -> Rows:
@@ -61,7 +61,7 @@ def group_alike(pixels: Pixels, labels: Labels) -> Rows:
         copies.append(_copies(thumbnails))
         if len(rows) > CROWD:
             signs[number] = _signs_of_frames(pixels, rows, _looks(thumbnails))
-    overall = np.mean(list(signs.values()) or 0, axis=0)
+    overall = sum(signs.values()) / max(1, len(signs))
 
     groups = np.arange(len(pixels))
     for number, rows in enumerate(classes):
