@@ -1,0 +1,146 @@
+"""The textbook network: one hidden layer, sigmoids, no biases, and a step after every image.
+
+    h = sigmoid(W x)        o = sigmoid(V h)        e = target - o
+    d = (V^T e) * h * (1-h)                         V as it was before this step
+    V += r (e * o * (1-o)) h^T                      W += r d x^T
+
+`d` leaves out the output sigmoid's slope, so this is not the gradient of any one loss.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.errors import TrainingError, UsageError
+from tellapart.core.events import Progress
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.model.graph import Graph, Outputs
+from tellapart.recipes import mlp_blocks
+from tellapart.recipes.checkpoint import Checkpoint, State
+from tellapart.recipes.contract import Effort, Examples, Fitted, Run
+from tellapart.recipes.settings import setting
+
+STRETCH = 1024  # images between chances to report and save; more would fall out of the processor's cache
+HISTORY_POINTS = 200
+CHECKED_IMAGES = 256  # enough to tell learning from guessing
+SATURATED = 10.0  # a sigmoid's slope out here is under 1/20,000, so learning has stopped
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: float = setting(0.1, "learning rate", low=1e-9, high=1e30)
+    hidden: int = setting(500, "units in the hidden layer", low=1, high=20_000)
+    epochs: int = setting(5, "passes over the data", low=1, high=100_000)
+    shuffle: bool = setting(True, "a new order for each epoch, rather than file order")
+    input_low: float = setting(0.01, "the input for a pixel of 0", low=-1000, high=1000)
+    input_high: float = setting(1.0, "the input for a pixel of 255", low=-1000, high=1000)
+    target_low: float = setting(0.01, "the target for the other classes", low=0, high=1)
+    target_high: float = setting(0.99, "the target for the image's class", low=0, high=1)
+    deviation: float = setting(1.0, "spread of the first weights, times fan_in**-0.5", low=0, high=1000)
+    size: int = setting(32, "larger images are reduced to this many pixels a side", low=1, high=256)
+
+    def __post_init__(self) -> None:
+        if self.input_low == self.input_high:
+            raise UsageError("input_low and input_high must differ, or every image would look the same.")
+        if self.target_low >= self.target_high:
+            raise UsageError("target_high must be above target_low: the answer is the largest output.")
+
+    @property
+    def input_scale(self) -> float:
+        return (self.input_high - self.input_low) / 255
+
+
+def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
+    return survey.within(settings.size)
+
+
+def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
+    pixels = examples.pixels.reshape(len(examples.pixels), -1)
+    steps = settings.epochs * len(examples.train)
+    weights = mlp_blocks.pack(*first_weights(pixels.shape[1], examples.classes, settings, run.seed))
+    numbers = (
+        settings.rate,
+        settings.input_low,
+        settings.input_scale,
+        settings.target_low,
+        settings.target_high,
+    )
+    rule = mlp_blocks.Rule(*map(np.float32, numbers))
+
+    # The length is no part of the identity, so a longer run carries on from a shorter one.
+    checkpoint = Checkpoint(examples, run, asdict(settings) | {"recipe": "mlp", "epochs": None})
+    step, losses = 0, []
+    if state := checkpoint.load(steps):
+        step, losses = state.step, state.facts["losses"]
+        for name, array in weights._asdict().items():
+            array[:] = state.arrays[name]
+
+    for rows in _stretches(examples.train, settings, run.seed, step):
+        loss = mlp_blocks.learn(weights, settings.hidden, pixels[rows], examples.labels[rows], rule)
+        step += len(rows)
+        losses.append((step, loss))
+        if step == steps or checkpoint.due():
+            checkpoint.save(State(step, weights._asdict(), {"losses": losses}))
+        run.listener(Progress("training", step, steps, loss, settings.rate))
+
+    first, second = mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
+    if _diverged(first, second, examples, settings):
+        checkpoint.discard()
+        raise TrainingError(
+            f"Training diverged at rate {settings.rate:g}: the sigmoids saturated, and the answers are no "
+            f"better than guesses. Try --set rate={min(settings.rate, Settings.rate * 10) / 10:g}."
+        )
+    # The graph's input is C x H x W, and the pixels that W learnt from are H x W x C.
+    first = first.reshape(-1, *examples.pixels.shape[1:]).transpose(0, 3, 1, 2).reshape(len(first), -1)
+    return Fitted(partial(_network, first, second, settings), settings, _history(losses, settings.rate))
+
+
+def first_weights(inputs: int, classes: int, settings: Settings, seed: int) -> tuple[Floats, Floats]:
+    """W (hidden x inputs) and V (classes x hidden) before the first step."""
+    random = np.random.default_rng(seed)
+    first, second = (
+        random.standard_normal((units, fan_in), np.float32) * (settings.deviation * fan_in**-0.5)
+        for units, fan_in in ((settings.hidden, inputs), (classes, settings.hidden))
+    )
+    return first, second
+
+
+def _stretches(rows: Rows, settings: Settings, seed: int, step: int) -> Iterator[Rows]:
+    """The rows still to learn from after `step`, cut at the same places wherever the run began."""
+    done, start = divmod(step, len(rows))
+    for epoch in range(done, settings.epochs):
+        order = np.random.default_rng([seed, epoch, 1]).permutation(rows) if settings.shuffle else rows
+        for place in range(start, len(rows), STRETCH):
+            yield order[place : place + STRETCH]
+        start = 0
+
+
+def _diverged(first: Floats, second: Floats, examples: Examples, settings: Settings) -> bool:
+    """Sigmoids seldom overflow. Too high a rate drives them to 0 or 1 instead, where they stay."""
+    rows = examples.train[np.unique(np.linspace(0, len(examples.train) - 1, CHECKED_IMAGES, dtype=int))]
+    pixels: Pixels = examples.pixels[rows].reshape(len(rows), -1)
+    with np.errstate(all="ignore"):
+        sums = (settings.input_low + pixels * np.float32(settings.input_scale)) @ first.T
+        logits = 1 / (1 + np.exp(-sums)) @ second.T
+    if not (np.isfinite(sums).all() and np.isfinite(logits).all()):
+        return True
+    labels = examples.labels[rows]
+    guessing = np.bincount(labels).max() / len(rows)
+    learnt = np.mean(logits.argmax(axis=1) == labels) > guessing + 0.05 * (1 - guessing)
+    stuck = max(np.median(np.abs(sums)), np.median(np.abs(logits))) > SATURATED
+    return bool(stuck and not learnt)
+
+
+def _history(losses: list[tuple[int, float]], rate: float) -> list[dict[str, float]]:
+    parts = np.array_split(np.array(losses), min(len(losses), HISTORY_POINTS))
+    return [{"step": int(part[-1, 0]), "loss": float(part[:, 1].mean()), "rate": rate} for part in parts]
+
+
+def _network(first: Floats, second: Floats, settings: Settings, graph: Graph, pixels: str) -> Outputs:
+    scaled = graph.add("Mul", graph.add("Flatten", pixels), np.float32(settings.input_scale))
+    inputs = graph.add("Add", scaled, np.float32(settings.input_low))
+    hidden = graph.add("Sigmoid", graph.add("MatMul", inputs, first.T))
+    return Outputs(logits=graph.add("MatMul", hidden, second.T), features=hidden)
