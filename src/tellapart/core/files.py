@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from tellapart.core.errors import OutputError
+from tellapart.core.errors import OutputError, UsageError
 
 
 @contextmanager
@@ -42,3 +43,24 @@ def check_writable(path: Path) -> None:
 
 def _unwritable(path: Path, error: OSError) -> OutputError:
     return OutputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")
+
+
+def protect_inputs(output: Path, inputs: Iterable[str | Path], mark: bytes) -> None:
+    """Refuse to write over an input. In an input folder, only an earlier output, known by `mark`, may go."""
+    if not output.is_file():
+        return
+    for path in map(Path, inputs):
+        inside = path.resolve() in output.resolve().parents
+        if (path.exists() and output.samefile(path)) or (inside and mark not in _opening(output)):
+            raise UsageError(f"{output} is part of this command's input. Choose another name for the output.")
+
+
+def unused_path(stem: str, suffix: str) -> Path:
+    """`stem.suffix` in the current folder, numbered if that is taken."""
+    paths = (Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def _opening(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(1024)

@@ -67,6 +67,9 @@ class Checkpoint:
         self._listener(Note(f"Resuming an earlier run from step {step:,}."))
         return State(step, arrays, facts)
 
+    def exists(self) -> bool:
+        return self._path.exists()
+
     def due(self) -> bool:
         return self._writable and time.monotonic() - self._saved_at >= INTERVAL_SECONDS
 
@@ -85,11 +88,8 @@ class Checkpoint:
                 file.write(body)
         except (OSError, OutputError):
             self._writable = False
-            self._listener(
-                Note(
-                    f"Cannot write to {self._path.parent}, so this run cannot be resumed. See TELLAPART_CACHE."
-                )
-            )
+            folder = self._path.parent
+            self._listener(Note(f"Cannot write to {folder}, so this run cannot resume. See TELLAPART_CACHE."))
         trim(self._path.parent, LIMIT_BYTES)
         self._saved_at = time.monotonic()
 

@@ -7,6 +7,7 @@ A recipe is a module with three names:
     fit(examples, settings, run)                the learning; returns `Fitted`
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -20,7 +21,7 @@ Effort = Literal["fast", "normal", "best"]
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Prepared images. A recipe learns from the `train` rows, and may judge itself by the `validation` rows."""
+    """Prepared images. A recipe learns from the `train` rows, and may judge itself by `validation`."""
 
     pixels: Pixels  # N x H x W x C; never holds test images
     labels: Labels
@@ -35,6 +36,8 @@ class Run:
     seed: int = 0
     effort: Effort = "normal"
     listener: Listener = ignore
+    device: str = "cpu"  # as torch names it
+    deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +45,11 @@ class Fitted:
     network: Network
     settings: Any  # the recipe's Settings, with everything that it chose filled in
     history: list[dict[str, float]] = field(default_factory=list)  # at most a few hundred: step, loss, rate
-    # From a recipe that learns from the validation rows too: N x classes, each row by a fit that never saw it.
+    # From a recipe that learns from the validation rows too: N x classes, each by a fit that never saw it.
     held_out_logits: Floats | None = None
+    features: Floats | None = None  # N x D, the network's `features`, if they came with `held_out_logits`
     backbone: dict[str, str] | None = None  # name, revision and licence of any pretrained weights
+    release: Callable[[], None] = lambda: None  # called once the model is safe, to drop a spent checkpoint
 
 
 class Recipe(Protocol):

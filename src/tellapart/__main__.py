@@ -1,0 +1,3 @@
+from tellapart.cli.app import main
+
+main()

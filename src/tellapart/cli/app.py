@@ -1,0 +1,55 @@
+"""The `tellapart` program: its commands and its exit statuses."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from tellapart.cli import commands
+from tellapart.cli.output import say
+from tellapart.core.errors import TellapartError, UsageError
+from tellapart.core.version import __version__
+
+FIRST = ["demo", "train", "predict", "evaluate"]  # the help lists these before the others
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tellapart {__version__}")
+        raise typer.Exit
+
+
+def _tellapart(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Train an image classifier on the computer you have: images in, one ONNX file out."""
+
+
+def build() -> typer.Typer:
+    # Plain help, because importing Rich's formatter would double the time that it takes.
+    app = typer.Typer(
+        callback=_tellapart,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+    found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in sorted(found, key=lambda name: FIRST.index(name) if name in FIRST else len(FIRST)):
+        app.command(name)(getattr(import_module(f"{commands.__name__}.{name}"), name))
+    return app
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        build()(prog_name="tellapart")  # Typer turns Ctrl-C into status 130
+    except TellapartError as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,28 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+from tellapart.core.errors import UsageError
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="Labelled images, in any supported format.")]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model file, or `digits` for the built-in one.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result on one machine.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to train.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Fix one of the recipe's settings. May be repeated."),
+]
+
+
+def parse_pairs(pairs: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes NAME=VALUE, such as rate=0.01, not {pair!r}.")
+        settings[name.strip()] = value
+    return settings

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellapart.cli.output import Json, command_line, show, show_json
+from tellapart.cli.progress import progress
+from tellapart.cli.scores import show_summary
+
+SHADES = " ░▒▓█"
+
+
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL.onnx", help="[default: demo.onnx]")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Train, score and predict on bundled digits. Needs no network."""
+    from tellapart.core.files import unused_path
+    from tellapart.workflows import demo as workflow
+
+    output = output or unused_path("demo", ".onnx")
+    with progress() as listener:
+        model, images, predictions = workflow.demo(output, listener)
+    assert model.summary
+    if json:
+        answers = [prediction.to_json() for prediction in predictions]
+        show_json({"model": str(output)} | model.summary.to_json() | {"predictions": answers})
+        return
+    show_summary(model.summary, output)
+    show("\nSome digits that it has not seen, and its answers:\n")
+    for lines in images.swapaxes(0, 1).tolist():
+        show("  ".join("".join(2 * SHADES[value * len(SHADES) // 256] for value in line) for line in lines))
+    show("  ".join(f"{entry.label}  ({entry.confidence:.0%})".center(16) for entry in predictions))
+    show(f"\nNext, with a folder of images for each class: {command_line('train', 'FOLDER')}")

@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING
+
+from tellapart.cli.arguments import Data, ModelName
+from tellapart.cli.output import Json, say_skipped, show, show_json
+from tellapart.cli.progress import progress
+from tellapart.cli.reading import with_read_options
+from tellapart.cli.scores import show_classes, show_score
+
+if TYPE_CHECKING:
+    from tellapart.formats import ReadOptions
+
+
+@with_read_options
+def evaluate(model: ModelName, data: Data, json: Json = False, *, options: "ReadOptions") -> None:
+    """Score a model on labelled images: on their test part, if they have one."""
+    from tellapart.workflows.model import load
+
+    with progress() as listener:
+        result = load(model).evaluate(data, listener=listener, **vars(options))
+    say_skipped(result.skipped)
+    if json:
+        show_json(result.to_json())
+        return
+    show_score("Accuracy", result.score)
+    show_classes(result.score)
+    show(f"Accepted: {result.accepted:,} ({result.accepted / result.score.images:.1%})")
+    if result.accepted:
+        show(f"  of which right: {result.accepted_right:,} ({result.accepted_right / result.accepted:.1%})")
+    show(f"Unfamiliar: {result.unfamiliar:,}")
+    show(f"Calibration error: {result.calibration_error:.3f}")

@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs
+from tellapart.cli.output import Json, command_line, say_skipped, show, show_json
+from tellapart.cli.progress import progress
+from tellapart.cli.reading import with_read_options
+from tellapart.cli.scores import show_summary
+
+if TYPE_CHECKING:
+    from tellapart.formats import ReadOptions
+
+
+@with_read_options
+def train(
+    data: Data,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL.onnx", help="[default: <data name>.onnx]")
+    ] = None,
+    test: Annotated[str | None, typer.Option(metavar="DATA", help="Images to score the model on.")] = None,
+    recipe: Annotated[
+        str, typer.Option(metavar="auto|convnet|transfer|mlp|lenet", help="How to learn.")
+    ] = "auto",
+    effort: Annotated[str, typer.Option(metavar="fast|normal|best", help="How hard to try.")] = "normal",
+    time: Annotated[
+        str | None, typer.Option(metavar="90s", help="Give the best model that this much time allows.")
+    ] = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    validation: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of images to hold out; 0 holds none out.")
+    ] = None,
+    accept_rate: Annotated[
+        float, typer.Option(metavar="SHARE", help="How often an answer marked `accept` must be right.")
+    ] = 0.95,
+    device: Device = "auto",
+    json: Json = False,
+    *,
+    options: "ReadOptions",
+) -> None:
+    """Train a classifier, and save it as one ONNX file."""
+    from tellapart.workflows.budget import Budget
+
+    budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
+    from tellapart.core.files import protect_inputs, unused_path
+    from tellapart.workflows import train as workflow
+
+    if output:
+        protect_inputs(output, [data, test or data], b"tellapart")
+    with progress() as listener:
+        model = workflow.train(
+            data,
+            output=output or (lambda name: unused_path(name, ".onnx")),
+            test=test,
+            recipe=recipe,
+            effort=effort,
+            time=budget,
+            seed=seed,
+            settings=parse_pairs(settings),
+            validation=validation,
+            accept_rate=accept_rate,
+            device=device,
+            listener=listener,
+            **vars(options),
+        )
+    assert model.summary and model.path
+    say_skipped(model.summary.skipped)
+    if json:
+        show_json({"model": str(model.path)} | model.summary.to_json())
+    else:
+        show_summary(model.summary, model.path)
+        show(f"Next: {command_line('predict', model.path)} IMAGE...")

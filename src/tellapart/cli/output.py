@@ -1,0 +1,55 @@
+"""Printing. Results go to stdout; progress and notes go to stderr."""
+
+import dataclasses
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from tellapart.core.dataset import Skipped
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+SKIPPED_SHOWN = 10
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # in a name, these would steer the terminal
+
+
+def show(text: str = "") -> None:
+    """A result."""
+    print(_printable(text))
+
+
+def say(text: str) -> None:
+    """A note."""
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def show_json(result: Any) -> None:
+    """A result as one object. Dataclasses inside it become objects too."""
+    print(json.dumps(result, default=dataclasses.asdict, allow_nan=False))
+
+
+def say_skipped(skipped: "Sequence[Skipped]") -> None:
+    if skipped:
+        say(f"Skipped {len(skipped):,}:")
+    for entry in skipped[:SKIPPED_SHOWN]:
+        say(f"  {entry.source}: {entry.reason}")
+    if len(skipped) > SKIPPED_SHOWN:
+        say(f"  and {len(skipped) - SKIPPED_SHOWN:,} more; --json names them all")
+
+
+def command_line(*words: object) -> str:
+    """A `tellapart` command that is safe to paste into this system's shell."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(["tellapart", *map(str, words)])
+
+
+def _printable(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,69 @@
+"""Drawing a job's events on stderr: a bar on a terminal, and a line now and then elsewhere."""
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tellapart.cli.output import say
+from tellapart.core.events import Listener, Note, Progress
+
+REDRAW_SECONDS = 0.1
+LOG_SECONDS = 5.0
+BAR_WIDTH = 20
+
+
+@contextmanager
+def progress() -> Iterator[Listener]:
+    """A listener that shows events until the block ends."""
+    display = _Display()
+    try:
+        yield display.show
+    finally:
+        display.clear()
+
+
+def clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+class _Display:
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._first = Progress("", 0, 0)  # of the current stage; a resumed one does not begin at zero
+        self._began = self._drawn = time.monotonic()
+        self._width = 0
+
+    def show(self, event: Progress | Note) -> None:
+        now = time.monotonic()
+        if isinstance(event, Note):
+            self.clear()
+            say(event.text)
+        elif event.stage != self._first.stage or event.done <= self._first.done:
+            self._first, self._began = event, now
+        elif now - self._drawn >= (REDRAW_SECONDS if self._terminal else LOG_SECONDS):
+            self._drawn = now
+            pace = (now - self._began) / (event.done - self._first.done)
+            self._draw(event, pace * (event.total - event.done))
+
+    def clear(self) -> None:
+        if self._width:
+            print("\r" + " " * self._width, end="\r", file=sys.stderr, flush=True)
+            self._width = 0
+
+    def _draw(self, event: Progress, seconds_left: float) -> None:
+        facts = [f"{event.done:,}/{event.total:,}"]
+        if event.loss is not None:
+            facts.append(f"loss {event.loss:.3f}")
+        if event.rate is not None:
+            facts.append(f"rate {event.rate:.2g}")
+        facts.append(f"{clock(seconds_left)} left")
+        if not self._terminal:
+            say(f"{event.stage}: {', '.join(facts)}")
+            return
+        filled = BAR_WIDTH * event.done // max(event.total, event.done)
+        line = f"{event.stage} {'━' * filled}{'·' * (BAR_WIDTH - filled)} {'  '.join(facts)}"
+        line = line[: shutil.get_terminal_size().columns - 1]
+        print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
+        self._width = len(line)

@@ -1,0 +1,46 @@
+"""Scores and training runs, in words."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tellapart.cli.output import show
+
+if TYPE_CHECKING:
+    from tellapart.quality.scores import Score
+    from tellapart.workflows.summary import Summary
+
+TOO_FEW = 100  # a score on fewer images than this can be ten points off
+WEAKEST_SHOWN = 3
+RARE = 0.2  # a class under this share of the average size is rare
+
+
+def show_score(name: str, score: "Score") -> None:
+    low, high = score.interval
+    show(f"{name}: {score.accuracy:.2%} on {score.images:,} images (95% interval {low:.1%} to {high:.1%})")
+    if score.images < TOO_FEW:
+        show("  That is too few images for a firm score.")
+
+
+def show_classes(score: "Score") -> None:
+    """Recall of the weakest classes, and of rare ones, which the overall score hides."""
+    weakest = score.weakest(WEAKEST_SHOWN)
+    rare = [entry for entry in score.by_class if 0 < entry.images < RARE * score.images / len(score.by_class)]
+    for title, entries in (("Weakest classes", weakest), ("Rare classes", rare[: 2 * WEAKEST_SHOWN])):
+        if entries:
+            recalls = (f"{entry.name} {entry.recall:.1%} of {entry.images:,}" for entry in entries)
+            show(f"{title} (recall): {', '.join(recalls)}")
+
+
+def show_summary(summary: "Summary", model: Path) -> None:
+    show(
+        f"Trained {summary.recipe} on {summary.images:,} images of {len(summary.classes):,} classes "
+        f"in {summary.fit_seconds:.1f} s."
+    )
+    for name, score in (("Validation accuracy", summary.validation), ("Test accuracy", summary.test)):
+        if score:
+            show_score(name, score)
+    if score := summary.test or summary.validation:
+        show_classes(score)
+    else:
+        show("There is no score: nothing was held out, or there are too few images to spare any.")
+    show(f"Model: {model} ({model.stat().st_size / 1e6:.2f} MB)")

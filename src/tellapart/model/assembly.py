@@ -1,0 +1,69 @@
+"""Wrapping a trained network into the graph of a model file."""
+
+import json
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+from onnx.helper import make_tensor_value_info
+
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.card import KEY, Card
+from tellapart.model.file import checksum
+from tellapart.model.graph import Graph, Network
+from tellapart.model.trust import Trust, add_trust
+
+# How Pillow weighs red, green and blue into grey, after the weight that leaves grey as it is.
+_GREY_WEIGHTS = (np.array([65536, 19595, 38470, 7471]) / 65536).astype(np.float32).reshape(4, 1, 1)
+
+
+def bare_graph(network: Network, preparation: Preparation) -> bytes:
+    """A graph from images to the network's own logits and features."""
+    graph = Graph()
+    outputs = network(graph, _add_preparation(graph, preparation))
+    return _serialise(graph, logits=(outputs.logits, ["N", "K"]), features=(outputs.features, ["N", "D"]))
+
+
+def full_graph(network: Network, preparation: Preparation, trust: Trust, classes: int) -> bytes:
+    """A graph from images to calibrated probabilities and unfamiliarity."""
+    graph = Graph()
+    pixels = _add_preparation(graph, preparation)
+    probabilities, unfamiliarity = add_trust(graph, pixels, network(graph, pixels), trust)
+    return _serialise(
+        graph, probabilities=(probabilities, ["N", classes]), unfamiliarity=(unfamiliarity, ["N"])
+    )
+
+
+def with_card(graph: bytes, card: Card) -> bytes:
+    """The model file. Protobuf merges messages that follow each other, so the graph's bytes stay first."""
+    facts = card.to_json() | {"checksum": {"bytes": len(graph), "xxh3": checksum(graph)}}
+    entry = onnx.StringStringEntryProto(key=KEY, value=json.dumps(facts, allow_nan=False))
+    return graph + onnx.ModelProto(metadata_props=[entry]).SerializeToString()
+
+
+def _add_preparation(graph: Graph, preparation: Preparation) -> str:
+    """Mirror `imaging`: any uint8 images to float32 N x C x H x W, in the model's channels and size."""
+    pixels = graph.add("Cast", graph.add("Transpose", "image", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
+    if preparation.channels == 3:
+        pixels = graph.add("Expand", pixels, np.array([1, 3, 1, 1]))
+    else:
+        channels = graph.add("Shape", pixels, start=1, end=2)
+        start = graph.add("Div", channels, np.array([2]))  # 0 for grey, 1 for colour
+        weights = graph.add("Slice", _GREY_WEIGHTS, start, graph.add("Add", start, channels))
+        pixels = _round(graph, graph.add("ReduceSum", graph.add("Mul", pixels, weights), np.array([1])))
+    size = np.array([preparation.channels, preparation.height, preparation.width])
+    shape = graph.add("Concat", graph.add("Shape", pixels, end=1), size, axis=0)
+    return _round(graph, graph.add("Resize", pixels, "", "", shape, mode="linear", antialias=1))
+
+
+def _round(graph: Graph, value: str) -> str:
+    return graph.add("Floor", graph.add("Add", value, np.float32(0.5)))  # halves go up, as in Pillow
+
+
+def _serialise(graph: Graph, **outputs: tuple[str, list[str | int]]) -> bytes:
+    declared = [
+        make_tensor_value_info(graph.add("Identity", value, name=name), TensorProto.FLOAT, shape)
+        for name, (value, shape) in outputs.items()
+    ]
+    image = make_tensor_value_info("image", TensorProto.UINT8, ["N", "H", "W", "C"])
+    return graph.to_model([image], declared).SerializeToString()

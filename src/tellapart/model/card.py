@@ -1,0 +1,41 @@
+"""What a model file says about itself: the JSON under the metadata key `tellapart`."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.trust import Thresholds
+
+KEY = "tellapart"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Card:
+    """Safe to share: it holds no paths, file names, pixels or features of the training images."""
+
+    classes: tuple[str, ...]
+    preparation: Preparation
+    original_size: tuple[int, int]  # the training images' median height and width
+    thresholds: Thresholds
+    recipe: str
+    effort: str
+    seed: int
+    settings: dict[str, Any]
+    scores: dict[str, Any]
+    history: list[dict[str, float]]
+    backbone: dict[str, str] | None
+    sketch: dict[str, Any]  # enough to tell that many images were trained on, too little to tell for one
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, "channels": self.preparation.channels} | dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, facts: dict[str, Any]) -> "Card":
+        values = {entry.name: facts[entry.name] for entry in dataclasses.fields(cls)}
+        values["classes"] = tuple(values["classes"])
+        values["original_size"] = tuple(values["original_size"])
+        values["preparation"] = Preparation(**values["preparation"])
+        values["thresholds"] = Thresholds(**values["thresholds"])
+        return cls(**values)

@@ -1,0 +1,49 @@
+"""How often a model is right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Floats, Labels
+from tellapart.core.intervals import interval
+
+CALIBRATION_BINS = 15
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    name: str
+    images: int
+    recall: float | None  # None without images of the class
+    precision: float | None  # None if it was never the answer
+
+
+@dataclass(frozen=True)
+class Score:
+    accuracy: float
+    interval: tuple[float, float]  # 95%
+    images: int
+    by_class: tuple[ClassScore, ...]
+
+    def weakest(self, count: int) -> list[ClassScore]:
+        """The classes with mistakes, lowest recall first."""
+        missed = [entry for entry in self.by_class if entry.recall is not None and entry.recall < 1]
+        return sorted(missed, key=lambda entry: entry.recall or 0)[:count]
+
+
+def score(labels: Labels, answers: Labels, classes: tuple[str, ...]) -> Score:
+    """Both arrays hold positions in `classes`, and are not empty."""
+    right = labels == answers
+    counts = (np.bincount(rows, minlength=len(classes)).tolist() for rows in (labels, answers, labels[right]))
+    by_class = tuple(
+        ClassScore(name, images, hits / images if images else None, hits / given if given else None)
+        for name, images, given, hits in zip(classes, *counts, strict=True)
+    )
+    return Score(float(right.mean()), interval(int(right.sum()), len(right)), len(right), by_class)
+
+
+def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float:
+    """The expected gap between confidence and accuracy, over equal-width bins."""
+    bins = np.ceil(confidence * CALIBRATION_BINS).astype(np.intp)
+    return float(np.abs(np.bincount(bins, confidence - right.astype(np.float64))).sum() / len(right))

@@ -1,0 +1,1 @@
+"""A convolutional network, learnt from scratch."""

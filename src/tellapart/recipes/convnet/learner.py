@@ -1,0 +1,98 @@
+"""One step of the convnet's training."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from tellapart.core.dataset import Floats, Rows
+from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.convnet.augment import Warp
+from tellapart.recipes.convnet.network import ConvNet, parse_layers
+from tellapart.recipes.convnet.optimiser import Optimiser
+from tellapart.recipes.convnet.plan import Plan
+from tellapart.recipes.loop import Draw, as_batch, entropy, on_device
+from tellapart.recipes.sampling import Sampler
+
+WARM_UP_STEPS = 5
+HALF_PRECISION_COST = (
+    4e6  # multiplications an image; in smaller networks, converting costs more than it saves
+)
+SCORING_BATCH = 256
+
+
+class ConvLearner:
+    def __init__(
+        self,
+        examples: Examples,
+        plan: Plan,
+        run: Run,
+        doubt: Floats | None = None,
+        mirrored: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """`doubt` weighs each training row by how much it has to teach; `mirrored` classes may be flipped."""
+        _, height, width, channels = examples.pixels.shape
+        layers = parse_layers(plan.layers, plan.width)
+        self.network = ConvNet(layers, (channels, height, width), examples.classes, run.seed).to(run.device)
+        self._optimiser = Optimiser(self.network, plan.momentum)
+        self.state = self.network.state_dict() | self._optimiser.state
+        self.plan, self._run, self._labels = plan, run, examples.labels
+        self._pixels = on_device(examples.pixels, run.device)
+        self._mirrored = np.zeros(examples.classes, bool) if mirrored is None else mirrored
+        self._warp = Warp(height, width, run.device) if plan.augment or self._mirrored.any() else None
+        self._half = self.network.cost > HALF_PRECISION_COST and _has_bfloat16(run.device)
+
+        # Rare classes are drawn more often, which evens out half of the imbalance. The loss sees to the rest.
+        labels = examples.labels[examples.train]
+        counts = np.bincount(labels, minlength=examples.classes)
+        weights = counts[labels] ** -0.5 * (1 if doubt is None else doubt)
+        self._sampler = Sampler(examples.train, run.seed, weights)
+        self.guess_loss = entropy(np.bincount(labels, weights))
+        self._prior = torch.tensor(np.log(counts.clip(1)) / 2, dtype=torch.float32, device=run.device)
+
+    def rate(self, step: int, steps: int) -> float:
+        falling = (1 - step / steps) / max(1 - self.plan.hold, 1e-9)
+        return self.plan.rate * min(1, (step + 1) / WARM_UP_STEPS) * min(1, falling)
+
+    def draw(self, step: int, steps: int) -> Draw:
+        plan = self.plan
+        rows = self._sampler.batch(step, plan.batch)
+        rates = self.rate(step, steps) * np.array([1, plan.head_rate], np.float32)
+        drawn = {"rows": rows, "labels": self._labels[rows], "rates": rates}
+        if self._warp:
+            random = np.random.default_rng([self._run.seed, step, 1])
+            mirror = self._mirrored[drawn["labels"]] & (random.random(plan.batch) < 0.5)
+            strength = plan.augment * (1 - plan.fade * step / steps)
+            drawn["mix"] = self._warp.draw(random, mirror, strength, plan.bend)
+        return drawn
+
+    def learn(self, **drawn: Tensor) -> Tensor:
+        images = as_batch(self._pixels.index_select(0, drawn["rows"]))
+        if self._warp:
+            images = self._warp(images, drawn["mix"])
+        with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
+            logits = self.network(images)
+        loss = functional.cross_entropy(
+            logits + self._prior, drawn["labels"], label_smoothing=self.plan.smoothing
+        )
+        loss.backward()
+        self._optimiser.step(*drawn["rates"])
+        return loss.detach()
+
+    @torch.no_grad()
+    def logits(self, rows: Rows, mirror: bool = False) -> Floats:
+        """The network's answers, once training has ended."""
+        self.network.eval()
+        parts = []
+        for batch in torch.from_numpy(rows).to(self._run.device).split(SCORING_BATCH):
+            images = self._pixels.index_select(0, batch)
+            parts.append(self.network(as_batch(images.flip(2) if mirror else images)))
+        return torch.cat(parts).numpy(force=True)
+
+
+def _has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    wide = device == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,134 @@
+"""The convolutional network: in PyTorch for learning, and as ONNX nodes for the model."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tellapart.core.dataset import Floats
+from tellapart.model.graph import Graph, Outputs
+
+# Each image is standardised by itself, so that a dark photo looks like a bright one of the same thing.
+CONTRAST_FLOOR = 16.0  # grey levels added to the deviation, so that a faint image stays faint
+BRIGHTNESS_KEPT = 1 / 255  # the mean is added back at this weight, since it can be what tells classes apart
+NORM_MOMENTUM = 0.3
+NORM_EPSILON = 1e-5
+
+_LAYER = re.compile(r"(\d+)k(\d)(s?)(p?)(m?)(r?)")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Convolution, then max pool if any, batch norm and ReLU."""
+
+    channels: int
+    kernel: int
+    strided: bool
+    padded: bool
+    pooled: bool
+    residual: bool  # adds its input to its output
+
+
+def parse_layers(text: str, width: float) -> list[Layer]:
+    """`32k3pm` is 32 channels with a 3x3 kernel, then any of: strided, padded, max pooled, residual."""
+    return [
+        Layer(8 * max(1, round(int(channels) * width / 8)), int(kernel), *map(bool, flags))
+        for channels, kernel, *flags in _LAYER.findall(text)
+    ]
+
+
+class _Block(nn.Module):
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, layer: Layer, shape: tuple[int, int, int], random: np.random.Generator) -> None:
+        super().__init__()
+        channels, *sides = shape
+        self.residual = layer.residual
+        self.stride = 2 if layer.strided else 1
+        # A side that is too short for the kernel is padded, so that any shape of image fits any layers.
+        self.padding = [
+            (layer.kernel - self.stride + 1) // 2 if layer.padded or side < 2 * layer.kernel - 1 else 0
+            for side in sides
+        ]
+        sides = [
+            (side + 2 * pad - layer.kernel) // self.stride + 1
+            for side, pad in zip(sides, self.padding, strict=True)
+        ]
+        self.cost = sides[0] * sides[1] * layer.channels * channels * layer.kernel**2
+        self.pool = [min(2, side) for side in sides] if layer.pooled else None
+        height, width = ((side + 1) // 2 if layer.pooled else side for side in sides)
+        self.shape = (layer.channels, height, width)
+
+        weight = random.standard_normal((layer.channels, layer.kernel, layer.kernel, channels), np.float32)
+        self.weight = nn.Parameter(torch.from_numpy(weight / weight[0].size ** 0.5).permute(0, 3, 1, 2))
+        self.bias = nn.Parameter(torch.zeros(layer.channels))
+        self.register_buffer("scale", torch.ones(layer.channels))  # fixed, so it commutes with the pool
+        self.register_buffer("mean", torch.zeros(layer.channels))
+        self.register_buffer("variance", torch.ones(layer.channels))
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = functional.conv2d(images, self.weight, None, self.stride, self.padding)
+        if self.pool:
+            x = functional.max_pool2d(x, self.pool, ceil_mode=True)
+        x = functional.batch_norm(
+            x, self.mean, self.variance, self.scale, self.bias, self.training, NORM_MOMENTUM, NORM_EPSILON
+        ).relu_()
+        return x + images if self.residual else x
+
+    def write(self, graph: Graph, images: str) -> str:
+        scale = (self.variance + NORM_EPSILON).rsqrt()  # the norm is folded into the convolution
+        weight, bias = _array(self.weight * scale[:, None, None, None]), _array(self.bias - self.mean * scale)
+        x = graph.add("Conv", images, weight, bias, strides=[self.stride] * 2, pads=self.padding * 2)
+        x = graph.add("Relu", x)
+        if self.pool:
+            x = graph.add("MaxPool", x, kernel_shape=self.pool, strides=self.pool, ceil_mode=1)
+        return graph.add("Add", x, images) if self.residual else x
+
+
+class ConvNet(nn.Module):
+    def __init__(self, layers: list[Layer], shape: tuple[int, int, int], classes: int, seed: int) -> None:
+        """`shape` is an image's channels, height and width."""
+        super().__init__()
+        random = np.random.default_rng(seed)
+        self.blocks: list[_Block] = []
+        for number, layer in enumerate(layers):
+            self.blocks.append(_Block(layer, shape, random))
+            self.add_module(f"block{number}", self.blocks[-1])
+            shape = self.blocks[-1].shape
+        self.head = nn.Parameter(torch.zeros(classes, shape[0] * shape[1] * shape[2]))
+        self.bias = nn.Parameter(torch.zeros(classes))
+        self.cost = sum(block.cost for block in self.blocks) + self.head.numel()  # multiplications an image
+        self._gain = (512 / self.head.shape[1]) ** 0.5  # so that one rate suits heads of any size
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Logits for N x C x H x W images from 0 to 255."""
+        mean = images.mean((1, 2, 3), keepdim=True)
+        x = images - mean
+        contrast = x.square().mean((1, 2, 3), keepdim=True).sqrt() + CONTRAST_FLOOR
+        x = torch.addcdiv((mean - 128) * BRIGHTNESS_KEPT, x, contrast).to(memory_format=torch.channels_last)
+        for block in self.blocks:
+            x = block(x)
+        return functional.linear(x.permute(0, 2, 3, 1).flatten(1), self.head * self._gain, self.bias)
+
+    def write(self, graph: Graph, images: str) -> Outputs:
+        """`forward`, as nodes."""
+        within_image = np.array([1, 2, 3])
+        mean = graph.add("ReduceMean", images, within_image)
+        x = graph.add("Sub", images, mean)
+        deviation = graph.add("Sqrt", graph.add("ReduceMean", graph.add("Mul", x, x), within_image))
+        x = graph.add("Div", x, graph.add("Add", deviation, np.float32(CONTRAST_FLOOR)))
+        brightness = graph.add("Mul", graph.add("Sub", mean, np.float32(128)), np.float32(BRIGHTNESS_KEPT))
+        x = graph.add("Add", x, brightness)
+        for block in self.blocks:
+            x = block.write(graph, x)
+        features = graph.add("Flatten", x)
+        head = (self.head * self._gain).unflatten(1, (-1, self.blocks[-1].shape[0])).mT.flatten(1)
+        return Outputs(graph.add("Gemm", features, _array(head), _array(self.bias), transB=1), features)
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.numpy(force=True)

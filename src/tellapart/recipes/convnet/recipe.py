@@ -1,0 +1,68 @@
+"""A convolutional network learnt from scratch, sized by a first look at the data."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.recipes.checkpoint import Checkpoint
+from tellapart.recipes.contract import Effort, Examples, Fitted, Run
+from tellapart.recipes.convnet.learner import ConvLearner
+from tellapart.recipes.convnet.plan import Plan, choose_plan
+from tellapart.recipes.convnet.scout import Scout, scout
+from tellapart.recipes.loop import run_steps
+from tellapart.recipes.settings import setting
+
+SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: int | None = setting(None, "batches to learn from", low=1, high=1e9)
+    batch: int | None = setting(None, "images in a step", low=2, high=8192)
+    rate: float | None = setting(None, "peak learning rate of the filters", low=1e-12)
+    hold: float | None = setting(None, "share of the run before the rate falls", low=0, high=1)
+    width: float | None = setting(None, "what the number of filters is multiplied by", low=0.1, high=8)
+    augment: float | None = setting(None, "strength of random turns and shifts; 0 is none", low=0, high=3)
+    flip: bool | None = setting(None, "learn from mirror images too")
+    size: int | None = setting(None, "side of a square with as many pixels as the input", low=4, high=256)
+
+
+def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
+    own = (survey.height * survey.width) ** 0.5
+    scale = (settings.size or min(max(own, SIDES[0]), SIDES[1])) / own
+    height, width = (max(1, round(side * scale)) for side in (survey.height, survey.width))
+    return Preparation(height, width, survey.channels)
+
+
+def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
+    return fit_after(scout(examples, run), examples, settings, run)
+
+
+def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) -> Fitted:
+    """Carry on from a first look that has been taken already."""
+    plan = _with(settings, choose_plan(run.effort, first.easy, len(examples.train)))
+    if plan == first.learner.plan and first.examples is examples and not settings.flip:
+        return Fitted(
+            first.learner.network.write, _chosen(first.learner, first.history, False), first.history
+        )
+    mirrored = first.mirrorable() if settings.flip is None else np.full(examples.classes, settings.flip)
+    doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
+    learner = ConvLearner(examples, plan, run, doubt, mirrored)
+    checkpoint = Checkpoint(examples, run, asdict(plan) | {"recipe": "convnet", "flip": mirrored.tolist()})
+    history = run_steps(learner, plan.steps, run, checkpoint)
+    chosen = _chosen(learner, history, bool(mirrored.any()))
+    return Fitted(learner.network.write, chosen, history, release=checkpoint.discard)
+
+
+def _with(settings: Settings, plan: Plan) -> Plan:
+    given: dict[str, Any] = {k: v for k, v in asdict(settings).items() if v is not None and hasattr(plan, k)}
+    return replace(plan, **given)
+
+
+def _chosen(learner: ConvLearner, history: list[dict[str, float]], flip: bool) -> Settings:
+    plan = learner.plan
+    return Settings(
+        int(history[-1]["step"]), plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip
+    )

@@ -1,0 +1,76 @@
+"""A first run of a second or so. It shows how hard the data is, and what a longer run should attend to."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Floats, Rows
+from tellapart.core.intervals import interval
+from tellapart.core.splitting import hold_out
+from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.convnet.learner import ConvLearner
+from tellapart.recipes.convnet.plan import choose_plan
+from tellapart.recipes.loop import run_steps
+
+JUDGED = 1000  # the most held-out images that it is scored on
+EASY_ERROR = 0.03  # data is easy if the error is surely under this
+MIRROR_SAMPLE = 2000
+MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
+MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many times as often as any other
+
+
+@dataclass(frozen=True, eq=False)
+class Scout:
+    learner: ConvLearner
+    history: list[dict[str, float]]
+    seconds: float  # of training
+    examples: Examples  # with a validation part of its own if the run has none
+    judged: Rows
+    right: int
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / max(1, len(self.judged))
+
+    @property
+    def easy(self) -> bool:
+        return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR
+
+    def doubt(self, rows: Rows, focus: float) -> Floats:
+        """Weights that favour images near a boundary. Labels play no part, so wrong ones gain nothing."""
+        top = np.partition(self.learner.logits(rows), -2, axis=1)
+        rank = np.argsort(np.argsort(top[:, -1] - top[:, -2])) / len(rows)
+        return np.exp(-focus * np.sqrt(rank)).astype(np.float32)
+
+    def mirrorable(self) -> NDArray[np.bool_]:
+        """The classes whose mirror images are shown to keep their label."""
+        labels, classes = self.examples.labels, self.examples.classes
+        none = np.zeros(classes, bool)
+        if interval(self.right, len(self.judged))[0] < 1 / classes:
+            return none
+        answers = self.learner.logits(self.judged, mirror=True).argmax(axis=1)
+        if np.sum(answers == labels[self.judged]) < (1 - MIRROR_LOSS) * self.right:
+            return none
+        rows = self.examples.train[:: max(1, len(self.examples.train) // max(MIRROR_SAMPLE, 20 * classes))]
+        truth, answers = labels[rows], self.learner.logits(rows, mirror=True).argmax(axis=1)
+        pairs, counts = np.unique((truth * classes + answers)[truth != answers], return_counts=True)
+        rival = np.zeros(classes, np.intp)
+        np.maximum.at(rival, pairs // classes, counts)
+        return np.bincount(truth[truth == answers], minlength=classes) > MIRROR_MARGIN * (rival + 1)
+
+
+def scout(examples: Examples, run: Run) -> Scout:
+    if not len(examples.validation):
+        count = min(JUDGED, len(examples.train) // 5)
+        train, validation = hold_out(examples.train, examples.labels, examples.groups, count, run.seed)
+        examples = replace(examples, train=train, validation=validation)
+    began = time.perf_counter()
+    plan = choose_plan("fast", True, len(examples.train))
+    learner = ConvLearner(examples, plan, run)
+    history = run_steps(learner, plan.steps, run, None, "first look")
+    seconds = time.perf_counter() - began
+    judged = examples.validation[:: max(1, len(examples.validation) // JUDGED)]
+    right = np.sum(learner.logits(judged).argmax(axis=1) == examples.labels[judged]) if len(judged) else 0
+    return Scout(learner, history, seconds, examples, judged, int(right))

@@ -1,0 +1,171 @@
+"""The training loop that the PyTorch recipes share: steps, progress, checkpoints and deadlines."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tellapart.core.dataset import Pixels
+from tellapart.core.errors import TrainingError
+from tellapart.core.events import Progress
+from tellapart.core.machine import cores
+from tellapart.recipes.checkpoint import Checkpoint, State
+from tellapart.recipes.contract import Run
+
+REPORT_STEPS = 20  # between looks at the loss and the clock; each look makes a GPU wait
+HISTORY_POINTS = 200
+BLOW_UP = 8  # times the loss of guessing
+SETTLING_STEPS = 2000  # that a run has to recover from a blow-up
+WARM_CALLS = 2  # before a GPU step is recorded, so that its libraries have set themselves up
+
+Draw = dict[str, NDArray[Any]]
+
+
+class Learner(Protocol):
+    state: dict[str, Tensor]  # all that a step changes, and changes in place
+    guess_loss: float  # the loss of a network that knows only how common each class is
+
+    def rate(self, step: int, steps: int) -> float: ...
+
+    def draw(self, step: int, steps: int) -> Draw:
+        """All that is random or scheduled in a step. It depends on the seed and these numbers alone."""
+
+    def learn(self, **drawn: Tensor) -> Tensor:
+        """Take one step, and give its loss."""
+
+
+def run_steps(
+    learner: Learner, planned: int, run: Run, checkpoint: Checkpoint | None, stage: str = "training"
+) -> list[dict[str, float]]:
+    """Take the planned steps, or as many of them as fit before the run's deadline. Gives the history."""
+    step, history, worst = 0, [], 0.0
+    if checkpoint and (saved := checkpoint.load(planned)):
+        step, history, worst = saved.step, saved.facts["history"], saved.facts["worst"]
+        for name, tensor in learner.state.items():
+            tensor.copy_(torch.tensor(saved.arrays[name]))
+
+    learn, pace, steps = _stepper(learner, run.device), _Pace(run.deadline), planned
+    with _tuned():
+        while step < steps:
+            stop = min(steps, step + REPORT_STEPS - step % REPORT_STEPS)
+            losses = torch.stack([learn(learner.draw(number, steps)) for number in range(step, stop)])
+            loss, rate = float(losses.mean()), learner.rate(stop - 1, steps)
+            worst = max(worst, float(losses.max()))
+            step, steps = stop, int(min(planned, stop + pace.steps_left(stop - step)))
+            _check_loss(loss, worst, learner.guess_loss, step, settled=step >= min(steps, SETTLING_STEPS))
+            history = _thinned([*history, {"step": step, "loss": round(loss, 5), "rate": rate}])
+            if checkpoint and (checkpoint.due() or step == steps):
+                arrays = {name: tensor.numpy(force=True) for name, tensor in learner.state.items()}
+                checkpoint.save(State(step, arrays, {"history": history, "worst": worst}))
+            run.listener(Progress(stage, step, steps, loss, rate))
+    return history
+
+
+def _check_loss(loss: float, worst: float, guess: float, step: int, settled: bool) -> None:
+    """A network that has blown up may stay finite, but it then does no better than guessing."""
+    if not math.isfinite(loss):
+        cause = "the loss is no longer a number"
+    elif settled and worst > BLOW_UP * max(1, guess) and loss > 0.95 * guess:
+        cause = f"the loss rose to {worst:.3g}, and the network now does no better than guessing"
+    else:
+        return
+    raise TrainingError(f"Training diverged by step {step:,}: {cause}. Try a lower --set rate=...")
+
+
+def entropy(counts: NDArray[Any]) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return float(-(shares * np.log(shares)).sum())
+
+
+def on_device(pixels: Pixels, device: str) -> Tensor:
+    """The images as a tensor. On the CPU it shares their memory, and is never written to."""
+    with warnings.catch_warnings(action="ignore"):  # torch warns of arrays that are read-only
+        return torch.from_numpy(pixels).to(device)
+
+
+def as_batch(images: Tensor) -> Tensor:
+    """uint8 N x H x W x C as float N x C x H x W, still stored with the channels last."""
+    return images.permute(0, 3, 1, 2).float()
+
+
+def _stepper(learner: Learner, device: str) -> Callable[[Draw], Tensor]:
+    def plain(draw: Draw) -> Tensor:
+        return learner.learn(**{name: torch.from_numpy(array).to(device) for name, array in draw.items()})
+
+    return _Replay(learner) if device == "cuda" else plain
+
+
+class _Replay:
+    """A step as a CUDA graph. These networks are so small that launching kernels one by one takes longest."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self._inputs: dict[str, Tensor] = {}
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = torch.cuda.Stream()
+        self._calls = 0
+
+    def __call__(self, draw: Draw) -> Tensor:
+        for name, array in draw.items():
+            if name not in self._inputs:
+                self._inputs[name] = torch.from_numpy(array).cuda()
+            self._inputs[name].copy_(torch.from_numpy(array), non_blocking=True)
+        self._calls += 1
+        if self._calls <= WARM_CALLS + 1:
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                if self._calls > WARM_CALLS:
+                    self._graph.capture_begin()
+                self._loss = self._learner.learn(**self._inputs)
+                if self._calls > WARM_CALLS:
+                    self._graph.capture_end()
+            torch.cuda.current_stream().wait_stream(self._stream)
+        if self._calls > WARM_CALLS:
+            self._graph.replay()
+        return self._loss.clone()
+
+
+class _Pace:
+    """How many more steps fit before a deadline, at the speed seen so far."""
+
+    def __init__(self, deadline: float | None) -> None:
+        self._deadline = deadline
+        self._began: float | None = None
+        self._steps = 0
+
+    def steps_left(self, taken: int) -> float:
+        now = time.monotonic()
+        if self._deadline is not None and now >= self._deadline:
+            return 0
+        if self._deadline is None or self._began is None:  # the first steps are slow, so they are not timed
+            self._began = now
+            return math.inf
+        self._steps += taken
+        return (self._deadline - now) * self._steps / (now - self._began + 1e-9)
+
+
+def _thinned(history: list[dict[str, float]]) -> list[dict[str, float]]:
+    """At most about HISTORY_POINTS, evenly spaced, and always the newest."""
+    newest = history[-1]
+    gap = REPORT_STEPS << int(newest["step"] // (REPORT_STEPS * HISTORY_POINTS)).bit_length()
+    return [*(point for point in history[:-1] if point["step"] % gap == 0), newest]
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    # Freeing one large block makes glibc keep blocks up to that size, and not fault them in at every step.
+    np.empty(31 << 20, np.uint8)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(threads, cores()))
+    try:
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            yield
+    finally:
+        torch.set_num_threads(threads)

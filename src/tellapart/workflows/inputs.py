@@ -1,0 +1,24 @@
+"""Turning whatever the user passed into a `Dataset`."""
+
+import os
+from typing import Any
+
+from tellapart import formats
+from tellapart.core.dataset import Dataset
+from tellapart.core.events import Listener, Note
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def open_data(data: Any, labels: Any, options: formats.ReadOptions, listener: Listener) -> Dataset:
+    """`data` is a path, or images in memory; their labels come beside them or in a pair with them."""
+    if isinstance(data, Dataset):
+        return data
+    if labels is None and isinstance(data, tuple) and len(data) == 2:
+        data, labels = data
+    dataset = formats.read(data, options) if is_path(data) else formats.from_memory(data, labels)
+    for note in dataset.notes:
+        listener(Note(note))
+    return dataset

@@ -1,0 +1,106 @@
+"""A trained model, as Python programs see it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tellapart import formats
+from tellapart.core.dataset import Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, ignore
+from tellapart.core.files import atomic_write
+from tellapart.model.card import Card
+from tellapart.model.file import ModelFile
+from tellapart.workflows.inputs import open_data
+from tellapart.workflows.predict import Prediction, open_inputs, predict
+
+if TYPE_CHECKING:
+    from tellapart.workflows.evaluate import Evaluation
+    from tellapart.workflows.summary import Summary
+
+BUILT_IN = {"digits": Path(__file__).parents[1] / "weights" / "digits.onnx"}
+
+
+class Predictions(list[Prediction]):
+    """A list, with the files in a folder or archive that could not be read as `skipped`."""
+
+    skipped: tuple[Skipped, ...] = ()
+
+
+class Model:
+    def __init__(self, file: ModelFile, path: Path | None = None) -> None:
+        self.file = file
+        self.path = path  # where it was last saved or loaded
+        self.summary: Summary | None = None  # how training went; None for a model that was loaded
+
+    @property
+    def card(self) -> Card:
+        return self.file.card
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.card.classes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the one file. What was at `path` is replaced only once the new file is complete."""
+        with atomic_write(Path(path)) as file:
+            file.write(self.file.content)
+        self.path = Path(path)
+
+    def predict(self, inputs: Any, *, listener: Listener = ignore, **options: Any) -> Predictions:
+        """Answers in input order, for an image, an array of images, the path of any data, or a list of them.
+
+        An image is a path, a PIL image or an array. One that is given by itself and cannot be read raises
+        `DataError`, so that answers never slip against their inputs.
+        """
+        read_options = formats.ReadOptions(**options)
+        if isinstance(inputs, np.ndarray) and not self._is_one_image(inputs):
+            datasets = [formats.from_memory(inputs)]
+        else:
+            several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | np.ndarray)
+            inputs = list(inputs) if several else [inputs]
+            datasets = open_inputs(inputs, read_options, listener)
+        results = list(predict(self.file, datasets, listener))
+        predictions = Predictions(result for result in results if isinstance(result, Prediction))
+        predictions.skipped = tuple(result for result in results if isinstance(result, Skipped))
+        if predictions.skipped and len(results) == len(inputs):
+            raise DataError(f"{predictions.skipped[0].source}: {predictions.skipped[0].reason}")
+        return predictions
+
+    def evaluate(
+        self, data: Any, labels: Any = None, *, listener: Listener = ignore, **options: Any
+    ) -> "Evaluation":
+        """Score the model on labelled data, given as for `train`."""
+        from tellapart.workflows.evaluate import evaluate
+
+        return evaluate(
+            self.file, open_data(data, labels, formats.ReadOptions(**options), listener), listener
+        )
+
+    def _is_one_image(self, array: Any) -> bool:
+        """Two axes are an image unless they are rows of pixels; three are if the last is channels."""
+        if array.dtype.kind in "OUS" or array.ndim > 3:
+            return False
+        if array.ndim == 2:
+            return array.shape[1] != self.card.original_size[0] * self.card.original_size[1]
+        return array.ndim == 1 or array.shape[2] in (1, 2, 3, 4)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies, such as scikit-learn makes, are rebuilt from the file's bytes."""
+        return _from_bytes, (self.file.content,)
+
+    def __repr__(self) -> str:
+        return f"<tellapart.Model: {self.card.recipe}, {len(self.classes)} classes>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model file, or the built-in model named `digits`."""
+    place = BUILT_IN.get(path, Path(path)) if isinstance(path, str) else Path(path)
+    return Model(ModelFile.open(place), place)
+
+
+def _from_bytes(content: bytes) -> Model:
+    return Model(ModelFile(content))

@@ -1,0 +1,132 @@
+"""From labelled images to a model."""
+
+import os
+import time as clock
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from tellapart import formats
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
+from tellapart.core.errors import UsageError
+from tellapart.core.events import Listener, Note, Progress, ignore
+from tellapart.core.extras import require_training
+from tellapart.core.files import check_writable
+from tellapart.recipes.contract import Effort, Run
+from tellapart.recipes.table import RECIPES
+from tellapart.workflows.budget import Budget
+from tellapart.workflows.evaluate import match_classes, score_rows
+from tellapart.workflows.inputs import open_data
+from tellapart.workflows.model import Model
+from tellapart.workflows.summary import Summary
+
+
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    output: str | os.PathLike[str] | Callable[[str], Path] | None = None,
+    test: Any = None,
+    recipe: str = "auto",
+    effort: str = "normal",
+    time: "str | float | Budget | None" = None,
+    seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    validation: float | None = None,
+    accept_rate: float = 0.95,
+    device: str = "auto",
+    listener: Listener = ignore,
+    **options: Any,
+) -> Model:
+    """Train on the data at a path, or on images and their labels. docs/python.md describes each argument."""
+    budget = time if time is None or isinstance(time, Budget) else Budget.parse(time)
+    _check_choices(recipe, effort, seed, validation, accept_rate)
+    read_options = formats.ReadOptions(**options)
+    require_training("Training")
+    # These need the `train` extra.
+    from tellapart.recipes.devices import choose_device
+    from tellapart.workflows.finishing import finish
+    from tellapart.workflows.learning import learner_for
+    from tellapart.workflows.material import Material
+
+    notes: list[str] = []
+
+    def report(event: Progress | Note) -> None:
+        if isinstance(event, Note):
+            notes.append(event.text)
+        listener(event)
+
+    dataset = open_data(data, labels, read_options, report)
+    output = output(dataset.name) if callable(output) else output
+    if output is not None:
+        check_writable(Path(output))
+    material = Material(dataset, validation, seed, report)
+    exam = dataset if test is None else open_data(test, None, read_options, report)
+    exam_rows = _test_rows(exam, material.classes, test is not None, report)
+    learn = learner_for(recipe, settings or {})
+    run = Run(seed, cast(Effort, effort), report, choose_device(device, recipe))
+
+    began = clock.perf_counter()
+    learnt = learn(material, run, budget and budget.keeping_time_for(len(exam_rows)))
+    fit_seconds = clock.perf_counter() - began - material.reading_seconds
+
+    file, validation_score, hashes = finish(learnt, material, run, accept_rate)
+    model = Model(file)
+    if output is not None:
+        model.save(output)
+    skipped, test_score = material.skipped, None
+    if len(exam_rows):
+        tested = score_rows(file, exam, exam_rows, report)
+        skipped, test_score = [*skipped, *tested.skipped], tested.score
+        if len(leaked := tested.rows[np.isin(tested.hashes, hashes)]):
+            report(
+                Note(
+                    f"Warning: {len(leaked):,} test images are duplicates of training images, such as "
+                    f"{exam.sources[leaked[0]]}. That leak flatters the test score."
+                )
+            )
+    learnt.fitted.release()
+    model.summary = Summary(
+        recipe=learnt.recipe,
+        reason=learnt.reason,
+        classes=material.classes,
+        images=len(hashes),
+        skipped=tuple(dict.fromkeys(skipped)),
+        validation=validation_score,
+        test=test_score,
+        fit_seconds=fit_seconds,
+        settings=asdict(learnt.fitted.settings),
+        notes=tuple(notes),
+    )
+    return model
+
+
+def _check_choices(recipe: str, effort: str, seed: int, validation: float | None, accept_rate: float) -> None:
+    for name, value, allowed in (
+        ("recipe", recipe, ["auto", *RECIPES]),
+        ("effort", effort, get_args(Effort)),
+    ):
+        if value not in allowed:
+            raise UsageError(f"There is no {name} {value!r}. Choose from: {', '.join(allowed)}.")
+    if not 0 <= seed < 1 << 32:
+        raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
+    if validation is not None and not 0 <= validation <= 0.5:
+        raise UsageError(f"The validation share must be from 0 to 0.5, not {validation}.")
+    if not 0 < accept_rate < 1:
+        raise UsageError(f"The accept rate must be between 0 and 1, such as 0.99, not {accept_rate}.")
+
+
+def _test_rows(exam: Dataset, classes: tuple[str, ...], asked: bool, listener: Listener) -> Rows:
+    """The rows to score at the end. Data that cannot be scored is refused now, before the work."""
+    rows = exam.rows(Part.TEST)
+    if asked and not len(rows):
+        rows = np.arange(len(exam))
+    if not asked and (exam.labels[rows] == UNLABELLED).all():
+        if len(rows):
+            listener(Note("The test part has no labels, so it is not scored."))
+        return rows[:0]
+    match_classes(classes, exam, rows)
+    return rows
