@@ -1,0 +1,53 @@
+"""The options of every command that reads data."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tellapart.formats import ReadOptions
+
+
+def _option(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
+    return Annotated[kind, typer.Option(flag, metavar=metavar, help=help, show_default=False)]
+
+
+_OPTIONS = {
+    "images": _option(Path | None, "--images", "DIR", "The folder of the images that a list names."),
+    "classes": _option(Path | None, "--classes", "FILE", "Names for numbered classes, one on each line."),
+    "label_column": _option(
+        str | None, "--label-column", "COLUMN", "Where the labels are: a name, a number, first, last or none."
+    ),
+    "shape": _option(str | None, "--shape", "HxWxC", "The shape of flat pixels that are not square."),
+    "encoding": _option(str | None, "--encoding", "NAME", "Of text and of names in archives, such as gbk."),
+    "by_folder": _option(
+        bool, "--by-folder", None, "Take classes from folders, not from a list beside them."
+    ),
+    "transpose": _option(
+        bool | None, "--transpose/--no-transpose", None, "Swap rows and columns of IDX or CSV, as for EMNIST."
+    ),
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer these options in place of the command's keyword parameter `options: ReadOptions`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS})
+        command(**arguments, options=options)
+
+    signature = inspect.signature(command)
+    own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(ReadOptions, name), annotation=kind
+        )
+        for name, kind in _OPTIONS.items()
+    ]
+    run.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return run

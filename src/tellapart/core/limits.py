@@ -1,0 +1,12 @@
+"""How much input is accepted. Each limit lies above anything ordinary, and docs/formats.md states it."""
+
+MAX_JPEG_PIXELS = 250_000_000  # a JPEG can be decoded at an eighth of its size
+MAX_PIXELS = 130_000_000  # other kinds are decoded whole
+MAX_RECORD_BYTES = 512 * 2**20  # one image file, TFRecord record or label list
+MAX_COLUMNS = 1_000_000  # 512 x 512 in colour fits
+MAX_LINE_BYTES = 32 * 2**20
+MAX_CLASSES = 50_000
+
+# Compressed data may grow to FREE_EXPANSION_BYTES at any ratio, and past it to MAX_EXPANSION times its size.
+MAX_EXPANSION = 250
+FREE_EXPANSION_BYTES = 256 * 2**20

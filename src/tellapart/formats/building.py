@@ -1,0 +1,135 @@
+"""Putting together a `Dataset` from what a reader found, and one from several."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import UNLABELLED, Dataset, Labels, Original, Part, Pixels, Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_CLASSES
+from tellapart.formats.nodes import Node, natural_order
+from tellapart.formats.parts import part_named
+from tellapart.formats.storage import OnDemand
+from tellapart.imaging.scratch import allocate
+
+_SUFFIXES = r"(\.[A-Za-z][\w-]*?)?(\.(gz|bz2|xz|zlib))?$"
+
+
+def build(
+    node: Node | None,
+    format: str,
+    originals: "Pixels | Sequence[Original]",
+    labels: Sequence[str] | None = None,
+    *,
+    sources: Sequence[str] | None = None,
+    parts: Sequence[int] | NDArray[np.uint8] | None = None,
+    skipped: Sequence[Skipped] = (),
+    notes: Sequence[str] = (),
+) -> Dataset:
+    """A label of "" means none. Without `sources`, the images are numbered from 1."""
+    where, count = node.source if node else "images", len(originals)
+    positions, classes = index_labels([""] * count if labels is None else labels, where)
+    return Dataset(
+        name=stem(node) if node else "model",
+        format=format,
+        sources=[f"{where}:{row}" for row in range(1, count + 1)] if sources is None else sources,
+        originals=originals,
+        labels=positions,
+        classes=classes,
+        parts=np.zeros(count, np.uint8) if parts is None else np.asarray(parts, np.uint8),
+        skipped=tuple(skipped),
+        notes=tuple(notes),
+    )
+
+
+def stem(node: Node) -> str:
+    return (node.name if node.is_folder else re.sub(_SUFFIXES, "", node.name, count=1)) or "model"
+
+
+def index_labels(labels: Sequence[str], where: str) -> tuple[Labels, tuple[str, ...]]:
+    # macOS spells an accented name with other code points than everyone else does.
+    spellings = {label: unicodedata.normalize("NFC", label) for label in set(labels)}
+    classes = tuple(sorted(set(spellings.values()) - {""}, key=natural_order))
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"{where} has {len(classes):,} different labels, and the limit is {MAX_CLASSES:,} classes. "
+            "If a column of names or numbers was taken for the labels, choose another with --label-column."
+        )
+    places = {name: place for place, name in enumerate(classes)} | {"": UNLABELLED}
+    positions = {label: places[name] for label, name in spellings.items()}
+    return np.fromiter(map(positions.__getitem__, labels), np.intp, len(labels)), classes
+
+
+def label_texts(dataset: Dataset) -> list[str]:
+    names = (*dataset.classes, "")  # UNLABELLED picks the last
+    return [names[label] for label in dataset.labels.tolist()]
+
+
+def as_text(label: Any) -> str:
+    """A label of any type. 7.0 is "7", and None or NaN is no label."""
+    if isinstance(label, float | np.floating):
+        return "" if label != label else str(int(label)) if float(label).is_integer() else str(label)
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    return "" if label is None or type(label).__name__ == "NAType" else str(label)
+
+
+def array_labels(labels: NDArray[Any], where: str) -> list[str]:
+    """One label for each row, or one-hot rows."""
+    if labels.ndim == 2 and labels.shape[1] > 1 and labels.dtype.kind in "buif":
+        marks = np.count_nonzero(labels, axis=1)
+        wrong = (marks > 1) | (labels.sum(axis=1) != marks)
+        if wrong.any():
+            raise DataError(
+                f"{where}: label {wrong.argmax() + 1} is a list of {labels.shape[1]} numbers that is not "
+                "one-hot. Each image can have only one class."
+            )
+        return [
+            str(place) if marked else ""
+            for place, marked in zip(labels.argmax(1).tolist(), marks, strict=True)
+        ]
+    if labels.ndim == 0 or labels.size != len(labels):
+        raise DataError(f"{where}: the labels have shape {labels.shape}, but each image needs one label.")
+    return [as_text(label) for label in labels.ravel()]
+
+
+def column_parts(cells: Sequence[str]) -> list[Part] | None:
+    """The parts that a column names, if that is what it holds."""
+    named = {cell: part_named(cell) for cell in set(cells)}
+    parts = {cell: part for cell, part in named.items() if part is not None}
+    return [parts[cell] for cell in cells] if len(parts) == len(named) else None
+
+
+def in_part(dataset: Dataset, part: Part | None) -> Dataset:
+    """Put all rows in the part that their file is named for, unless they name parts of their own."""
+    if part is None or dataset.parts.any():
+        return dataset
+    return replace(dataset, parts=np.full(len(dataset), part, np.uint8))
+
+
+def join(node: Node, datasets: Sequence[Dataset]) -> Dataset:
+    """The rows of several datasets, with classes matched by name."""
+    if len(datasets) == 1:
+        return replace(datasets[0], name=stem(node))
+    return build(
+        node,
+        datasets[0].format,
+        _join_originals([dataset.originals for dataset in datasets if len(dataset)]),
+        [label for dataset in datasets for label in label_texts(dataset)],
+        sources=[source for dataset in datasets for source in dataset.sources],
+        parts=np.concatenate([dataset.parts for dataset in datasets]),
+        skipped=[entry for dataset in datasets for entry in dataset.skipped],
+        notes=list(dict.fromkeys(note for dataset in datasets for note in dataset.notes)),
+    )
+
+
+def _join_originals(sets: "list[Pixels | Sequence[Original]]") -> "Pixels | Sequence[Original]":
+    arrays = [each for each in sets if isinstance(each, np.ndarray)]
+    if len(arrays) == len(sets) and len({array.shape[1:] for array in arrays}) == 1:
+        return np.concatenate(arrays, out=allocate((sum(map(len, arrays)), *arrays[0].shape[1:])))
+    return OnDemand([item for each in sets for item in (each.items if isinstance(each, OnDemand) else each)])

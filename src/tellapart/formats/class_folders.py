@@ -1,0 +1,35 @@
+"""Images in folders that are named for their classes."""
+
+import os
+from collections.abc import Sequence
+
+from tellapart.core.dataset import Dataset
+from tellapart.formats.building import build
+from tellapart.formats.layout import interpret
+from tellapart.formats.nodes import Node
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.storage import OnDemand
+from tellapart.formats.text import decode_names
+from tellapart.formats.walking import Found
+
+
+def from_images(top: Node, images: Sequence[Found], options: ReadOptions) -> Dataset:
+    places, notes = interpret({found.folders for found in images})
+    # A name that is not in the system's encoding arrives with its bytes escaped as surrogates.
+    garbled = sorted(
+        {label for label, _ in places.values() if any("\udc80" <= letter <= "\udcff" for letter in label)}
+    )
+    raw = [os.fsencode(label) for label in garbled]
+    mended = dict(
+        zip(garbled, decode_names(raw, options.encoding, f"A folder name in {top.source}"), strict=True)
+    )
+    labels = [places[found.folders].label for found in images]
+    return build(
+        top,
+        "class folders" if any(labels) else "loose images",
+        OnDemand([found.node for found in images]),
+        [mended.get(label, label) for label in labels],
+        sources=[found.node.source for found in images],
+        parts=[places[found.folders].part for found in images],
+        notes=notes,
+    )

@@ -1,0 +1,94 @@
+"""Names for classes that a format stores as numbers, or under other names than their own."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.core.dataset import UNLABELLED, Dataset
+from tellapart.core.errors import DataError
+from tellapart.formats.nodes import DiskNode, Node, reasons
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.text import decode_text
+
+# `convert` writes these: a JSON object from each stored label to its class, or to "" for no label.
+SIDE_SUFFIX = ".classes.json"  # beside a file
+SIDE_NAME = "tellapart" + SIDE_SUFFIX  # inside a folder
+
+
+def side_file(node: Node) -> Node | None:
+    return node.find(SIDE_NAME) if node.is_folder else node.parent.find(node.name + SIDE_SUFFIX)
+
+
+def side_file_content(stored: Sequence[str], names: Sequence[str]) -> bytes:
+    return json.dumps(dict(zip(stored, names, strict=True)), ensure_ascii=False, indent=1).encode()
+
+
+def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> Dataset:
+    """Apply the names from `--classes`, or else those in the side file of `node`."""
+    if options.classes is None:
+        side = side_file(node) if node else None
+        return rename(dataset, _load(side, dataset.classes, None)) if side else dataset
+    if node is not None:  # the names are applied once, to the whole
+        return dataset
+    if isinstance(options.classes, str | Path):
+        where = os.fspath(options.classes)
+        names = _load(DiskNode(where), dataset.classes, options.encoding)
+    else:
+        where, names = "classes", _numbered(list(map(str, options.classes)), dataset.classes)
+    missing = [label for label in dataset.classes if label not in names]
+    if missing and not set(dataset.classes) <= set(names.values()):
+        raise DataError(
+            f'{where} has {len(names):,} names, and none for the label "{missing[0]}". '
+            "List one name on each line, starting with class 0."
+        )
+    return dataset if missing else rename(dataset, names)
+
+
+def rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
+    """The classes keep their order. One that is named "" loses its label, and two with one name merge."""
+    renamed = [names.get(label, label) for label in dataset.classes]
+    classes = tuple(name for name in dict.fromkeys(renamed) if name)
+    places = {name: place for place, name in enumerate(classes)}
+    moves = np.array([*(places.get(name, UNLABELLED) for name in renamed), UNLABELLED], np.intp)
+    return replace(dataset, classes=classes, labels=moves[dataset.labels])
+
+
+def _load(file: Node, labels: Sequence[str], encoding: str | None) -> dict[str, str]:
+    with reasons(file.source):
+        data = file.read()
+    text = decode_text(data, encoding, file.source).strip()
+    if not file.name.lower().endswith(".json"):
+        return _from_lines([line.strip() for line in text.splitlines() if line.strip(" \t,;")], labels)
+    with reasons(file.source):
+        names = json.loads(text)
+        if isinstance(names, list):
+            return _numbered(list(map(str, names)), labels)
+        if all(isinstance(number, int) for number in names.values()):  # as Keras and torchvision give them
+            return {str(number): name for name, number in names.items()}
+        return {label: str(name[-1] if isinstance(name, list) else name) for label, name in names.items()}
+
+
+def _from_lines(lines: list[str], labels: Sequence[str]) -> dict[str, str]:
+    """Lines of `0 cat`, of `cat 0`, or of names alone."""
+    for form in (r"(?P<label>\d+)[\s,;:=.]+(?P<name>.+)", r"(?P<name>.+?)[\s,;:=]+(?P<label>\d+)"):
+        matches = [match for line in lines if (match := re.fullmatch(form, line))]
+        names = {match["label"]: match["name"].strip('"') for match in matches}
+        from_one = len(matches) == len(lines) and "0" in labels and "0" not in names and "1" in names
+        if len(names) == len(matches) >= max(2, len(lines) - 1):  # one line may be a header
+            if set(labels) <= names.keys():
+                return names
+            if from_one and len(set(names.values())) == len(names):
+                return _numbered(list(names.values()), labels)
+    if len(lines) == 1 < len(labels):
+        lines = re.split(r"\s*[,;\t]\s*" if re.search(r"[,;\t]", lines[0]) else r"\s+", lines[0])
+    return _numbered([line.strip('"') for line in lines], labels)
+
+
+def _numbered(names: list[str], labels: Sequence[str]) -> dict[str, str]:
+    first = int("0" not in labels and str(len(names)) in labels)  # some datasets count from 1
+    return {str(number): name for number, name in enumerate(names, first)}

@@ -1,0 +1,110 @@
+"""What the folders above an image say about its class and its part."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tellapart.core.dataset import Part
+from tellapart.formats.parts import family, part_named, part_within
+
+Way = tuple[str, ...]  # the folders from the top to an image
+
+UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "_unlabelled", "_unlabeled")
+_MERE_HOLDERS = ("images", "image", "imgs", "img", "data", "unknown", "all")
+
+
+class Place(NamedTuple):
+    label: str  # "" for none
+    part: Part = Part.TRAIN
+
+
+def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
+    """The place of the images at the end of each way, and notes on what was assumed."""
+    inner = _unwrapped({way: way for way in ways})
+    tops = _by_top(inner)
+    parts = _part_folders(tops)
+    if parts:
+        return _parts_then_classes(inner, tops, parts)
+    below = [way[1:] for way in inner.values() if way]
+    if len(tops) > 1 and all(way and part_named(way[0]) is not None for way in below):
+        second = {way: part_named(rest[1]) or Part.TRAIN for way, rest in inner.items() if rest}
+        if len(set(second.values())) > 1:  # cat/train/ beside cat/test/
+            return {way: Place(_label(rest), second.get(way, Part.TRAIN)) for way, rest in inner.items()}, []
+    nested = next((rest for rest in inner.values() if len(rest) > 1), None)
+    notes = (
+        [f"Folders inside a class, such as {'/'.join(nested[:2])}, count as that class."] if nested else []
+    )
+    return {way: Place(_label(rest)) for way, rest in inner.items()}, notes
+
+
+def _label(way: Way) -> str:
+    return way[0] if way and way[0].lower() not in UNLABELLED_FOLDERS else ""
+
+
+def _by_top(ways: dict[Way, Way]) -> dict[str, dict[Way, Way]]:
+    tops: dict[str, dict[Way, Way]] = defaultdict(dict)
+    for way, rest in ways.items():
+        if rest:
+            tops[rest[0]][way] = rest[1:]
+    return tops
+
+
+def _subfolders(ways: dict[Way, Way]) -> set[str]:
+    return {rest[0] for rest in ways.values() if rest}
+
+
+def _unwrapped(ways: dict[Way, Way]) -> dict[Way, Way]:
+    """Drop folders that only wrap the rest. A lone folder of images is a class, not a wrapper."""
+    while len(tops := _by_top(ways)) == 1:
+        (inside,) = tops.values()
+        loose = len(inside) < len(ways)  # then it may be the first class of a folder that is being sorted
+        if not _subfolders(inside) or (loose and (() in inside.values() or _is_chain(inside))):
+            break
+        ways = dict.fromkeys(ways, ()) | inside
+    return ways
+
+
+def _is_chain(ways: dict[Way, Way]) -> bool:
+    return len(set(ways.values())) == 1
+
+
+def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
+    """Top folders that are parts. `train/` beside `bus/` and `car/` is a class."""
+    sorted_inside = {name for name, ways in tops.items() if _subfolders(ways)}
+    named = {name: part for name in tops if (part := part_named(name)) is not None}
+    mentioned = {name: part for name in tops if (part := part_within(name)) is not None}
+    if (
+        len(set(map(family, mentioned))) == 1 < len(set(mentioned.values()))
+        and sorted_inside & mentioned.keys()
+    ):
+        named = mentioned | named  # fruit_train/ beside fruit_test/
+    others = [name for name in tops if name not in named and _label((name,))]
+    several = len(set(named.values())) > 1
+    if not sorted_inside & named.keys():
+        return named if several and not others else {}
+    classes = set().union(*(_subfolders(tops[name]) for name in named))
+    alike = all(_subfolders(tops[name]) and _subfolders(tops[name]) <= classes for name in others)
+    return named if several or (alike and len(classes) > 1) or not others else {}
+
+
+def _parts_then_classes(
+    inner: dict[Way, Way], tops: dict[str, dict[Way, Way]], parts: dict[str, Part]
+) -> tuple[dict[Way, Place], list[str]]:
+    places = dict.fromkeys(inner, Place(""))
+    trained = {
+        name
+        for top, part in parts.items()
+        if part == Part.TRAIN
+        for name in _subfolders(_unwrapped(tops[top]))
+    }
+    for top, part in parts.items():
+        names = _subfolders(tops[top])
+        ways = tops[top] if names <= trained else _unwrapped(tops[top])
+        names = _subfolders(ways)
+        lone = next(iter(names)).lower() if len(names) == 1 and not names & trained else ""
+        holder = lone in _MERE_HOLDERS or part_within(lone) is not None  # test/images/
+        places |= {way: Place("" if holder else _label(rest), part) for way, rest in ways.items()}
+    others = [name for name in tops if name not in parts and _label((name,))]
+    return places, [
+        f"{name}/ is not a train, val or test folder, so its images have no labels." for name in others
+    ]

@@ -1,0 +1,85 @@
+"""Images that a Python caller already holds: arrays, PIL images, encoded bytes and paths."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from tellapart.core.dataset import Dataset, Original, Pixels
+from tellapart.core.errors import DataError
+from tellapart.formats.building import array_labels, as_text, build
+from tellapart.formats.class_names import name_classes
+from tellapart.formats.nodes import DiskNode, Node
+from tellapart.formats.options import DEFAULTS, ReadOptions
+from tellapart.formats.shapes import square_shape, stored_images, unflatten
+from tellapart.formats.storage import OnDemand
+
+
+def from_memory(images: Any, labels: Any = None, options: ReadOptions = DEFAULTS) -> Dataset:
+    """An array of images, or a list that mixes paths, PIL images, encoded bytes and arrays.
+
+    Without labels, an array that is plainly one image (H x W x C, or H x W that is not rows of
+    flat squares) is a dataset of one.
+    """
+    if isinstance(images, str | os.PathLike | bytes | Image):
+        images = [images]
+    if hasattr(images, "__array__"):  # tensors and data frames too
+        images = np.asarray(images)
+    originals: Pixels | OnDemand
+    if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
+        one = labels is None and options.shape is None and _is_one_image(images)
+        originals = _from_array(images[None] if one else images, options)
+        sources = [f"images[{row}]" for row in range(len(originals))]
+    elif isinstance(images, Iterable):
+        listed = images.ravel() if isinstance(images, np.ndarray) and images.shape[1:] == (1,) else images
+        items = [_item(image, f"images[{row}]", options) for row, image in enumerate(listed)]
+        originals = OnDemand(items)
+        sources = [
+            item.source if isinstance(item, Node) else f"images[{row}]" for row, item in enumerate(items)
+        ]
+    else:
+        raise DataError(f"The images must be an array or a list, not {type(images).__name__}.")
+    texts = None if labels is None else _texts(labels)
+    if texts is not None and len(texts) != len(originals):
+        raise DataError(f"There are {len(originals):,} images but {len(texts):,} labels. Give one for each.")
+    return name_classes(build(None, "Python objects", originals, texts, sources=sources), None, options)
+
+
+def _is_one_image(array: NDArray[Any]) -> bool:
+    if array.ndim == 2:
+        return len(array) == array.shape[1] or square_shape(array.shape[1]) is None
+    return array.ndim == 1 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+
+
+def _from_array(array: NDArray[Any], options: ReadOptions, where: str = "images") -> Pixels:
+    if array.ndim == 2:
+        return unflatten(array, options.dimensions(), where)[0]
+    return stored_images(array, where)
+
+
+def _item(image: Any, where: str, options: ReadOptions) -> "Node | Original":
+    if isinstance(image, str | os.PathLike):
+        path = os.fsdecode(image)
+        return DiskNode(path, is_folder=False)
+    if isinstance(image, bytes | Image):
+        return image
+    if not hasattr(image, "__array__") and not isinstance(image, list | tuple):
+        raise DataError(f"{where} is of type {type(image).__name__}. Give a path, a PIL image or an array.")
+    try:
+        array = np.asarray(image)
+    except ValueError as error:
+        raise DataError(f"{where} is not an image: its rows differ in length.") from error
+    return _from_array(array[None], options, where)[0]
+
+
+def _texts(labels: Any) -> list[str]:
+    if isinstance(labels, str) or not (isinstance(labels, Iterable) or hasattr(labels, "__array__")):
+        raise DataError("The labels must be a list or an array, with one label for each image.")
+    if not hasattr(labels, "__array__"):
+        labels = list(labels)
+        if not any(isinstance(label, list) or hasattr(label, "__array__") for label in labels):
+            return [as_text(label) for label in labels]
+    return array_labels(np.asarray(labels), "labels")

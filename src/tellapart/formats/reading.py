@@ -1,0 +1,76 @@
+"""From a path to a `Dataset`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.core.dataset import Dataset
+from tellapart.core.errors import DataError
+from tellapart.formats.building import stem
+from tellapart.formats.class_names import name_classes
+from tellapart.formats.nodes import DiskNode, Node, reasons
+from tellapart.formats.options import DEFAULTS, ReadOptions
+from tellapart.formats.table import IMAGE, TEXT, Format, head_of, recognise
+from tellapart.imaging.signatures import IMAGE_SUFFIXES, is_web_page
+
+_KNOWN = "images, class folders, zip, tar, label lists, CSV, xlsx, IDX, TFRecord, npz and Parquet"
+
+
+def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
+    """Index a file or a folder in any supported format. Its images are decoded later."""
+    path = os.fspath(data)
+    if path and not os.path.lexists(path):
+        path = os.path.expanduser(path)  # noqa: PTH111 (pathlib raises on an unknown user)
+    if not os.path.lexists(path):
+        raise DataError(f"There is no file or folder named {path or repr(path)}. Check the path.")
+    dataset = read_node(DiskNode(str(Path(path))), options)
+    if not len(dataset):
+        cause = "".join(f" {entry.source}: {entry.reason}." for entry in dataset.skipped[:1])
+        raise DataError(f"{path} holds no images.{cause} tellapart reads {_KNOWN}.")
+    if (dataset.parts == dataset.parts[0]).all():  # a part that stands alone is simply the data
+        dataset = replace(dataset, parts=np.zeros_like(dataset.parts))
+    return name_classes(dataset, None, options)
+
+
+def read_node(node: Node, options: ReadOptions) -> Dataset:
+    if node.is_folder:
+        from tellapart.formats.folders import read_folder
+
+        return name_classes(read_folder(node, options, read_node), node, options)
+    with reasons(node.source):
+        head = head_of(node)
+    format = _format_of(node, head)
+    if format is None:
+        raise DataError(_unknown(node.source, head))
+    if not hasattr(format.module, "unpack"):
+        return name_classes(format.module.read(node, options), node, options)
+    if not isinstance(node, DiskNode):
+        raise DataError(f"{node.source} is an archive inside an archive. Unpack the outer one first.")
+    dataset = read_node(format.module.unpack(node, options), options)
+    return replace(dataset, name=stem(node), format=f"{dataset.format} in a {format.name} file")
+
+
+def is_image_file(path: str | Path) -> bool:
+    """True as well for a broken file with an image's suffix, which is then skipped and named."""
+    node = DiskNode(os.fspath(path))
+    try:
+        return not node.is_folder and _format_of(node, node.read(64)) is IMAGE
+    except DataError:
+        return os.path.lexists(path) and node.name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _format_of(node: Node, head: bytes) -> Format | None:
+    format = recognise(head)
+    return IMAGE if format in (None, TEXT) and node.name.lower().endswith(IMAGE_SUFFIXES) else format
+
+
+def _unknown(source: str, head: bytes) -> str:
+    if not head:
+        return f"{source} is empty. Copy or download it again."
+    if is_web_page(head):
+        return f"{source} is a web page, not data. A download failed or needed a login; fetch it again."
+    if ".tfrec" in source.lower():
+        return f"{source}: record 1, at offset 0, has a wrong checksum. Copy or download the file again."
+    return f"{source} is not in a known format, or its start is damaged. tellapart reads {_KNOWN}."

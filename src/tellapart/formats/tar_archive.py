@@ -1,0 +1,49 @@
+"""Tar files, compressed or not."""
+
+import posixpath
+import tarfile
+from functools import partial
+from typing import IO
+
+from tellapart.core.errors import DataError
+from tellapart.formats.archives import Entry, tree
+from tellapart.formats.nodes import Node, reasons
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.storage import Store
+from tellapart.formats.text import decode_names
+
+_LINKS_FOLLOWED = 8
+
+
+def unpack(node: Node, options: ReadOptions) -> Node:
+    store = Store.of(node)
+    with reasons(node.source), tarfile.open(fileobj=store.open(), mode="r:", encoding="utf-8") as archive:
+        members = [member for member in archive if not member.isdir()]
+        if store.read(archive.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("its end mark is missing")  # tarfile stops at a damaged header without a word
+    raw = [member.name.encode(errors="surrogateescape") for member in members]
+    names = decode_names(raw, options.encoding, f"A file name in {node.source}")
+    by_name = {posixpath.normpath(member.name): member for member in members}
+    targets = (_target(member, by_name) for member in members)
+    return tree(
+        node,
+        (
+            Entry(name, target.size, partial(_open, store, target))
+            for name, target in zip(names, targets, strict=True)
+        ),
+    )
+
+
+def _target(member: tarfile.TarInfo, by_name: dict[str, tarfile.TarInfo]) -> tarfile.TarInfo:
+    """Follow links, but only to other members."""
+    for _ in range(_LINKS_FOLLOWED):
+        if member.issym() or member.islnk():
+            start = posixpath.dirname(member.name) if member.issym() else ""
+            member = by_name.get(posixpath.normpath(posixpath.join(start, member.linkname)), member)
+    return member
+
+
+def _open(store: Store, member: tarfile.TarInfo) -> IO[bytes]:
+    if not member.isreg() or member.issparse():
+        raise DataError("not a plain file, nor a link to one in the archive")
+    return store.open(member.offset_data, member.size)

@@ -1,0 +1,148 @@
+"""Many images at once: what they are like, and all of them in the form that a model wants."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, Progress, ignore
+from tellapart.core.machine import cores
+from tellapart.imaging.decoding import as_image, as_pixels, decode, decode_image, measure
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.imaging.scratch import allocate
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
+_ENOUGH_SIZES = 64  # for a median, once colour has been found
+_COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than this on a grey picture
+_DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
+_CHUNK = 16  # images in one thread's turn
+_COPY_BYTES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    pixels: Pixels  # N x H x W x C; may be the dataset's own array, so never write to it
+    rows: Rows  # N; the rows that could be read, in the order asked for
+    skipped: tuple[Skipped, ...] = ()
+
+
+def survey(dataset: Dataset, rows: Rows) -> Survey:
+    """Judge from a sample of the rows, which always holds one image of each class."""
+    shuffled = np.random.default_rng(0).permutation(rows)
+    _, firsts = np.unique(dataset.labels[shuffled], return_index=True)
+    sample = np.concatenate([shuffled[firsts[:_SURVEYED]], np.delete(shuffled, firsts)])
+    sizes: list[tuple[int, int]] = []
+    colour, problem = False, "there are none"
+    for row in sample.tolist():
+        try:
+            original = dataset.originals[row]
+            height, width, channels = measure(original)
+            colour = colour or (channels == 3 and _has_colour(original))
+            sizes.append((height, width))
+        except DataError as error:
+            problem = f"{dataset.sources[row]}: {error}"
+        if len(sizes) >= (_ENOUGH_SIZES if colour else _SURVEYED + len(firsts)):
+            break
+    if not sizes:
+        raise DataError(f"No image in {dataset.name} can be read ({problem}).")
+    height, width = np.sort(sizes, axis=0)[len(sizes) // 2].tolist()
+    return Survey(height, width, 3 if colour else 1)
+
+
+def _has_colour(original: Original) -> bool:
+    pixels = decode(original, at_least=(64, 64))
+    return bool(np.abs(np.diff(pixels.astype(np.int16), axis=2)).max(initial=0) > _COLOUR_SPREAD)
+
+
+def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixels:
+    """One decoded image in the model's form. The model's graph mirrors these steps, in this order."""
+    image = pixels if isinstance(pixels, Image.Image) else as_image(pixels)
+    if preparation.channels == 1 and image.mode != "L":
+        image = image.convert("L")
+    if image.size != (preparation.width, preparation.height):
+        image = image.resize((preparation.width, preparation.height), Image.Resampling.BILINEAR)
+    return as_pixels(image.convert("RGB") if preparation.channels == 3 and image.mode == "L" else image)
+
+
+def prepare_image(original: Original, preparation: Preparation) -> Pixels:
+    """Decode no more of one image than the model needs, and fit it."""
+    if isinstance(original, np.ndarray):
+        return fit_image(decode(original), preparation)
+    at_least = (round(preparation.height * _DRAFT_MARGIN), round(preparation.width * _DRAFT_MARGIN))
+    return fit_image(decode_image(original, at_least), preparation)
+
+
+def prepare(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener = ignore) -> Prepared:
+    """The rows as one array. An image that cannot be read is left out and named."""
+    rows = np.asarray(rows, np.intp)
+    shape = (preparation.height, preparation.width, preparation.channels)
+    if isinstance(dataset.originals, np.ndarray) and dataset.originals.shape[1:] == shape:
+        return Prepared(_take(dataset.originals, rows), rows)
+    pixels = allocate((len(rows), *shape))
+    kept: list[int] = []
+    skipped = []
+    for row, result in each_image(dataset, rows, lambda image: prepare_image(image, preparation), listener):
+        if isinstance(result, Skipped):
+            skipped.append(result)
+        else:
+            pixels[len(kept)] = result
+            kept.append(row)
+    return Prepared(pixels[: len(kept)], np.array(kept, np.intp), tuple(skipped))
+
+
+def _take(originals: Pixels, rows: Rows) -> Pixels:
+    if len(rows) and originals.flags.c_contiguous and (np.diff(rows) == 1).all():
+        return originals[rows[0] : rows[-1] + 1]
+    pixels = allocate((len(rows), *originals.shape[1:]))
+    step = max(1, _COPY_BYTES // max(1, originals[:1].size))
+    for start in range(0, len(rows), step):
+        pixels[start : start + step] = originals[rows[start : start + step]]
+    return pixels
+
+
+def each_image(
+    dataset: Dataset, rows: Rows, work: Callable[[Original], Result], listener: Listener = ignore
+) -> Iterator[tuple[int, Result | Skipped]]:
+    """Yield each row, in order, with what `work` makes of its image, or with why that failed."""
+
+    def attempt(row: int) -> tuple[int, Result | Skipped]:
+        try:
+            return row, work(dataset.originals[row])
+        except DataError as error:
+            return row, Skipped(dataset.sources[row], str(error))
+
+    size = max(1, min(_CHUNK, len(rows) // (16 * cores())))
+    chunks = (rows[start : start + size].tolist() for start in range(0, len(rows), size))
+    done = 0
+    for results in in_threads(lambda chunk: [attempt(row) for row in chunk], chunks):
+        yield from results
+        done += len(results)
+        listener(Progress("reading", done, len(rows)))
+
+
+def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """Like `map`, on every core. It runs only a few jobs ahead, which bounds memory and the wait to stop."""
+    threads = cores()
+    if threads == 1:
+        yield from map(work, jobs)
+        return
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
