@@ -1,0 +1,87 @@
+"""Any other timm model as a backbone. It is exported once, in float32, and the graph is cached."""
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import onnx
+import xxhash
+
+from tellapart.core.cache import cache_folder, trim
+from tellapart.core.errors import OutputError, UsageError
+from tellapart.core.events import Listener, Note
+from tellapart.core.files import atomic_write
+from tellapart.core.version import __version__
+from tellapart.embedding.backbone import Backbone
+from tellapart.embedding.patches import resize_matrix
+from tellapart.embedding.weights import Weights, quiet
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.graph import OPSET
+
+LIMIT_BYTES = 1 << 30  # for all exported graphs together
+STRIDE = 32  # sizes are multiples of this, so that a network's strides cut nothing off
+_DIGEST_BYTES = 16
+
+
+def exported_graph(
+    weights: Weights, backbone: Backbone, form: Preparation, listener: Listener
+) -> onnx.GraphProto:
+    """From one image, C x H x W, to the model's pooled features."""
+    step = 14 if "patch14" in str(weights.config["architecture"]) else STRIDE
+    size = step * max(1, round(backbone.size / step))
+    key = xxhash.xxh3_128_hexdigest(repr((__version__, weights.digest, size, form)).encode())
+    path = cache_folder("backbones") / key
+    with suppress(OSError):
+        content = path.read_bytes()
+        if content[:_DIGEST_BYTES] == xxhash.xxh3_128_digest(content[_DIGEST_BYTES:]):
+            return onnx.GraphProto.FromString(content[_DIGEST_BYTES:])
+
+    listener(Note(f"Converting {weights.credit['name']}. This happens once for each size."))
+    try:
+        graph = _export(weights, size, form)
+    except Exception as error:  # timm and the exporter raise every kind
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise UsageError(
+            f"{backbone.name} cannot be used as a backbone at size {size}: {cause}. Try another."
+        ) from error
+    content = graph.SerializeToString()
+    with suppress(OSError, OutputError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(xxhash.xxh3_128_digest(content))
+            file.write(content)
+        trim(path.parent, LIMIT_BYTES)
+    return graph
+
+
+def _export(weights: Weights, size: int, form: Preparation) -> onnx.GraphProto:
+    import timm
+    import torch
+
+    facts = weights.config["pretrained_cfg"]
+    sizing: dict[str, Any] = {"img_size": size} if facts.get("fixed_input_size") else {}
+    rows, columns = (torch.tensor(resize_matrix(length, size)) for length in (form.height, form.width))
+    mean, deviation = (255 * torch.tensor(facts[name]).reshape(3, 1, 1) for name in ("mean", "std"))
+
+    class OneImage(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            source = f"local-dir:{weights.tensors.parent}"
+            self.network = timm.create_model(source, pretrained=True, num_classes=0, **sizing)
+
+        def forward(self, image: torch.Tensor) -> torch.Tensor:
+            return self.network(((rows @ image @ columns.T - mean) / deviation)[None])[0]
+
+    example = torch.zeros(form.channels, form.height, form.width)
+    with quiet("timm", "torch.onnx"), warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            OneImage().eval(), (example,), dynamo=True, opset_version=OPSET, verbose=False
+        )
+    assert program is not None
+    graph: onnx.GraphProto = program.model_proto.graph
+    # The exporter's notes hold stack traces, with paths of this computer.
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return graph

@@ -1,0 +1,48 @@
+"""From one image's pixels to a transformer's patch tokens."""
+
+import numpy as np
+from PIL import Image
+
+from tellapart.core.dataset import Floats
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.graph import Graph
+
+_NEGLIGIBLE = 0.01  # a pattern this much weaker than a patch's strongest is left out
+
+
+def resize_matrix(old: int, new: int) -> Floats:
+    """new x old: the antialiased bicubic filter along one axis."""
+    identity = Image.fromarray(np.eye(old, dtype=np.float32))
+    return np.asarray(identity.resize((old, new), Image.Resampling.BICUBIC))
+
+
+def add_patches(graph: Graph, image: str, form: Preparation, grid: int, kernel: Floats) -> str:
+    """Stretch `image` (C x H x W) to grid x grid patches and apply `kernel` (D x 3 x side x side) to each.
+
+    Both steps are linear. A patch of an enlarged image can hold only a few smooth patterns, so the graph
+    measures those and never makes the large image.
+    """
+    side = kernel.shape[-1]
+    if form.channels == 1:
+        kernel = kernel.sum(axis=1, keepdims=True)
+    rows, down = _patterns(form.height, grid, side)
+    columns, across = _patterns(form.width, grid, side)
+    if form.height != grid * side:
+        image = graph.add("MatMul", rows, image)
+    if form.width != grid * side:
+        image = graph.add("MatMul", image, columns.T)
+    cells = graph.add("Reshape", image, np.array([form.channels, grid, len(down), grid, len(across)]))
+    patches = graph.add(
+        "Reshape", graph.add("Transpose", cells, perm=[1, 3, 0, 2, 4]), np.array([grid**2, -1])
+    )
+    return graph.add("MatMul", patches, (down @ kernel @ across.T).reshape(len(kernel), -1).T)
+
+
+def _patterns(length: int, grid: int, side: int) -> tuple[Floats, Floats]:
+    """Along one axis: what measures P patterns in each patch, (grid * P) x length; and those, P x side."""
+    resize = resize_matrix(length, grid * side).reshape(grid, side, length)
+    if length >= grid * side:
+        return resize.reshape(-1, length), np.eye(side, dtype=np.float32)
+    _, strength, patterns = np.linalg.svd(resize.transpose(0, 2, 1).reshape(-1, side), full_matrices=False)
+    patterns = patterns[strength > _NEGLIGIBLE * strength[0]]
+    return (patterns @ resize).reshape(-1, length), patterns

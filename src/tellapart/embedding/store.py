@@ -1,0 +1,100 @@
+"""Feature vectors on disk, found by the content of the image that they came from.
+
+A file holds a few seconds of work: its images' keys, then their vectors. It is written once, under its own
+checksum as a name. So processes need no locks, and a damaged file is noticed and made again.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from tellapart.core.cache import cache_folder, trim
+from tellapart.core.dataset import Floats
+from tellapart.core.errors import OutputError
+from tellapart.core.events import Listener, Note
+from tellapart.core.files import atomic_write
+
+INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against the number of files
+LIMIT_BYTES = 1 << 30  # for all backbones together
+KEY_BYTES = 16
+
+
+class Store:
+    """The vectors of one backbone, each of `width` numbers. Use it in a `with` block."""
+
+    def __init__(self, name: str, width: int, listener: Listener) -> None:
+        self._root = cache_folder("embeddings")
+        self._name = name
+        self._width = width
+        self._listener = listener
+        self._keys: list[bytes] = []
+        self._vectors: list[bytes] = []
+        self._saved_at = time.monotonic()
+        self._writable = True
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._save()
+        trim(self._root, LIMIT_BYTES)
+
+    def fill(self, rows: dict[bytes, int], features: Floats) -> NDArray[np.bool_]:
+        """Copy each key's stored vector, if any, to its row of `features`. Gives the rows filled."""
+        filled = np.zeros(len(features), bool)
+        for path in self._root.glob(f"{self._name}-*"):
+            with suppress(OSError):  # another process may have trimmed it
+                places, wanted = self._look_in(path, rows)
+                if not filled[wanted].all() and (vectors := self._read(path)) is not None:
+                    features[wanted] = vectors[places]
+                    filled[wanted] = True
+                    path.touch()  # what is in use is trimmed last
+        return filled
+
+    def add(self, keys: Sequence[bytes], vectors: Floats) -> None:
+        self._keys += keys
+        self._vectors.append(vectors.astype("<f4").tobytes())
+        if time.monotonic() - self._saved_at >= INTERVAL_SECONDS:
+            self._save()
+
+    def _count(self, file_bytes: int) -> int:
+        return file_bytes // (KEY_BYTES + 4 * self._width)
+
+    def _look_in(self, path: Path, rows: dict[bytes, int]) -> tuple[list[int], list[int]]:
+        """The places in a file that hold wanted keys, and those keys' rows."""
+        with path.open("rb") as file:
+            block = file.read(KEY_BYTES * self._count(path.stat().st_size))
+        keys = [block[start : start + KEY_BYTES] for start in range(0, len(block), KEY_BYTES)]
+        places = [place for place, key in enumerate(keys) if key in rows]
+        return places, [rows[keys[place]] for place in places]
+
+    def _read(self, path: Path) -> Floats | None:
+        content = path.read_bytes()
+        if path != self._path(content):
+            path.unlink()
+            return None
+        return np.frombuffer(content, "<f4", offset=KEY_BYTES * self._count(len(content))).reshape(
+            -1, self._width
+        )
+
+    def _path(self, content: bytes) -> Path:
+        return self._root / f"{self._name}-{xxhash.xxh3_128_hexdigest(content)}"
+
+    def _save(self) -> None:
+        """A cache that cannot be written costs time in the next run, not this run."""
+        content = b"".join(self._keys + self._vectors)
+        self._keys, self._vectors, self._saved_at = [], [], time.monotonic()
+        if not content or not self._writable:
+            return
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            with atomic_write(self._path(content)) as file:
+                file.write(content)
+        except (OSError, OutputError):
+            self._writable = False
+            self._listener(Note(f"Cannot write to {self._root}, so nothing is cached. See TELLAPART_CACHE."))

@@ -1,0 +1,104 @@
+"""A linear classifier on fixed features, with its penalty chosen and its score taken out of fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.splitting import folds
+from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
+
+FOLDS = 5
+# For features of length 1, strongest first. Each fit starts from the one before.
+PENALTIES = tuple(10 ** (-half / 2) for half in range(5, 15))
+ENOUGH_TO_CHOOSE = 1500  # held-out rows; further folds would not change the choice of penalty
+# The input that carries the bias. It is large so that the bias goes unpenalised: otherwise centring on all
+# rows would hint at the held-out labels.
+_CONSTANT = 100.0
+_SHARPNESSES = 2 ** np.arange(-1, 6.1, 0.25, dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    weight: Floats  # D x K
+    bias: Floats  # K
+    held_out_logits: Floats  # N x K, each row by a fit that saw neither it nor its group
+    penalty: float
+
+
+def fit_head(
+    features: Floats, labels: Labels, classes: int, groups: Rows, seed: int = 0, penalty: float | None = None
+) -> Head:
+    """Learn from every row of N x D `features`. Rare classes count as much as common ones."""
+    inputs, centre, basis = _decorrelate(features)
+    rows = np.arange(len(labels))
+    splits = [
+        _Split(inputs, labels, classes, held)
+        for held in folds(rows, labels, groups, FOLDS, seed)
+        if 0 < len(held) < len(rows)
+    ]
+    if penalty is None:
+        penalty = _choose_penalty(splits)
+    held_out = np.zeros((len(rows), classes), np.float32)
+    start = np.zeros((classes, inputs.shape[1]), np.float32)
+    for split in splits:
+        held_out[split.held] = split.logits(penalty).T
+        start += split.weights[penalty] / len(splits)
+    weight = fit_logistic(inputs, labels, penalty, start)
+    direct = basis @ weight[:, :-1].T
+    return Head(direct, _CONSTANT * weight[:, -1] - centre @ direct, held_out, penalty)
+
+
+class _Split:
+    """One fold: fits on the other rows, and answers for its own."""
+
+    def __init__(self, inputs: Floats, labels: Labels, classes: int, held: Rows) -> None:
+        self.held = held
+        self.weights: dict[float, Floats] = {}
+        self._inputs = inputs
+        self._kept = np.setdiff1d(np.arange(len(labels)), held)
+        self._known = labels[self._kept]
+        self._latest = np.zeros((classes, inputs.shape[1]), np.float32)
+        self.fair = np.isin(labels[held], self._known)  # rows whose class the fit has met
+        self.truth = labels[held][self.fair]
+
+    def logits(self, penalty: float) -> Floats:
+        """K x held rows."""
+        if penalty not in self.weights:
+            self._latest = fit_logistic(self._inputs[self._kept], self._known, penalty, self._latest)
+            self.weights[penalty] = self._latest
+        return self.weights[penalty] @ self._inputs[self.held].T
+
+
+def _choose_penalty(splits: list[_Split]) -> float:
+    """Weaken the penalty for as long as the held-out loss falls."""
+    judges = splits[
+        : 1 + np.searchsorted(np.cumsum([len(split.truth) for split in splits]), ENOUGH_TO_CHOOSE)
+    ]
+    if not any(len(split.truth) for split in judges):
+        return PENALTIES[0]
+    truth = np.concatenate([split.truth for split in judges])
+    shares = class_shares(truth)
+    best, least = PENALTIES[0], np.inf
+    for penalty in PENALTIES:
+        logits = np.hstack([split.logits(penalty)[:, split.fair] for split in judges])
+        # Calibration comes later, so a fit is not blamed for being too timid.
+        loss = min(softmax_loss(logits * sharpness, truth, shares)[0] for sharpness in _SHARPNESSES)
+        if loss >= least:
+            break
+        best, least = penalty, loss
+    return best
+
+
+def _decorrelate(features: Floats) -> tuple[Floats, Floats, Floats]:
+    """Standardised principal components and a constant: inputs = [(features - centre) @ basis, constant]."""
+    centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    scaled = features - centre
+    spread = np.sqrt(np.einsum("nd,nd->d", scaled, scaled) / len(scaled))
+    # The floor keeps a feature that hardly varies here from being blown up in other images.
+    spread = np.maximum(spread, 0.3 * np.median(spread) + 1e-6) * np.float32(len(spread) ** 0.5)
+    scaled /= spread
+    axes = np.linalg.eigh(scaled.T @ scaled)[1][:, -len(scaled) :]
+    inputs = np.full((len(scaled), axes.shape[1] + 1), _CONSTANT, np.float32)
+    inputs[:, :-1] = scaled @ axes
+    return inputs, centre, axes / spread[:, None]
