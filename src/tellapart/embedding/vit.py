@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from tellapart.core.dataset import Floats
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.integer import IntegerGraph
 from tellapart.embedding.merging import add_merge, merge_plan
 from tellapart.embedding.patches import add_patches, resize_matrix
-from tellapart.embedding.weights import Weights
+from tellapart.embedding.weights import Weights, unusable
 from tellapart.imaging.preparation import Preparation
 
 HEAD_WIDTH = 64
@@ -26,16 +26,20 @@ def is_plain_dinov2(weights: Weights) -> bool:
 
 def vit_graph(weights: Weights, backbone: Backbone, form: Preparation) -> onnx.GraphProto:
     """From `image`, C x H x W, to `features`: the class token, then the mean patch before the last block."""
-    return _Transformer(weights).write(backbone, form)
+    try:
+        return _Transformer(weights).write(backbone, form)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise unusable(backbone.name, error) from error
 
 
 class _Transformer:
     def __init__(self, weights: Weights) -> None:
-        self._file: Any = safe_open(weights.tensors, "numpy")
+        file: Any = safe_open(weights.tensors, "numpy")
+        self._file = file
         self._facts = weights.config["pretrained_cfg"]
         self._graph = IntegerGraph()
         self._width = self._tensor("cls_token").size
-        self._depth = sum(name.endswith(".norm1.weight") for name in self._file.keys())  # noqa: SIM118
+        self._depth = sum(name.endswith(".norm1.weight") for name in file.keys())  # noqa: SIM118
 
     def write(self, backbone: Backbone, form: Preparation) -> onnx.GraphProto:
         add = self._graph.add

@@ -62,6 +62,14 @@ def find_weights(name: str, listener: Listener) -> Weights:
     return _read(_download(repository, revision, listener, again=complete), repository)
 
 
+def unusable(name: str, error: Exception) -> UsageError:
+    cause = f"{CONFIG} has no {error}" if isinstance(error, KeyError) else error
+    return UsageError(
+        f"{name} is not a usable backbone: {cause}. "
+        f"It needs a timm model's {CONFIG} and {TENSORS}, as they are on the hub."
+    )
+
+
 def _read(folder: Path, repository: str | None = None) -> Weights:
     try:
         text = (folder / CONFIG).read_bytes()
@@ -74,11 +82,7 @@ def _read(folder: Path, repository: str | None = None) -> Weights:
             while block := file.read(1 << 20):
                 digest.update(block)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
-        cause = f"{CONFIG} has no {error}" if isinstance(error, KeyError) else error
-        raise UsageError(
-            f"{repository or folder} is not a usable backbone: {cause}. "
-            f"It needs a timm model's {CONFIG} and {TENSORS}, as they are on the hub."
-        ) from error
+        raise unusable(repository or str(folder), error) from error
     credit = {
         "name": repository or f"local {architecture}",
         "revision": folder.name if repository else digest.hexdigest(),

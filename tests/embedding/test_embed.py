@@ -1,0 +1,209 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+from PIL import Image
+from safetensors.numpy import save_file
+
+from tellapart.core.errors import UsageError
+from tellapart.core.events import Note, Progress
+from tellapart.embedding import Backbone, embed, store
+from tellapart.embedding.extractor import Extractor
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.assembly import bare_graph
+from tellapart.model.graph import Outputs
+from tellapart.model.runner import Runner
+from tests.tiny_backbone import WIDTH, write_backbone
+
+
+@pytest.fixture
+def backbone(tmp_path):
+    return Backbone(write_backbone(tmp_path / "backbone"), size=70)
+
+
+def images(count, shape=(16, 16, 3), seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (count, *shape), np.uint8)
+
+
+def embed_counting(pixels, backbone):
+    """The features, and how many images had to be computed."""
+    events = []
+    features = embed(pixels, backbone, events.append)
+    return features, max((event.done for event in events if isinstance(event, Progress)), default=0)
+
+
+def graph_of(backbone, form):
+    extractor = Extractor(backbone, form)
+    return bare_graph(lambda graph, pixels: Outputs(*[extractor.add_to(graph, pixels)] * 2), form)
+
+
+def timm_features(folder, pixels, size, **options):
+    import timm
+    import torch
+
+    network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **options).eval()
+    planes = np.broadcast_to(pixels, (*pixels.shape[:3], 3)).transpose(0, 3, 1, 2).astype(np.float32)
+    large = np.array([[Image.fromarray(plane).resize((size, size)) for plane in image] for image in planes])
+    mean, deviation = (np.float32(network.pretrained_cfg[name])[:, None, None] for name in ("mean", "std"))
+    with torch.no_grad():
+        return network(torch.tensor((large / 255 - mean) / deviation)).numpy()
+
+
+@pytest.mark.parametrize("shape", [(16, 16, 3), (20, 90, 1), (70, 70, 3)])
+def test_the_written_graph_agrees_with_timm(backbone, shape):
+    pixels = images(4, shape)
+    expected = timm_features(backbone.name, pixels, 70, img_size=70)
+    error = embed(pixels, backbone)[:, :WIDTH] - expected
+    assert error.std() < 0.05 * expected.std()
+
+
+def test_other_timm_models_are_exported_once_and_hold_no_paths(tmp_path):
+    import timm
+
+    network = timm.create_model("test_resnet", num_classes=0)
+    save_file(
+        {name: value.numpy() for name, value in network.state_dict().items()}, tmp_path / "model.safetensors"
+    )
+    config = {"architecture": "test_resnet", "num_classes": 0, "pretrained_cfg": network.pretrained_cfg}
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    backbone, pixels, events = Backbone(str(tmp_path), size=64), images(3), []
+
+    features = embed(pixels, backbone, events.append)
+    np.testing.assert_allclose(features, timm_features(tmp_path, pixels, 64), atol=1e-4)
+    embed(images(3, seed=1), backbone, events.append)
+    assert sum(isinstance(event, Note) for event in events) == 1
+    graph = graph_of(backbone, Preparation(16, 16, 3))
+    assert tmp_path.name.encode() not in graph
+    assert b"exported.py" not in graph
+    assert b"site-packages" not in graph
+
+
+@pytest.mark.parametrize("keep", [1.0, 0.2])
+def test_the_saved_graph_gives_the_cached_features_whatever_the_batch(backbone, keep):
+    backbone, pixels = replace(backbone, keep=keep), images(7)
+    pixels[3] = 255
+    run = Runner(graph_of(backbone, Preparation(16, 16, 3)))
+    features = embed(pixels, backbone)
+    assert np.isfinite(features).all()
+    np.testing.assert_array_equal(run(pixels)[1], features)
+    np.testing.assert_array_equal(run(pixels[5:6])[1], features[5:6])
+
+
+def test_the_graph_is_standard_and_cannot_saturate(backbone):
+    pixels = images(2)
+    backbone = replace(backbone, keep=0.5)
+    model = onnx.load_from_string(graph_of(backbone, Preparation(16, 16, 3)))
+    onnx.checker.check_model(model, full_check=True)
+    body = next(node for node in model.graph.node if node.op_type == "Scan").attribute[0].g
+    assert {node.domain for node in body.node} == {""}
+    whole = [onnx.numpy_helper.to_array(w) for w in body.initializer if w.data_type == onnx.TensorProto.INT8]
+    assert 2 * 255 * max(np.abs(weight.astype(int)).max() for weight in whole) < 1 << 15
+    expected = embed(pixels, backbone)
+    assert (ReferenceEvaluator(model).run(None, {"image": pixels})[1] - expected).std() < 0.1 * expected.std()
+
+
+def test_merging_tokens_that_are_all_alike_changes_nothing(backbone, tmp_path):
+    from safetensors.numpy import load_file
+
+    path = tmp_path / "backbone" / "model.safetensors"
+    tensors = {name: value.copy() for name, value in load_file(path).items()}
+    tensors["pos_embed"][:] = 0
+    save_file(tensors, path)
+    pixels = np.zeros((1, 70, 70, 3), np.uint8)
+    pixels[:, :14] = 200  # two kinds of patch, one four times as common
+    whole, merged = (embed(pixels, replace(backbone, keep=keep))[:, :WIDTH] for keep in (1.0, 0.2))
+    assert (whole - merged).std() < 0.03 * whole.std()
+
+
+def test_only_new_images_are_computed(backbone):
+    old, new = images(10), images(3, seed=1)
+    first, computed = embed_counting(np.concatenate([old, old[:2]]), backbone)
+    assert computed == 10
+    np.testing.assert_array_equal(first[10:], first[:2])
+    second, computed = embed_counting(np.concatenate([new, old[::-1]]), backbone)
+    assert computed == 3
+    np.testing.assert_array_equal(second[3:], first[:10][::-1])
+
+
+def test_other_weights_sizes_and_shapes_miss_the_cache(backbone, tmp_path):
+    pixels = images(2)
+    embed(pixels, backbone)
+    assert embed_counting(pixels, replace(backbone, size=56))[1] == 2
+    assert embed_counting(pixels, replace(backbone, keep=0.5))[1] == 2
+    assert embed_counting(pixels.reshape(2, 8, 32, 3), backbone)[1] == 2
+    assert embed_counting(pixels, replace(backbone, name=write_backbone(tmp_path / "copy")))[1] == 0
+    write_backbone(tmp_path / "backbone", seed=1)
+    assert embed_counting(pixels, backbone)[1] == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: b"", lambda old: old[:-5], lambda old: old[:-1] + b"?", lambda old: b"?" * len(old)],
+)
+def test_a_damaged_cache_is_rebuilt(backbone, cache, damage):
+    pixels = images(4)
+    expected = embed(pixels, backbone)
+    for path in (cache / "embeddings").iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    np.testing.assert_array_equal(embed(pixels, backbone), expected)
+    assert embed_counting(pixels, backbone)[1] == 0
+
+
+def test_an_interrupted_run_keeps_its_work(backbone):
+    def interrupt(event):
+        if event.done >= 8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        embed(images(20), backbone, interrupt)
+    assert embed_counting(images(20), backbone)[1] == 12
+
+
+def test_the_cache_is_bounded_and_shared_safely(backbone, cache, monkeypatch):
+    pixels = images(40)
+    expected = embed(pixels, backbone)
+    monkeypatch.setattr(store, "LIMIT_BYTES", 20_000)
+    monkeypatch.setattr(store, "INTERVAL_SECONDS", 0)
+    embed(images(4, seed=1), backbone)
+    with ThreadPoolExecutor(3) as pool:
+        for features in pool.map(embed, [pixels] * 6, [backbone] * 6):
+            np.testing.assert_array_equal(features, expected)
+    assert 0 < sum(path.stat().st_size for path in (cache / "embeddings").iterdir()) <= 20_000
+
+
+def test_an_unwritable_cache_costs_only_time(backbone, cache):
+    (cache / "embeddings").write_bytes(b"")
+    events = []
+    assert embed(images(2), backbone, events.append).shape == (2, 2 * WIDTH)
+    assert "TELLAPART_CACHE" in events[-1].text
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("config.json", b"{}"),
+        ("config.json", b"[1"),
+        ("model.safetensors", b"<html>"),
+        ("model.safetensors", None),
+    ],
+)
+def test_a_broken_folder_is_named(backbone, tmp_path, file, content):
+    path = tmp_path / "backbone" / file
+    path.unlink() if content is None else path.write_bytes(content)
+    with pytest.raises(UsageError, match=r"backbone is not a usable backbone"):
+        embed(images(1), backbone)
+
+
+def test_weights_of_another_model_are_refused(backbone, tmp_path):
+    save_file({"conv.weight": np.zeros(3, np.float32)}, tmp_path / "backbone" / "model.safetensors")
+    with pytest.raises(UsageError, match="cls_token"):
+        embed(images(1), backbone)
+
+
+def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
+    with pytest.raises(UsageError, match="neither a folder nor"):
+        embed(images(1), Backbone(str(tmp_path / "absent")))

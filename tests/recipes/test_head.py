@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from tellapart.recipes import logistic
+from tellapart.recipes.head import fit_head
+
+
+def clusters(counts, spread=1.0, seed=0, width=40):
+    centres = np.random.default_rng(99).normal(size=(len(counts), width))
+    labels = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(seed).normal(scale=spread, size=(len(labels), width))
+    return (50 + centres[labels] + noise).astype(np.float32), labels
+
+
+def fit(features, labels, groups=None, **options):
+    groups = np.arange(len(labels)) if groups is None else groups
+    return fit_head(features, labels, labels.max() + 1, groups, **options)
+
+
+def answers(head, features):
+    return (features @ head.weight + head.bias).argmax(axis=1)
+
+
+def test_the_solver_finds_scikit_learns_optimum(monkeypatch):
+    monkeypatch.setattr(logistic, "TOLERANCE", 0)
+    features, labels = clusters([60, 20, 5], spread=3, width=6)
+    features -= 50
+    weight = logistic.fit_logistic(features, labels, 0.1, np.zeros((3, 6), np.float32))
+    reference = LogisticRegression(C=10 / len(labels), class_weight="balanced", fit_intercept=False, tol=1e-8)
+    np.testing.assert_allclose(weight, reference.fit(features, labels).coef_, atol=2e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 50])
+def test_a_few_images_a_class_are_enough(count):
+    head = fit(*clusters([count] * 6, spread=0.7))
+    fresh, truth = clusters([30] * 6, spread=0.7, seed=1)
+    assert (answers(head, fresh) == truth).mean() > 0.95
+    assert np.isfinite(head.held_out_logits).all()
+
+
+def test_a_rare_class_is_not_drowned():
+    head = fit(*clusters([500, 500, 10], spread=2.5))
+    fresh, truth = clusters([200] * 3, spread=2.5, seed=1)
+    assert (answers(head, fresh) == truth)[truth == 2].mean() > 0.7
+
+
+def test_noise_scores_as_chance_out_of_fold():
+    random, labels = np.random.default_rng(0), np.arange(20) % 2
+    heads = [fit(random.normal(size=(20, 300)).astype(np.float32), labels) for _ in range(20)]
+    assert 0.35 < np.mean([head.held_out_logits.argmax(axis=1) == labels for head in heads]) < 0.62
+
+
+def test_copies_stay_in_one_fold():
+    groups = np.repeat(np.arange(60), 4)
+    features = np.random.default_rng(0).normal(size=(60, 100)).astype(np.float32)[groups]
+    labels = groups % 2
+    assert (fit(features, labels).held_out_logits.argmax(axis=1) == labels).mean() > 0.9
+    assert (fit(features, labels, groups).held_out_logits.argmax(axis=1) == labels).mean() < 0.7
+
+
+def test_the_penalty_weakens_when_the_classes_differ_subtly():
+    features, labels = clusters([200] * 2, spread=1)
+    shared = np.random.default_rng(1).normal(scale=30, size=(400, 3)) @ np.random.default_rng(2).normal(
+        size=(3, 40)
+    )
+    hard = fit((features + shared).astype(np.float32), labels)
+    assert hard.penalty < fit(*clusters([200] * 2, spread=8)).penalty
+    assert (hard.held_out_logits.argmax(axis=1) == labels).mean() > 0.97
+
+
+@pytest.mark.parametrize("groups", [np.arange(6), np.zeros(6, np.intp)])
+def test_identical_images_give_finite_answers(groups):
+    head = fit(np.ones((6, 8), np.float32), np.arange(6) % 2, groups)
+    assert all(np.isfinite(part).all() for part in (head.weight, head.bias, head.held_out_logits))
