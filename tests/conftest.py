@@ -1,7 +1,14 @@
+import json
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+import tellapart
+from tellapart.cli.app import main
+from tests.shapes import shapes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -21,3 +28,39 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the development data is not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes_model(tmp_path_factory):
+    """The path of a small convnet that knows `tests.shapes`."""
+    folder = tmp_path_factory.mktemp("model")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TELLAPART_CACHE", str(folder / "cache"))
+        tellapart.train(*shapes(200), recipe="convnet", effort="fast", output=folder / "shapes.onnx")
+    return folder / "shapes.onnx"
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys, tmp_path):
+    """Run a command in this process and in an empty folder. Gives its status, stdout and stderr."""
+
+    def run(*words):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["tellapart", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return Ran(ending.value.code or 0, *capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)

@@ -51,7 +51,9 @@ class _Block(nn.Module):
         self.stride = 2 if layer.strided else 1
         # A side that is too short for the kernel is padded, so that any shape of image fits any layers.
         self.padding = [
-            (layer.kernel - self.stride + 1) // 2 if layer.padded or side < 2 * layer.kernel - 1 else 0
+            (layer.kernel - min(side, self.stride) + 1) // 2
+            if layer.padded or side < 2 * layer.kernel - 1
+            else 0
             for side in sides
         ]
         sides = [

@@ -32,7 +32,8 @@ class Settings:
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
     own = (survey.height * survey.width) ** 0.5
     scale = (settings.size or min(max(own, SIDES[0]), SIDES[1])) / own
-    height, width = (max(1, round(side * scale)) for side in (survey.height, survey.width))
+    # Even sides, or the first layer, with its stride of 2, would never see the last row or column.
+    height, width = (2 * max(1, round(side * scale / 2)) for side in (survey.height, survey.width))
     return Preparation(height, width, survey.channels)
 
 

@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+
+import tellapart
+from tests.shapes import shapes
+
+
+@pytest.fixture(scope="module", params=[1, 3], ids=["grey", "colour"])
+def saved(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model.onnx"
+    tellapart.train(*shapes(size=24, channels=request.param), recipe="convnet", effort="fast", output=path)
+    return path
+
+
+def bare(path, images):
+    return onnxruntime.InferenceSession(path).run(["probabilities"], {"image": images})[0]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(("size", "tolerance"), [((24, 24), 1e-5), ((100, 70), 0.02), ((11, 13), 0.02)])
+def test_bare_onnxruntime_gives_the_same_answers(saved, channels, size, tolerance):
+    originals, _ = shapes(3, 24, channels, seed=1)
+    images = np.stack([np.atleast_3d(Image.fromarray(one.squeeze()).resize(size)) for one in originals])
+    ours = [answer.probabilities for answer in tellapart.load(saved).predict(images)]
+    np.testing.assert_allclose(bare(saved, images), ours, atol=tolerance)
+    np.testing.assert_allclose(bare(saved, images[4:5]), ours[4:5], atol=tolerance)
+
+
+def test_the_file_is_valid_pinned_and_describes_itself(saved):
+    model = onnx.load(saved)
+    onnx.checker.check_model(model, full_check=True)
+    assert (model.ir_version, [entry.version for entry in model.opset_import]) == (8, [18])
+    assert [output.name for output in model.graph.output] == ["probabilities", "unfamiliarity"]
+    (entry,) = model.metadata_props
+    facts = json.loads(entry.value)
+    assert (entry.key, facts["format"], facts["classes"]) == ("tellapart", 1, ["bar", "dot", "post"])
+    assert saved.parent.name.encode() not in saved.read_bytes()
+
+
+def _flip_a_weight(content):
+    middle = len(content) // 3
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+def _without_metadata(content):
+    model = onnx.load_from_string(content)
+    del model.metadata_props[:]
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: b"", "not an ONNX model"),
+        (lambda content: content[: len(content) // 2], "damaged"),
+        (_flip_a_weight, "damaged"),
+        (lambda content: content.replace(b'"classes"', b'"clashes"'), "damaged"),
+        (_without_metadata, "not tellapart's"),
+        (lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+    ],
+)
+def test_other_files_are_refused(shapes_model, tmp_path, change, message):
+    (tmp_path / "other.onnx").write_bytes(change(shapes_model.read_bytes()))
+    with pytest.raises(tellapart.ModelError, match=f"other.onnx.*{message}"):
+        tellapart.load(tmp_path / "other.onnx")
