@@ -160,3 +160,10 @@ def test_only_large_images_are_reduced():
 def test_it_does_not_import_torch():
     code = "import sys, tellapart.recipes.mlp; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_deadline_keeps_what_was_learnt_and_a_later_run_carries_on():
+    examples, events = make_examples(1200), []
+    assert mlp.fit(examples, SMALL, Run(deadline=0)).history[-1]["step"] == mlp.STRETCH
+    mlp.fit(examples, SMALL, Run(listener=events.append))
+    assert [event.done for event in events if isinstance(event, Progress)] == [1080, 2104, 2160]

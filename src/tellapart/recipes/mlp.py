@@ -7,6 +7,7 @@
 `d` leaves out the output sigmoid's slope, so this is not the gradient of any one loss.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -15,7 +16,7 @@ import numpy as np
 
 from tellapart.core.dataset import Floats, Pixels, Rows
 from tellapart.core.errors import TrainingError, UsageError
-from tellapart.core.events import Progress
+from tellapart.core.events import Note, Progress
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes import mlp_blocks
@@ -82,9 +83,15 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
         loss = mlp_blocks.learn(weights, settings.hidden, pixels[rows], examples.labels[rows], rule)
         step += len(rows)
         losses.append((step, loss))
-        if step == steps or checkpoint.due():
+        late = run.deadline is not None and time.monotonic() >= run.deadline
+        if step == steps or late or checkpoint.due():
             checkpoint.save(State(step, weights._asdict(), {"losses": losses}))
         run.listener(Progress("training", step, steps, loss, settings.rate))
+        if late and step < steps:
+            run.listener(
+                Note(f"Time ran out after {step / len(examples.train):.1f} of {settings.epochs} epochs.")
+            )
+            break
 
     first, second = mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
     if _diverged(first, second, examples, settings):

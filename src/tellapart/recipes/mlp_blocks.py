@@ -13,7 +13,7 @@ images into blocks, pixels into bands, and hidden units into tiles. Zeros pad th
 
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -26,6 +26,7 @@ from tellapart.recipes.mlp_vector import LANES, add_rows, sigmoid
 
 _LINE_BYTES = 64
 _ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts the process if two threads enter it
+_MOST_THREADS = numba.get_num_threads()
 _ONE = np.float32(1)  # a plain 1 would turn the arithmetic into float64
 # Row t holds the codes with which `add_rows` sums over the images before t.
 _EARLIER = np.tril(np.tile(np.arange(1, LANES + 1, dtype=np.uint8), (LANES, 1)), -1)
@@ -84,7 +85,7 @@ def learn(weights: Weights, hidden: int, pixels: Pixels, labels: Labels, rule: R
     sums, changes = _aligned(2, tiles, LANES, LANES)
     units = _aligned(3, max(tiles, _squares(len(weights.output))) * LANES)
     with _ONE_AT_A_TIME:
-        numba.set_num_threads(min(cores(), tiles, numba.config.NUMBA_NUM_THREADS))
+        numba.set_num_threads(min(cores(), tiles, _MOST_THREADS))
         _cut(pixels, rule, blocks, _aligned(count, LANES, LANES))
         return _learn(weights, hidden, blocks, labels, rule, sums, changes, units) / len(labels)
 
@@ -102,7 +103,8 @@ def _aligned(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
 
 def _compiled(*, parallel: bool = False) -> Callable[[F], F]:
     # Without `_nrt`, a function may not allocate, and its slices do not count references.
-    return njit(cache=True, fastmath=True, error_model="numpy", parallel=parallel, _nrt=parallel)
+    options: dict[str, Any] = {"parallel": parallel, "_nrt": parallel}
+    return cast(Callable[[F], F], njit(cache=True, fastmath=True, error_model="numpy", **options))
 
 
 @_compiled(parallel=True)

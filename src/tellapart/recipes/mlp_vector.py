@@ -14,8 +14,7 @@ _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _BITS = ir.IntType(LANES)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def add_rows(typing: Any, total: Any, matrix: Any, codes: Any, table: Any) -> Any:
+def _add_rows(typing: Any, total: Any, matrix: Any, codes: Any, table: Any) -> Any:
     """`for i in nonzero(codes): total += table[codes[i] - 1] * matrix[i]`, on contiguous arrays.
 
     `codes` is LANES bytes; `total` and each row of `matrix` are LANES float32. As a plain loop, this would
@@ -47,12 +46,15 @@ def add_rows(typing: Any, total: Any, matrix: Any, codes: Any, table: Any) -> An
     return types.void(total, matrix, codes, table), build
 
 
+add_rows: Any = intrinsic(_add_rows)  # numba supplies the first argument
+
+
 def _spread(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_FLOATS(None), value, _BITS(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(inline="always")
 def sigmoid(value: np.float32) -> np.float32:
     """Right to float32's precision. A call to the C library's exp would keep a loop from being vectorised."""
     real = np.float32
