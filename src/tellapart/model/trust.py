@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # predicting needs `Thresholds`, and must not need onnx
+    from tellapart.model.familiarity import Familiarity
     from tellapart.model.graph import Graph, Outputs
 
 
@@ -17,20 +18,30 @@ class Trust:
     """What is baked into the graph."""
 
     temperature: float
+    familiarity: "Familiarity | None" = None  # None where a summary of so few images would give them away
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """What is kept in the metadata, as plain JSON values."""
+    """What is kept in the metadata, as plain JSON values. None means that the data could not set it."""
 
-    accept: float | None  # the least confidence that is accepted; None accepts nothing
+    accept: float | None  # the least confidence that is accepted
+    unfamiliar: float | None = None  # the most unfamiliarity that is still familiar
+    accept_rate: float | None = None  # how often accepted answers should be right
 
     def verdicts(self, confidence: Floats, unfamiliarity: Floats) -> NDArray[np.str_]:
-        return np.where(confidence >= (self.accept or np.inf), "accept", "review")
+        sure = confidence >= (np.inf if self.accept is None else self.accept)
+        strange = unfamiliarity > (np.inf if self.unfamiliar is None else self.unfamiliar)
+        return np.where(strange, "unfamiliar", np.where(sure, "accept", "review"))
 
 
 def add_trust(graph: "Graph", pixels: str, outputs: "Outputs", trust: Trust) -> tuple[str, str]:
-    """The names of the probabilities, N x classes, and the unfamiliarity, N. `pixels` is the network's input."""
+    """The names of the probabilities, N x classes, and of the unfamiliarity, N.
+
+    `pixels` names the network's input.
+    """
     probabilities = graph.add("Softmax", graph.add("Div", outputs.logits, np.float32(trust.temperature)))
-    top = graph.add("ReduceMax", probabilities, np.array([1]), keepdims=0)
-    return probabilities, graph.add("Sub", np.float32(1), top)
+    if trust.familiarity:
+        return probabilities, trust.familiarity.write(graph, pixels, outputs)
+    confidence = graph.add("ReduceMax", probabilities, np.array([1]), keepdims=0)
+    return probabilities, graph.add("Sub", np.float32(1), confidence)

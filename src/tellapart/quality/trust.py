@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.imaging.similarity import fingerprints
+from tellapart.model.familiarity import Familiarity
 from tellapart.model.trust import Thresholds, Trust
+from tellapart.quality import familiarity
+from tellapart.quality.calibration import confidence_at, fit_temperature
+from tellapart.quality.thresholds import choose_thresholds
 
 TRAINING_SAMPLE = 3000  # the most training images that are run through the network for `Evidence`
 
@@ -28,4 +35,39 @@ class Evidence:
 
 
 def fit_trust(evidence: Evidence, accept_rate: float) -> tuple[Trust, Thresholds, list[str]]:
-    return Trust(1.0), Thresholds(None), []
+    """What to bake into the graph, the verdicts' thresholds, and notes for the user."""
+    held = evidence.held_out
+    rows = _distinct(held.pixels)
+    logits, labels = held.logits[rows], held.labels[rows]
+    temperature = fit_temperature(logits, labels)
+    confidence = confidence_at(logits, temperature)
+    known, unfamiliarity = _fit_familiarity(evidence, rows) or (None, 1 - confidence)
+    right = logits.argmax(axis=1) == labels
+    thresholds, notes = choose_thresholds(confidence, right, unfamiliarity, accept_rate)
+    return Trust(temperature, known), thresholds, notes
+
+
+def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, Floats] | None:
+    """With the unfamiliarity of the held-out rows."""
+    training, held = evidence.training, evidence.held_out
+    rows = held_rows if training is held else _distinct(training.pixels)
+    if len(rows) < familiarity.FEWEST_IMAGES:
+        return None
+    seen, crowd = _see(training, rows), familiarity.crowds(training.labels[rows])
+    summaries, shape = familiarity.summarise(seen, crowd), training.pixels.shape[1:]
+    if training is not held and len(held_rows) >= familiarity.FEWEST_IMAGES:
+        return familiarity.weigh(summaries, familiarity.measure(summaries, _see(held, held_rows)), shape)
+    measures = familiarity.measure_out_of_fold(seen, crowd, training.groups[rows])
+    known, unfamiliarity = familiarity.weigh(summaries, measures, shape)
+    # Otherwise the rows are too few to set a threshold, and only their number matters.
+    return known, unfamiliarity if training is held else np.zeros(len(held_rows), np.float32)
+
+
+def _distinct(pixels: Pixels) -> Rows:
+    """One row for each image: copies add no evidence, and make no crowd for an image to hide in."""
+    return np.sort(np.unique(fingerprints(pixels), return_index=True)[1])
+
+
+def _see(observed: Observed, rows: Rows) -> familiarity.Seen:
+    seen = familiarity.see(observed.pixels, observed.logits, observed.features)
+    return seen if len(rows) == len(observed.labels) else seen[rows]
