@@ -1,0 +1,136 @@
+"""What the figures say to do next, in plain words. Each rule speaks only when its figure is clear."""
+
+from collections.abc import Iterator
+
+from tellapart.core.intervals import interval
+from tellapart.quality.report.findings import Findings
+
+FEW = 3  # mistakes, below which a pattern is chance; also how many names a sentence lists
+VAGUE = 0.1  # the width of an interval that is worth a warning
+MANY_UNFAMILIAR = 0.1  # twice the most that images like the training ones get
+POOR_CALIBRATION = 0.05
+SURE = 0.95
+
+
+def advise(findings: Findings) -> list[str]:
+    """Most important first: whether the score can be believed, then what holds it down."""
+    rules = (_doubts, _shift, _pairs, _weak_classes, _sure_mistakes, _verdicts, _effort)
+    return [line for rule in rules for line in rule(findings)]
+
+
+def _doubts(findings: Findings) -> Iterator[str]:
+    score = findings.score
+    low, high = score.interval
+    if findings.trained_on:
+        yield (
+            f"The model was trained on about {findings.trained_on:.0%} of these images, so every figure here "
+            "flatters it. Score it on new images."
+        )
+    if high - low > VAGUE:
+        yield (
+            f"With so few images ({score.images}), the true accuracy may be anywhere from {low:.0%} to "
+            f"{high:.0%}. Score it on more."
+        )
+    commonest = max(score.by_class, key=lambda entry: entry.images)
+    if score.images > commonest.images >= low * score.images:
+        yield (
+            f"Always answering “{commonest.name}” would score {commonest.images / score.images:.1%}, and the "
+            "model is not clearly better. Go by each class's recall, and not by the accuracy."
+        )
+    if absent := [entry.name for entry in score.by_class if not entry.images]:
+        yield f"These images say nothing about {_names(absent)}: there are none of them."
+
+
+def _shift(findings: Findings) -> Iterator[str]:
+    images, unfamiliar = findings.score.images, findings.tally("unfamiliar").images
+    if interval(unfamiliar, images)[0] > MANY_UNFAMILIAR:
+        yield (
+            f"{unfamiliar / images:.0%} of these images are unlike the training images. If the model will "
+            "meet such images, add some to the training data."
+        )
+    before, count = (findings.card.scores.get(f"validation_{name}") for name in ("accuracy", "images"))
+    if before and count and findings.score.interval[1] < interval(round(before * count), count)[0]:
+        yield (
+            f"The model scored {before:.1%} on held-out images, and {findings.score.accuracy:.1%} here. "
+            "Look for what differs between the two sets, such as the camera, the light or the writer."
+        )
+
+
+def _pairs(findings: Findings) -> Iterator[str]:
+    if not findings.pairs or findings.pairs[0].mistakes < FEW:
+        return
+    worst, classes = findings.pairs[0], findings.card.classes
+    first, second = classes[worst.first], classes[worst.second]
+    if len(classes) == 2:
+        if interval(worst.forward, worst.mistakes)[0] > 0.5:
+            yield (
+                f"{worst.forward / worst.mistakes:.0%} of the errors are “{first}” taken for “{second}”. "
+                f"More images of “{first}” should help most."
+            )
+        return
+    yield (
+        f"“{first}” and “{second}” are confused most: these two classes cause "
+        f"{worst.mistakes / findings.mistakes:.0%} of the errors "
+        f"({worst.mistakes:,} of {findings.mistakes:,}). Check their labels and add images that show the "
+        "difference, or merge them if it does not matter."
+    )
+
+
+def _weak_classes(findings: Findings) -> Iterator[str]:
+    score = findings.score
+    weak = [
+        f"“{entry.name}” ({entry.recall:.0%})"
+        for entry in score.weakest(FEW)
+        if entry.recall is not None
+        and interval(round(entry.recall * entry.images), entry.images)[1] < score.interval[0]
+    ]
+    if weak:
+        yield f"Recall is clearly below average for {', '.join(weak)}. Add training images there first."
+
+
+def _sure_mistakes(findings: Findings) -> Iterator[str]:
+    if (sure := int((findings.confidence[~findings.right] >= SURE).sum())) >= FEW:
+        yield (
+            f"{sure:,} mistakes were made with at least {SURE:.0%} confidence. Look at the pictures below: "
+            "often it is the label that is wrong."
+        )
+
+
+def _verdicts(findings: Findings) -> Iterator[str]:
+    thresholds, images, accepted = findings.card.thresholds, findings.score.images, findings.tally("accept")
+    if thresholds.accept is None:
+        yield (
+            "No answer is accepted, because training held out too few images, or got too many of them wrong, "
+            "to set a threshold. Train with more images, or with a lower --accept-rate."
+        )
+    elif accepted.images and interval(accepted.right, accepted.images)[1] < (thresholds.accept_rate or 0):
+        yield (
+            f"Accepted answers are right only {accepted.right / accepted.images:.1%} of the time here, "
+            f"short of the {thresholds.accept_rate:.1%} asked for. Do not rely on verdicts for such images."
+        )
+    elif (caught := findings.mistakes - (accepted.images - accepted.right)) >= FEW and accepted.images:
+        yield (
+            f"Having a person check the {1 - accepted.images / images:.1%} of answers that are not accepted "
+            f"would catch {caught / findings.mistakes:.0%} of the errors."
+        )
+    gap = float(findings.confidence.mean()) - findings.score.accuracy
+    if abs(gap) > POOR_CALIBRATION + findings.score.interval[1] - findings.score.accuracy:
+        yield (
+            f"The model is {'over' if gap > 0 else 'under'}confident on these images: its confidence "
+            f"averages {findings.confidence.mean():.0%}, and {findings.score.accuracy:.0%} are right."
+        )
+
+
+def _effort(findings: Findings) -> Iterator[str]:
+    card = findings.card
+    if not findings.mistakes:
+        yield f"There are no mistakes, which puts the true accuracy above {findings.score.interval[0]:.1%}."
+    elif card.recipe in ("mlp", "lenet"):
+        yield f"The {card.recipe} recipe is a baseline. Training without --recipe usually scores higher."
+    elif card.effort != "best":
+        yield f"This model was trained at --effort {card.effort}. A higher effort usually scores higher."
+
+
+def _names(names: list[str]) -> str:
+    more = f" and {len(names) - FEW:,} more classes" if len(names) > FEW else ""
+    return ", ".join(f"“{name}”" for name in names[:FEW]) + more

@@ -1,0 +1,78 @@
+"""The figures that a report draws and advises on."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Floats, Labels, Skipped
+from tellapart.model.card import Card
+from tellapart.quality import scores
+
+
+class Pair(NamedTuple):
+    """Two classes that are mistaken for each other."""
+
+    first: int
+    second: int
+    forward: int  # images of the first that were answered as the second; never fewer than `backward`
+    backward: int
+
+    @property
+    def mistakes(self) -> int:
+        return self.forward + self.backward
+
+
+class Tally(NamedTuple):
+    images: int
+    right: int
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    data: str  # its name
+    card: Card
+    labels: Labels  # this and the next three have a row for each image that was scored
+    answers: Labels
+    confidence: Floats
+    verdicts: NDArray[np.str_]
+    trained_on: float = 0.0  # about what share of the images the model learnt from
+    skipped: tuple[Skipped, ...] = ()
+
+    @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        return self.labels == self.answers
+
+    @cached_property
+    def mistakes(self) -> int:
+        return int((~self.right).sum())
+
+    @cached_property
+    def score(self) -> scores.Score:
+        return scores.score(self.labels, self.answers, self.card.classes)
+
+    @cached_property
+    def calibration_error(self) -> float:
+        return scores.calibration_error(self.confidence, self.right)
+
+    @cached_property
+    def confusion(self) -> Counter[tuple[int, int]]:
+        """Images by label and answer. Sparse, since there may be tens of thousands of classes."""
+        return Counter(zip(self.labels.tolist(), self.answers.tolist(), strict=True))
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Most mistakes first."""
+        pairs = [
+            Pair(label, answer, count, self.confusion[answer, label])
+            for (label, answer), count in self.confusion.items()
+            if (count, answer) > (self.confusion[answer, label], label)
+        ]
+        return sorted(pairs, key=lambda pair: (-pair.mistakes, pair.first, pair.second))
+
+    def tally(self, verdict: str) -> Tally:
+        given = self.verdicts == verdict
+        return Tally(int(given.sum()), int(self.right[given].sum()))

@@ -1,0 +1,127 @@
+import base64
+import io
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tellapart.core.dataset import Skipped
+from tellapart.imaging.preparation import Preparation
+from tellapart.model.card import Card
+from tellapart.model.trust import Thresholds
+from tellapart.quality.report import MARK, Findings, charts, write_report
+from tellapart.quality.report.advice import advise
+
+CARD = Card(
+    classes=("cat", "dog", "fox"),
+    preparation=Preparation(8, 8, 1),
+    original_size=(8, 8),
+    thresholds=Thresholds(0.7, 2.0, 0.95),
+    recipe="convnet",
+    effort="best",
+    seed=0,
+    settings={},
+    scores={},
+    history=[{"step": 10, "loss": 2.0, "rate": 0.1}, {"step": 20, "loss": 0.5, "rate": 0.0}],
+    backbone=None,
+    sketch={},
+)
+
+
+def findings(counts, verdict="accept", **card):
+    """From how many images there are of each label and answer. Confidence rises from first to last."""
+    labels, answers = np.repeat(list(counts), list(counts.values()), axis=0).T
+    confidence = np.linspace(0.8, 0.9, len(labels), dtype=np.float32)
+    return Findings("pets", replace(CARD, **card), labels, answers, confidence, np.full(len(labels), verdict))
+
+
+class Page(HTMLParser):
+    def __init__(self, found, folder, source="{}.png"):
+        super().__init__()
+        self.elements, self.text = [], ""
+        write_report(
+            folder / "report.html",
+            found,
+            lambda place, side: (source.replace("{}", str(place)), np.full((4, 6, 1), place % 256, np.uint8)),
+        )
+        self.content = (folder / "report.html").read_bytes()
+        self.feed(self.content.decode())
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+USUAL = {(0, 0): 100, (1, 1): 60, (2, 2): 100, (1, 0): 12, (0, 1): 4, (2, 0): 12, (1, 2): 12}
+
+
+def test_the_page_holds_the_figures_and_needs_no_other_file(tmp_path):
+    page = Page(findings(USUAL), tmp_path)
+    for expected in ("86.7%", "82.4% to 90.1%", "71.4%", "dog → cat: 12", "Calibration", "training loss"):
+        assert expected in page.text
+    links = [attrs[name] for _, attrs in page.elements for name in ("src", "href") if name in attrs]
+    assert links
+    assert all(link.startswith(("data:image/png", "#")) for link in links)
+    assert MARK in page.content[:1024]
+
+
+def test_the_most_confident_mistake_is_pictured_first(tmp_path):
+    first = next(attrs for tag, attrs in Page(findings(USUAL), tmp_path).elements if tag == "img")
+    assert first["alt"] == "299.png"
+    assert np.all(np.array(Image.open(io.BytesIO(base64.b64decode(first["src"].split(",")[1])))) == 299 % 256)
+
+
+def test_names_stay_text(tmp_path):
+    names = ("<script>alert(1)</script>", '猫 "><marquee onstart=x>', "{{ 7 * 7 }} &amp; $x$")
+    found = findings(USUAL, classes=names, recipe=names[0], history=[{"step": 1, names[1]: 1.0}])
+    found = replace(found, data=names[0], skipped=(Skipped(names[1], names[0]),))
+    page = Page(found, tmp_path, source=names[1] + "\udcff")
+    assert all(name in page.text for name in names)
+    assert not {"script", "marquee"} & {tag for tag, _ in page.elements}
+    assert not any(name.startswith("on") for _, attrs in page.elements for name in attrs)
+
+
+@pytest.mark.parametrize("counts", [{(0, 0): 1}, {(0, 1): 1}])
+@pytest.mark.parametrize("history", [[], [{"step": 0, "loss": 0.0}]])
+def test_the_least_data_still_makes_a_page(counts, history, tmp_path):
+    page = Page(findings(counts, "review", history=history, thresholds=Thresholds(None)), tmp_path)
+    assert "With so few images (1)" in page.text
+    assert "No answer is accepted" in page.text
+
+
+def test_many_classes_show_the_most_confused_side_by_side(tmp_path):
+    counts = {(label, label): 2 for label in range(3000)} | {(7, 2500): 9, (2999, 7): 5, (40, 900): 3}
+    found = findings(counts, classes=tuple(map(str, range(3000))))
+    names = charts.confusion_grid(found, 20).names
+    assert len(names) == charts.GRID_CLASSES
+    assert names[1] == "7"
+    assert (set(names[:3]), set(names[3:5])) == ({"7", "2500", "2999"}, {"40", "900"})
+    assert len(Page(found, tmp_path).content) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (findings(USUAL), "“dog” and “cat” are confused most: these two classes cause 40% of the errors"),
+        (findings(USUAL), "below average for “dog” (71%)."),
+        (findings(USUAL), "Accepted answers are right only 86.7%"),
+        (findings(USUAL, "unfamiliar"), "100% of these images are unlike"),
+        (findings(USUAL, scores={"validation_accuracy": 0.99, "validation_images": 500}), "scored 99.0%"),
+        (replace(findings(USUAL), trained_on=0.5), "trained on about 50%"),
+        (findings({(0, 0): 490, (1, 0): 10}), "Always answering “cat” would score 98.0%"),
+        (findings({(0, 0): 490, (1, 0): 10}), "say nothing about “fox”"),
+        (findings({(0, 0): 50, (1, 0): 50}, classes=("a", "b")), "100% of the errors are “b” taken for “a”"),
+        (findings({(0, 0): 50, (1, 0): 50}), "overconfident"),
+    ],
+)
+def test_advice_comes_from_the_figures(found, expected):
+    assert expected in " ".join(advise(found))
+
+
+def test_a_good_model_gets_no_warnings():
+    found = findings({(0, 0): 300, (1, 1): 300, (2, 2): 300, (0, 1): 1})
+    assert advise(replace(found, confidence=np.full(901, 0.99))) == []
