@@ -1,0 +1,49 @@
+"""Where in an image a model finds its answer, seen by hiding one part at a time."""
+
+import numpy as np
+from PIL import Image
+
+from tellapart.core.dataset import Floats, Pixels
+from tellapart.imaging.decoding import as_image
+from tellapart.model.file import ModelFile
+
+# Cells along each side, and how many of them a side of the cover hides. Each place costs one prediction.
+GRID = (14, 3)
+HEAVY_GRID = (8, 2)  # for a pretrained backbone
+FAINT = 0.1  # in log odds; a map whose peak is lower is not stretched to full heat
+OVERLAY_SIDE = 448
+_HOT = (255, 48, 0)
+_MOST_OPAQUE = 0.75
+
+
+def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
+    """For one prepared image, H x W from 0 to 1: how much the answer weakens when that place is hidden."""
+    cells, reach = HEAVY_GRID if file.card.backbone else GRID
+    down, across = (_covers(length, cells, reach) for length in pixels.shape[:2])
+    background = np.median(pixels, axis=(0, 1)).astype(np.uint8)
+    hidden = (down[:, None, :, None] & across[None, :, None, :]).reshape(-1, *pixels.shape[:2], 1)
+    images = np.concatenate([pixels[None], np.where(hidden, background, pixels)])
+
+    # Odds still move when a probability is too near 1 to show it.
+    probabilities = file.answer(images).probabilities.astype(np.float64) + 1e-37
+    answer = probabilities[0].argmax()
+    odds = np.log(probabilities[:, answer] / np.delete(probabilities, answer, axis=1).sum(axis=1))
+    losses = (odds[0] - odds[1:]).reshape(len(down), len(across))
+    heat = ((down / down.sum(axis=0)).T @ losses @ (across / across.sum(axis=0))).clip(0)
+    return (heat / max(heat.max(), FAINT)).astype(np.float32)
+
+
+def overlay(picture: Pixels, heat: Floats) -> Image.Image:
+    """The picture in grey, so that its own colours cannot pass for heat, with the heat in red."""
+    scale = OVERLAY_SIDE / max(picture.shape[:2])
+    size = max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))
+    grey = as_image(picture).convert("L").resize(size, Image.Resampling.BILINEAR).convert("RGB")
+    opacity = Image.fromarray((heat * 255 * _MOST_OPAQUE).astype(np.uint8))
+    return Image.composite(Image.new("RGB", size, _HOT), grey, opacity.resize(size, Image.Resampling.BICUBIC))
+
+
+def _covers(length: int, cells: int, reach: int) -> np.ndarray:
+    """Places x length: what the cover hides along one side. It slides in and out over the edges."""
+    cells = min(cells, length)
+    behind = np.arange(cells + reach - 1)[:, None] - np.arange(length) * cells // length
+    return (behind >= 0) & (behind < reach)
