@@ -25,7 +25,7 @@ def is_emnist_name(name: str) -> bool:
 
 
 def set_upright(dataset: Dataset, node: Node, options: ReadOptions) -> Dataset:
-    """Transpose stored pixels if asked to, or if they are EMNIST's. `convert` leaves a side file by its own."""
+    """Transpose pixels if asked to, or if they are EMNIST's. A side file shows that `convert` wrote them."""
     pixels = dataset.originals
     assert isinstance(pixels, np.ndarray)
     emnist = is_emnist_name(node.name) and pixels.shape[1:] == (28, 28, 1) and side_file(node) is None

@@ -21,21 +21,24 @@ def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     with reasons(top.source):
         contents = walk(top)
     dataset = from_images(top, contents.images, options)
-    used: list[Found] = []
-    reason = "not an image"
-    if len(dataset.classes) < 2 and not options.by_folder:
-        used = _data_files(top, contents, options)
-    if used:
-        dataset = _read_files(top, used, options, read_file)
-        reason = f"not part of the {dataset.format} data"
-        contents.skipped += [Skipped(found.node.source, reason) for found in contents.images]
-    sources = {found.node.source for found in used}
-    if dataset.format == IDX.name:
-        sources |= {file.source for found in used if (file := IDX.module.labels_file(found.node, options))}
-    unused = [
-        Skipped(found.node.source, reason) for found, _ in contents.others if found.node.source not in sources
-    ]
-    return replace(dataset, skipped=(*dataset.skipped, *contents.skipped, *unused))
+    files = _data_files(top, contents, options) if len(dataset.classes) < 2 and not options.by_folder else []
+    used = [found.node for found in files]
+    unused, reason = [found.node for found, _ in contents.others], "not an image"
+    if files:
+        dataset = _read_files(top, files, options, read_file)
+        unused, reason = (
+            unused + [found.node for found in contents.images],
+            f"not part of the {dataset.format} data",
+        )
+        if dataset.format == IDX.name:
+            used += [labels for found in files if (labels := IDX.module.labels_file(found.node, options))]
+    elif contents.images and contents.others and not options.by_folder:
+        from tellapart.formats.folder_lists import apply_lists
+
+        dataset, used = apply_lists(dataset, contents, options)
+    sources = {node.source for node in used}
+    skipped = [Skipped(node.source, reason) for node in unused if node.source not in sources]
+    return replace(dataset, skipped=(*dataset.skipped, *contents.skipped, *skipped))
 
 
 def _data_files(top: Node, contents: Contents, options: ReadOptions) -> list[Found]:

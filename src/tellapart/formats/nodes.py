@@ -1,7 +1,7 @@
 """Files and folders, alike whether they lie on disk or in an archive."""
 
-# ruff: noqa: PTH
 # os.path is several times quicker than pathlib, which shows on a folder of many thousands of files.
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH118, PTH119, PTH120, PTH123, PTH202
 
 import os
 import re

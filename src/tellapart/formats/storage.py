@@ -94,7 +94,8 @@ class Store:
     def __init__(self, path: str | None = None, size: int = 0) -> None:
         self.path, self.size = path, size
         self._lock = threading.Lock()
-        self._file: IO[bytes] = io.BytesIO()
+        self._file: IO[bytes] | None = None
+        self._unwritten = bytearray()
 
     @classmethod
     def of(cls, node: Node) -> "Store":
@@ -112,23 +113,23 @@ class Store:
         return store
 
     def add(self, data: bytes) -> "Span":
-        if self.size + len(data) <= _SPOOLED_BYTES:
-            self._file.seek(self.size)
-            self._file.write(data)
-        else:
-            self._add_on_disk(data)
+        self._unwritten += data
         self.size += len(data)
+        if len(self._unwritten) > (_STEP if self._file else _SPOOLED_BYTES):
+            self._write()
         return Span(self, self.size - len(data), len(data))
 
-    def _add_on_disk(self, data: bytes) -> None:
-        with scratch_space() as folder:
-            if isinstance(self._file, io.BytesIO):
-                data = self._file.getvalue() + data
-                self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            self._file.seek(0, io.SEEK_END)
-            self._file.write(data)
-            self._file.flush()
+    def _write(self) -> IO[bytes]:
+        if self._unwritten or self._file is None:
+            with scratch_space() as folder:
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                self._file.seek(0, io.SEEK_END)
+                self._file.write(self._unwritten)
+                self._file.flush()
+            self._unwritten = bytearray()
+        return self._file
 
     def read(self, start: int, count: int) -> bytes:
         count = max(0, min(count, self.size - start))
@@ -136,8 +137,10 @@ class Store:
             with reasons(), DiskNode(self.path, self.path, False).open() as file:
                 file.seek(start)
                 return file.read(count)
+        if self._file is None:
+            return bytes(memoryview(self._unwritten)[start : start + count])
         with self._lock:
-            self._file.seek(start)
+            self._write().seek(start)
             return self._file.read(count)
 
     def open(self, start: int = 0, size: int | None = None) -> IO[bytes]:
@@ -147,8 +150,9 @@ class Store:
     def array(self, start: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
         if size > MAPPED_BYTES:
-            return np.asarray(np.memmap(self.path or self._file, dtype, "r", start, shape))
-        return np.frombuffer(self.read(start, size), dtype).reshape(shape)
+            return np.asarray(np.memmap(self.path or self._write(), dtype, "r", start, shape))
+        data = self.read(start, size) if self.path or self._file else memoryview(self._unwritten)[start:]
+        return np.frombuffer(data, dtype, math.prod(shape)).reshape(shape)
 
 
 class _Window(io.RawIOBase):

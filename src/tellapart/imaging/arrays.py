@@ -31,7 +31,7 @@ def as_images(array: NDArray[Any]) -> Pixels:
         return pixels
     flat = allocate((*pixels.shape[:3], pixels.shape[3] - 1))
     for row, image in enumerate(pixels):
-        flat[row] = np.atleast_3d(composite(Image.fromarray(np.ascontiguousarray(image))))
+        flat[row] = np.atleast_3d(np.asarray(composite(Image.fromarray(image))))
     return flat
 
 

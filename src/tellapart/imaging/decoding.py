@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError, MissingExtraError
@@ -97,7 +97,7 @@ def _explained() -> Iterator[None]:
         raise
     except Image.DecompressionBombError as error:
         raise DataError(f"the image is over the limit of {MAX_JPEG_PIXELS // 10**6} megapixels") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise DataError("the image is damaged or cut short") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged bytes
         raise DataError(f"the image is damaged or cut short ({error})") from error

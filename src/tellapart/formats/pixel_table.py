@@ -1,0 +1,128 @@
+"""Tables with one image in each row: its label, if it has one, and its pixels."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Dataset, Pixels
+from tellapart.core.errors import DataError
+from tellapart.formats.building import build, column_parts
+from tellapart.formats.cells import Line, lines
+from tellapart.formats.columns import tidy_labels
+from tellapart.formats.emnist import set_upright
+from tellapart.formats.nodes import Node
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.pixel_layout import OWN_PIXEL, Layout, find_layout
+from tellapart.formats.pixel_rows import parse
+from tellapart.formats.shapes import unflatten
+from tellapart.formats.spreadsheet import from_cell
+from tellapart.formats.storage import Store
+from tellapart.formats.text import decode_names
+from tellapart.imaging.arrays import UNIT_PEAK, odd_one_out
+from tellapart.imaging.batches import in_threads
+from tellapart.imaging.scratch import allocate
+
+_BLOCK_BYTES = 2**18  # small enough for the parser's arrays to stay in the processor's cache
+_FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit
+
+
+def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
+    where = node.source
+    layout = find_layout(store, where, options)
+    count = len(layout.pixels)
+    unflatten(
+        np.empty((0, count), np.uint8), layout.shape, where
+    )  # refuse a shapeless table before reading it
+    flat, numbers, others = _read_rows(store, layout, where)
+
+    def column(place: int | None) -> list[str]:
+        if place is None:
+            return [""] * len(flat)
+        cells = [row[layout.others.index(place)] for row in others]
+        distinct = sorted(set(cells))
+        texts = dict(zip(distinct, decode_names(distinct, options.encoding, where), strict=True))
+        return [from_cell(texts[cell].strip()) for cell in cells]
+
+    labels = tidy_labels(column(layout.label))
+    found = "no labels" if layout.label is None else f"labels in column {layout.label + 1}"
+    if layout.guessed and len(set(labels)) == len(labels) > _FEW_ROWS and all(map(str.isdecimal, labels)):
+        labels, found = column(None), "no labels, since no number repeats in the column beside the pixels"
+    pixels, shape = unflatten(flat, layout.shape, where)
+    dataset = build(
+        node,
+        "pixel table",
+        pixels,
+        labels,
+        sources=[f"{where}:{number}" for number in numbers],
+        parts=column_parts(column(layout.part)),
+        notes=[f"{node.name}: {'a' if layout.header else 'no'} header, {found}, images of {shape}."],
+    )
+    return set_upright(dataset, node, options)
+
+
+def _read_rows(store: Store, layout: Layout, where: str) -> tuple[Pixels, list[int], list[list[bytes]]]:
+    """The pixels, the line numbers and the other cells."""
+    flat = allocate((_most_rows(store, layout), len(layout.pixels)))
+    numbers: list[int] = []
+    others: list[list[bytes]] = []
+    peaks = []
+
+    def work(job: tuple[int, list[Line]]) -> tuple[list[Line], list[list[bytes]], NDArray[np.float32]]:
+        start, block = job
+        values, cells = parse(block, layout, where)
+        peak = values.max(axis=1).astype(np.float32)
+        # The table's scale is known only at its end. Until then each row is taken on its own.
+        if values.dtype.kind == "f" or peak.min() <= UNIT_PEAK:
+            values = np.rint(values * np.where(peak <= UNIT_PEAK, np.float32(255), np.float32(1))[:, None])
+        flat[start : start + len(block)] = values
+        return block, cells, peak
+
+    for block, cells, peak in in_threads(work, _blocks(store, layout, where)):
+        numbers += [line.number for line in block]
+        others += cells
+        peaks.append(peak)
+    _settle_scale(flat, np.concatenate(peaks), numbers, layout, where)
+    return flat[: len(numbers)], numbers, others
+
+
+def _settle_scale(
+    flat: Pixels, peaks: NDArray[np.float32], numbers: list[int], layout: Layout, where: str
+) -> None:
+    own = bool(layout.header) and OWN_PIXEL.fullmatch(layout.header[layout.pixels[-1]]) is not None
+    odd = None if own else odd_one_out(peaks)
+    if odd is not None:
+        raise DataError(
+            f"{where}, line {numbers[odd]}, column {layout.pixels[flat[odd].argmax()] + 1}: a pixel is "
+            f"{peaks[odd]:g}, but most rows run from 0 to 1. Use one scale throughout."
+        )
+    if own or peaks.max() > UNIT_PEAK:
+        for row in np.flatnonzero(peaks <= UNIT_PEAK):
+            flat[row] = flat[row] > 127
+
+
+def _most_rows(store: Store, layout: Layout) -> int:
+    shortest = store.size // (2 * len(layout.pixels) - 1) + 1
+    if shortest * len(layout.pixels) < 2**28:  # memory that is never written costs nothing
+        return shortest
+    step = 2**22
+    return min(
+        shortest,
+        1 + sum(store.read(at * step, step).count(b"\n") for at in range(math.ceil(store.size / step))),
+    )
+
+
+def _blocks(store: Store, layout: Layout, where: str) -> Iterator[tuple[int, list[Line]]]:
+    """Runs of lines, each with the number of rows before it."""
+    block: list[Line] = []
+    start = 0
+    for line in lines(store, where, layout.first.start, layout.first.number):
+        if line.text == layout.header_line:  # files that were joined end to end
+            continue
+        block.append(line)
+        if line.start - block[0].start > _BLOCK_BYTES:
+            yield start, block
+            start, block = start + len(block), []
+    if block:
+        yield start, block
