@@ -1,0 +1,171 @@
+"""Where the ink is in a drawing or a photo, whatever the paper, the light and the ruling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Original
+from tellapart.imaging.decoding import decode, decode_image
+from tellapart.imaging.ink_ruling import Plane, remove_ruling, square
+
+_FAINTEST = 22  # darkness, out of 255, below which nothing is ink
+_CLEAR_OF_GRAIN = 6  # ink is at least this many deviations darker than the paper's grain
+_THUMBNAIL = 64
+_TINY = 32  # pixels; in such a picture strokes run along the border, so the corners count for more
+_FLAT = 6  # grey levels by which a drawn or scanned ground may vary
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The ink of a picture, as connected marks."""
+
+    light: bool  # light ink on a dark ground
+    flat: bool  # the ground is one level: a drawing or a scan, not a photo
+    ruled: bool
+    darkness: Plane  # H x W: the share of the paper's light that is missing, out of 255
+    level: float  # the darkness of full ink
+    stroke: float  # the usual width of a stroke, in pixels
+    labels: Plane  # int32: which mark a pixel belongs to
+    ids: NDArray[np.intp]  # N: each mark's value in `labels`
+    boxes: NDArray[np.int32]  # N x 4: left, top, right, bottom
+    areas: NDArray[np.int32]  # N
+
+    def mask(self, chosen: NDArray[np.intp], box: tuple[int, int, int, int]) -> Plane:
+        """1 on the chosen marks, within a box."""
+        left, top, right, bottom = box
+        table = np.zeros(self.ids.max() + 2, np.uint8)
+        table[self.ids[chosen]] = 1
+        return table.take(self.labels[top:bottom, left:right], mode="clip")
+
+
+def decode_grey(original: Original, side: int) -> Plane:
+    """The picture in grey, shrunk if it has more than `side` x `side` pixels."""
+    if isinstance(original, np.ndarray):
+        pixels = decode(original)
+        grey = pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    else:
+        least = side * 3 // 5  # lets a JPEG be decoded at a half or a quarter of its size
+        grey = np.asarray(decode_image(original, (least, least)).convert("L"))
+    scale = side / grey.size**0.5
+    return rescale(grey, scale) if scale < 1 else np.ascontiguousarray(grey)
+
+
+def find_marks(grey: Plane, thickest: int) -> Marks | None:
+    """None if the picture is blank. In a photo, dark areas over `thickest` pixels across count as shadow."""
+    light, ground = _ground(grey)
+    paper = ~grey if light else grey
+    if ground is not None:
+        darkness = cv2.convertScaleAbs(
+            cv2.subtract(np.full_like(paper, ground), paper), alpha=255 / max(ground, 64)
+        )
+        return _marks(darkness, light, flat=True)
+    smooth = cv2.GaussianBlur(paper, (3, 3), 0.7)
+    marks = _marks(_darkness(smooth, thickest), light, flat=False)
+    if marks and 12 * marks.stroke < thickest and _widths(marks.labels > 0).max() > 4 * marks.stroke:
+        # Something much wider than the pen was taken for ink, such as a finger's shadow.
+        return _marks(_darkness(smooth, round(4 * marks.stroke) + 5), light, flat=False)
+    return marks
+
+
+def enclose(boxes: NDArray[np.int32]) -> tuple[int, int, int, int]:
+    left, top = boxes[:, :2].min(axis=0).tolist()
+    right, bottom = boxes[:, 2:].max(axis=0).tolist()
+    return left, top, right, bottom
+
+
+def rescale(image: Plane, scale: float) -> Plane:
+    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def stroke_width(mask: NDArray[np.bool_]) -> float:
+    """The median width along the strokes' centre lines, which a blot hardly moves."""
+    return float(np.median(_widths(mask)))
+
+
+def _widths(mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    padded = cv2.copyMakeBorder(mask[top : top + height, left : left + width].view(np.uint8), 1, 1, 1, 1, 0)
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 3)
+    return 2 * depth[(depth >= cv2.dilate(depth, square(3))) & (depth > 0)] - 0.5
+
+
+def _ground(grey: Plane) -> tuple[bool, int | None]:
+    """Whether the ink is the lighter, and the ground's level as light paper if it is flat."""
+    tiny = max(grey.shape) <= _TINY
+    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]].repeat(max(grey.shape) // 2 * tiny)
+    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1], corners]).astype(np.int16)
+    darkest, lightest = cv2.minMaxLoc(grey)[:2]
+    # The commonest level, not the median, which a stroke's soft edge may set.
+    level = int(np.median(border[border // 16 == np.bincount(border // 16).argmax()] if tiny else border))
+    light = lightest - level > level - darkest
+    beyond = level - darkest if light else lightest - level
+    even = np.mean(np.abs(border - level) <= _FLAT) > (0.3 if tiny else 0.9)
+    if not even or beyond > max(_FLAT, 0.12 * (lightest - darkest)):
+        return _is_lighter(grey), None
+    # An even border may also be a desk, round a sheet that has ink of its own.
+    covered = 0 if tiny else np.mean(np.abs(grey[::4, ::4].astype(np.int16) - level) > 2 * _FLAT)
+    if covered < 0.12 or (covered < 0.45 and _is_lighter(grey) == light):
+        return light, 255 - level if light else level
+    return _is_lighter(grey), None
+
+
+def _is_lighter(grey: Plane) -> bool:
+    """Ink is narrow, and far from the median around it."""
+    scale = min(1.0, 2 * _THUMBNAIL / (grey.shape[0] * grey.shape[1]) ** 0.5)
+    small = rescale(grey, scale)
+    reach = min(max(min(small.shape) // 4, 7), 63)
+    median, kernel = cv2.medianBlur(small, 2 * reach + 1), square(reach | 1)
+    lighter = np.minimum(cv2.morphologyEx(small, cv2.MORPH_TOPHAT, kernel), cv2.subtract(small, median))
+    darker = np.minimum(cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, kernel), cv2.subtract(median, small))
+    # Dark ink on paper is much the commoner, so it gets the doubt, the more so on a light ground.
+    doubt = 1.5 if np.median(median) < 100 else 6
+    return bool(
+        np.square(lighter, dtype=np.float32).sum() > doubt * np.square(darker, dtype=np.float32).sum()
+    )
+
+
+def _darkness(paper: Plane, thickest: int) -> Plane:
+    reach = thickest // 2
+    padded = cv2.copyMakeBorder(paper, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    bare = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, square(2 * reach + 1))
+    bare = bare[reach:-reach, reach:-reach]
+    # The floor keeps the grain of a dark desk from being magnified into strokes.
+    darkness = cv2.divide(bare - paper, np.maximum(bare, max(32, int(bare.max()) // 2)), scale=255)
+    return cv2.subtract(darkness, np.full_like(darkness, _quantile(darkness, 0.5)))
+
+
+def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
+    grain = (
+        0 if flat else _quantile(darkness, 0.7) / 0.52
+    )  # one deviation, from the part that ink leaves alone
+    darkness, ruling = remove_ruling(darkness, round(min(max(2.5 * grain, 8), 24)))
+    faintest = max(_FAINTEST, min(_CLEAR_OF_GRAIN * grain, 50), 0.7 * ruling if ruling < 100 else 70)
+    counts = _histogram(darkness)
+    above = np.cumsum(counts[::-1])[::-1]  # pixels at least this dark
+    peak = np.count_nonzero(above >= max(3, max(darkness.shape) // 40)) - 1
+    if peak < faintest:
+        return None
+    level = float(np.count_nonzero(above >= 0.25 * above[peak // 2]) - 1)
+    edge = max(0.3 * level, min(3.5 * grain, 0.5 * level), 0.6 * faintest)
+    mask = darkness > (0.2 * level if flat else edge)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    core = darkness >= min(max(0.45 * level, faintest), peak)
+    ids = np.flatnonzero(np.bincount(labels[core], minlength=count)[1:]) + 1
+    if len(ids) == 0:
+        return None
+    boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
+    return Marks(
+        light, flat, ruling > 0, darkness, level, stroke_width(core), labels, ids, boxes, stats[ids, 4]
+    )
+
+
+def _histogram(values: Plane) -> NDArray[Any]:
+    return cv2.calcHist([values], [0], None, [256], [0, 256]).ravel()
+
+
+def _quantile(values: Plane, share: float) -> int:
+    return int(np.searchsorted(np.cumsum(_histogram(values)), share * values.size))

@@ -1,0 +1,64 @@
+"""Telling ink from the dark parts of any other picture, which would look like a character once redrawn."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.imaging.ink_finding import Marks, enclose, rescale
+from tellapart.imaging.ink_ruling import Plane, square
+
+_MOST_MARKS = 20  # in one character
+
+
+def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray[np.float32]) -> bool:
+    """Whether the chosen marks are narrow strokes of one tone, with bare ground around them."""
+    if len(chosen) > _MOST_MARKS or max(amounts.shape) < max(7, max(grey.shape) / 40):
+        return False
+    if len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum():
+        return False
+    shading, depth = _shading(amounts), _depth(amounts)
+    roughness, smudge = _surroundings(grey, marks, chosen)
+    coarse = min(1, 16 / max(amounts.shape)) ** 2  # a drawing of few pixels cannot help being bold
+    # Each fault is a share of the most that ink shows. Ink may come near one limit, but not near several.
+    faults = [
+        shading / 0.3,
+        depth / (0.23 + 0.22 * coarse * (marks.flat and shading < 0.05)),
+        roughness / (1.0 if marks.ruled else 0.4),
+        smudge / (0.25 if marks.ruled else 0.18),
+    ]
+    return bool(np.linalg.norm(faults) < 1)
+
+
+def _shading(amounts: NDArray[np.float32]) -> float:
+    """The share of half-tones inside the shape. Ink has them only along its edges."""
+    small = rescale(np.pad(amounts, 1), min(1, 20 / max(amounts.shape)))
+    shape = small > 0.12
+    inside = cv2.erode(shape.view(np.uint8), square(3)) > 0
+    return float((inside & (small < 0.65)).sum() / max(1, shape.sum()))
+
+
+def _depth(amounts: NDArray[np.float32], side: int = 96) -> float:
+    """The radius of the largest disc that fits in the shape, as a share of the shape's size."""
+    shape = np.pad(rescale(amounts, side / max(amounts.shape)) > 0.3, 1)
+    return float(cv2.distanceTransform(shape.view(np.uint8), cv2.DIST_L2, 3).max()) / side
+
+
+def _surroundings(grey: Plane, marks: Marks, chosen: NDArray[np.intp]) -> tuple[float, float]:
+    """Away from the strokes: how uneven the ground is, and how much of it is half as dark as ink."""
+    left, top, right, bottom = enclose(marks.boxes[chosen])
+    margin = max(right - left, bottom - top) // 2
+    around = np.s_[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin]
+    darkness, paper = marks.darkness[around], ~grey[around] if marks.light else grey[around]
+    reach = 2 * max(1, round(marks.stroke / 2)) + 1
+    near = cv2.dilate(darkness, square(reach)) > 0.4 * marks.level
+    smudge = np.count_nonzero((darkness > 0.22 * marks.level) & ~near) / marks.areas[chosen].sum()
+    scale = min(1, 48 / max(paper.shape))
+    small, bare = rescale(paper, scale), rescale(near.astype(np.float32), scale) < 0.01
+    if np.count_nonzero(bare) < 0.3 * bare.size:
+        return (0 if marks.flat else 1), smudge
+    steps = (
+        cv2.dilate(small * bare, square(3))[bare]
+        - cv2.erode(np.maximum(small, ~bare * np.uint8(255)), square(3))[bare]
+    )
+    contrast = max(1, np.median(small[bare]) * marks.level / 255)
+    return float(np.percentile(steps, 93) / contrast), smudge

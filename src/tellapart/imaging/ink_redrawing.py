@@ -1,0 +1,108 @@
+"""Redrawing the ink of a drawing or a photo in the form of a model's training images."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Original, Pixels
+from tellapart.imaging.ink import measure_ink
+from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks, rescale
+from tellapart.imaging.ink_judging import is_ink
+from tellapart.imaging.ink_ruling import Plane, square
+from tellapart.imaging.preparation import Ink, Preparation
+
+Amounts = NDArray[np.float32]  # H x W: from 0, no ink, to 1, full ink
+
+_WORKING_SIDE = (
+    1000  # a photo is searched at this size, where a ballpoint's line on a whole sheet still shows
+)
+_FINE = 112  # strokes are thickened with the character about this large
+_MOST_STEPS = 12  # from mark to mark across one character
+
+
+def redraw(original: Original, preparation: Preparation) -> Pixels | None:
+    """The picture's ink in the model's form, or None if it holds none or is not a picture of ink."""
+    grey = decode_grey(original, _WORKING_SIDE)
+    if _is_framed(grey, preparation):
+        return None
+    marks = find_marks(grey, max(9, min(grey.shape) // 4))
+    if marks is None:
+        return None
+    chosen = _character(marks)
+    amounts = cut_out(marks, chosen)
+    return draw(amounts, preparation) if is_ink(grey, marks, chosen, amounts) else None
+
+
+def cut_out(marks: Marks, chosen: NDArray[np.intp]) -> Amounts:
+    """The chosen marks alone, in their box."""
+    left, top, right, bottom = box = enclose(marks.boxes[chosen])
+    darkness = marks.darkness[top:bottom, left:right] * cv2.dilate(marks.mask(chosen, box), square(3))
+    level = np.percentile(darkness[darkness >= darkness.max() / 2], 60)
+    return np.minimum(darkness / np.float32(level), 1)
+
+
+def draw(amounts: Amounts, preparation: Preparation) -> Pixels:
+    """Bring a cut-out character to the training images' stroke width, size, place and grey levels."""
+    ink, height, width = preparation.ink, preparation.height, preparation.width
+    assert ink is not None
+    amounts = _restroke(amounts, ink)
+    scale = ink.size.usual / max(amounts.shape[0] / height, amounts.shape[1] / width)
+    amounts = np.clip(rescale(amounts, scale), 0, None)
+    moments = cv2.moments(amounts)
+    centre = np.array([moments["m01"], moments["m10"]]) / moments["m00"] + 0.5
+    corner = np.rint(np.array([ink.y.usual * height, ink.x.usual * width]) - centre)
+    top, left = np.clip(corner, 0, np.subtract((height, width), amounts.shape)).astype(int)
+    frame = np.zeros((height, width, preparation.channels), np.float32)
+    frame[top : top + len(amounts), left : left + amounts.shape[1]] = amounts[..., None] / min(
+        amounts.max(), 1
+    )
+    grey = ink.ground.usual + np.minimum(frame, 1) * ink.contrast.usual * (1 if ink.light else -1)
+    return np.clip(np.rint(grey), 0, 255).astype(np.uint8)
+
+
+def _is_framed(grey: Plane, preparation: Preparation) -> bool:
+    """An image of the model's size and ground that fills its frame is another dataset's, not a drawing."""
+    ink = preparation.ink
+    if ink is None or grey.shape != (preparation.height, preparation.width):
+        return False
+    spans = np.abs(grey - np.float32(ink.ground.usual)) > 0.1 * ink.contrast.usual
+    ground = measure_ink(grey[None], ink.light).ground[0]
+    fills = max(spans.any(axis=0).mean(), spans.any(axis=1).mean()) > 0.95
+    return bool(fills and ink.ground.least <= ground <= ink.ground.most)
+
+
+def _restroke(amounts: Amounts, ink: Ink) -> Amounts:
+    """Thicken a thin pen before shrinking, or its line would fade away. Thin a very broad one."""
+    amounts = rescale(amounts, max(_FINE / max(amounts.shape), 1.0))
+    measures = measure_ink(np.pad(np.clip(amounts * 255, 0, 255).astype(np.uint8), 1)[None], light=True)
+    stroke = float(measures.stroke[0]) * ((amounts.shape[0] + 2) * (amounts.shape[1] + 2)) ** 0.5
+    boldness, side = ink.stroke.usual / ink.size.usual, max(amounts.shape)
+    grow = (boldness * side - stroke) / (1 - boldness) / 2
+    if stroke < 0.8 * boldness * side:
+        mask = np.pad(amounts > 0.3, round(grow))
+        away = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
+        return np.clip(grow + 0.5 - away, 0, 1)
+    if stroke > ink.stroke.most / ink.size.usual * side:
+        depth = cv2.distanceTransform(np.pad(amounts > 0.4, 1).view(np.uint8), cv2.DIST_L2, 5)
+        deepest = cv2.dilate(depth, square(round(stroke / 2) | 1))
+        return np.clip(np.minimum(depth, depth - deepest + boldness * side / 2 + 1), 0, 1)
+    return amounts
+
+
+def _character(marks: Marks) -> NDArray[np.intp]:
+    """The heaviest mark and those that belong with it: a 5's flag, an i's dot, the strokes of 三."""
+    boxes, (height, width) = marks.boxes, marks.labels.shape
+    at_edge = (boxes[:, :2] == 0).any(axis=1) | (boxes[:, 2:] == (width, height)).any(axis=1)
+    weights = marks.areas * np.where(
+        at_edge & (not marks.flat), 0.1, 1
+    )  # a photo's edge holds desk and margin
+    chosen = weights == weights.max()
+    for _ in range(_MOST_STEPS):
+        box = np.array(enclose(boxes[chosen]))
+        gaps = np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:]).max(axis=1) / max(box[2:] - box[:2])
+        share = weights / weights.max()
+        belongs = chosen | ((gaps < 0.3) & (share > 0.025)) | ((gaps < 1) & (share > 0.15))
+        if (belongs == chosen).all():
+            break
+        chosen = belongs
+    return np.flatnonzero(chosen)
