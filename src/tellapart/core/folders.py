@@ -1,0 +1,37 @@
+"""A folder that gets one new file for each input."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from tellapart.core.errors import OutputError
+
+NAME_CHARACTERS = 50  # kept from a source; file systems allow 255 bytes
+
+
+class OutputFolder:
+    """Names files after their inputs, numbered where need be, so that nothing is ever replaced."""
+
+    def __init__(self, folder: Path, tag: str, suffix: str) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError(
+                f"Cannot make the folder {folder}: {error.strerror}. Choose another."
+            ) from error
+        self._folder, self._tag, self._suffix = folder, tag, suffix
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+
+    def path_for(self, source: str) -> Path:
+        stem = f"{_stem(source)}-{self._tag}"
+        names = (f"{stem}-{n}{self._suffix}" if n > 1 else stem + self._suffix for n in self._numbers[stem])
+        return next(self._folder / name for name in names if not os.path.lexists(self._folder / name))
+
+
+def _stem(source: str) -> str:
+    """The source's last part without its suffix, in characters that every file system takes."""
+    name = re.sub(r"\.[A-Za-z]+$", "", re.split(r"[\\/]", source)[-1])
+    return re.sub(r"[^\w-]+", "_", name)[-NAME_CHARACTERS:].strip("_-") or "image"

@@ -1,0 +1,1 @@
+"""From a page to lines, and from lines to text."""

@@ -1,0 +1,76 @@
+"""From a picture of a page to its lines of text."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.dataset import Original
+from tellapart.handwriting.characters import read_characters, reads_only_digits
+from tellapart.handwriting.layout import Cell, find_rows, usual_height
+from tellapart.handwriting.reader import Reading
+from tellapart.handwriting.strips import read_row, read_whole
+from tellapart.imaging.decoding import measure
+from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks
+from tellapart.imaging.ink_ruling import Plane
+from tellapart.model.file import ModelFile
+
+Box = tuple[int, int, int, int]
+
+_WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
+_THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
+_STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str  # numbers, with one space between them
+    confidence: float  # from 0 to 1: the reader's estimate that all of the text is right
+    box: Box  # left, top, right, bottom, in the pixels of the upright picture
+
+
+def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
+    """Lines from the top, by the built-in line reader or by a model of single characters."""
+    grey = decode_grey(original, _WORKING_SIDE)
+    marks = find_marks(grey, int(np.clip(min(grey.shape) // 4, *_THICKEST)))
+    if marks is None:
+        return []
+    height, width, _ = measure(original)
+    scales = (width / grey.shape[1], height / grey.shape[0]) * 2
+    readings = _by_character(grey, marks, model) if model else _by_line(~grey if marks.light else grey, marks)
+    lines = []
+    for (text, confidence), box in readings:
+        if text:
+            left, top, right, bottom = (
+                math.floor(edge * scale) for edge, scale in zip(box, scales, strict=True)
+            )
+            lines.append(Line(text, round(confidence, 4), (left, top, right, bottom)))
+    return lines
+
+
+def _by_line(paper: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
+    everything = np.arange(len(marks.boxes))
+    if len(paper) <= _STRIP_HEIGHT and _is_one_line(marks, usual_height(marks, everything, marks.boxes)):
+        yield read_whole(paper), enclose(marks.boxes)
+        return
+    rows, tilt = find_rows(marks)
+    for row in rows:
+        reading, cells = read_row(paper, row, tilt)
+        if cells:
+            yield reading, _box(marks, cells)
+
+
+def _is_one_line(marks: Marks, usual: float) -> bool:
+    """On patterned paper the marks are in pieces, and the reader does better without their help."""
+    tall = marks.boxes[marks.boxes[:, 3] - marks.boxes[:, 1] >= max(0.6 * usual, 0.27 * len(marks.labels))]
+    return len(tall) > 0 and tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual
+
+
+def _by_character(grey: Plane, marks: Marks, model: ModelFile) -> Iterator[tuple[Reading, Box]]:
+    for row in find_rows(marks, flat_characters=not reads_only_digits(model))[0]:
+        yield read_characters(model, grey, marks, row), _box(marks, row)
+
+
+def _box(marks: Marks, cells: list[Cell]) -> Box:
+    return enclose(marks.boxes[np.concatenate([cell.marks for cell in cells])])

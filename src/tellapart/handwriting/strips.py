@@ -1,0 +1,84 @@
+"""Reading a row of characters with the line reader, a stretch of one size at a time."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from tellapart.handwriting.alphabet import HEIGHT
+from tellapart.handwriting.layout import Cell
+from tellapart.handwriting.reader import Reading, read_strip
+from tellapart.imaging.ink_finding import rescale
+from tellapart.imaging.ink_ruling import Plane
+
+_FILL = 0.72  # the share of a strip's height that the writing takes
+_WIDE_GAP = 1.6  # in character heights: always a gap between numbers
+_SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
+_DOUBTFUL = 0.05  # a stretch that is read with less confidence is not a number
+
+
+def read_row(paper: Plane, row: list[Cell], tilt: float) -> tuple[Reading, list[Cell]]:
+    """What the row says, and the cells that say it."""
+    text, confidence, used = "", 1.0, list[Cell]()
+    for stretch in _stretches(row):
+        reading = read_strip(_cut(paper, stretch, tilt))
+        if reading.confidence > _DOUBTFUL:
+            text, confidence, used = f"{text} {reading.text}", confidence * reading.confidence, used + stretch
+    digits = text.replace(" ", "")
+    return Reading(digits if _is_spread_out(used, digits) else text.strip(), confidence), used
+
+
+def read_whole(paper: Plane) -> Reading:
+    """Read a picture that is one line already."""
+    return read_strip(rescale(paper, HEIGHT / len(paper)))
+
+
+def _stretches(row: list[Cell]) -> list[list[Cell]]:
+    """Cut at wide gaps and at steps in size. A dot or dash far from any character is dropped."""
+    characters = [cell for cell in row if cell.is_character]
+    stretches = [row[:1]]
+    for before, cell in pairwise(row):
+        middle, gap = (before.right + cell.left) / 2, cell.left - before.right
+        beside = [c for c in characters if c.left < middle][-1:] + [
+            c for c in characters if c.left >= middle
+        ][:1]
+        heights = [character.height for character in beside] or [0.0]
+        step = before.is_character and cell.is_character and max(heights) > _SIZE_STEP * min(heights)
+        if gap > (0.2 if step else _WIDE_GAP) * max(heights):
+            stretches.append([])
+        stretches[-1].append(cell)
+    return [stretch for stretch in stretches if any(cell.is_character for cell in stretch)]
+
+
+def _is_spread_out(cells: list[Cell], digits: str) -> bool:
+    """Digits that all stand apart, at like distances, are one number written loosely."""
+    characters = [cell for cell in cells if cell.is_character]
+    if len(digits) < 3 or len(digits) != len(characters) or not digits.isdigit():
+        return False
+    gaps = np.array([after.left - before.right for before, after in pairwise(characters)])
+    heights = np.array([max(before.height, after.height) for before, after in pairwise(characters)])
+    return bool((gaps < _WIDE_GAP * heights).all() and gaps.max() < 2 * np.sort(gaps)[(len(gaps) - 1) // 2])
+
+
+def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:
+    """The cells with a margin, level, at the reader's height."""
+    tops, bottoms = np.array([(cell.top, cell.bottom) for cell in cells if cell.is_character]).T
+    usual = np.median(bottoms - tops)
+    # A tail that has run into the next row must not shrink the rest.
+    top = max(tops.min(), np.median(tops) - 0.7 * usual)
+    bottom = min(bottoms.max(), np.median(bottoms) + 0.7 * usual)
+    left, right = cells[0].left, max(cell.right for cell in cells)
+    height = (bottom - top) / _FILL
+    size = np.array([right - left + height / 2, height])
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    turn = np.array([[cos, -sin], [sin, cos]])
+    corner = turn @ ((np.array([left + right, top + bottom]) - size) / 2)
+    width, height = np.maximum(np.rint(size), 1).astype(int).tolist()
+    # Beyond the page's edge lies more paper, not copies of the strokes that touch it.
+    x, y = np.clip(turn @ (left + right, top + bottom) / 2, 0, np.array(paper.shape[::-1]) - 1).astype(int)
+    bare = float(np.percentile(paper[max(0, y - height) : y + height, max(0, x - height) : x + height], 60))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    strip = cv2.warpAffine(
+        paper, np.c_[turn, np.rint(corner)], (width, height), flags=flags, borderValue=bare
+    )
+    return rescale(strip, HEIGHT / height)

@@ -1,0 +1,85 @@
+"""Reading handwritten numbers from pictures of paper."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tellapart import formats
+from tellapart.core.dataset import Original, Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, ignore
+from tellapart.core.files import atomic_write
+from tellapart.core.folders import OutputFolder
+from tellapart.handwriting.page import Line, read_page
+from tellapart.imaging.batches import each_image
+from tellapart.model.file import ModelFile
+
+if TYPE_CHECKING:
+    from tellapart.workflows.model import Model
+
+__all__ = ["Line", "Page", "read", "read_pages"]
+
+
+@dataclass(frozen=True)
+class Page:
+    source: str
+    lines: list[Line]
+    overlay: str | None = None  # the path of the picture with its lines drawn on, if that was asked for
+
+
+def read(image: Any, model: "Model | str | os.PathLike[str] | None" = None) -> list[Line]:
+    """The lines of handwritten numbers in one image, from the top.
+
+    The image is a path, encoded bytes, a PIL image or an array. With `model`, that model reads separate
+    characters in place of the built-in line reader.
+    """
+    file = _open(model)
+    if isinstance(image, np.ndarray):
+        return read_page(image, file)
+    dataset = formats.from_memory([image])
+    try:
+        return read_page(dataset.originals[0], file)
+    except DataError as error:
+        name = dataset.sources[0] if isinstance(image, str | os.PathLike) else "The image cannot be read"
+        raise DataError(f"{name}: {error}") from error
+
+
+def read_pages(
+    paths: Sequence[str], model: str | None = None, overlays: Path | None = None, listener: Listener = ignore
+) -> Iterator[Page | Skipped]:
+    """Each image of the files or folders, in order, or the reason that it cannot be read."""
+    from tellapart.handwriting.overlay import draw_overlay
+    from tellapart.workflows.predict import open_inputs
+
+    file = _open(model)
+    datasets = open_inputs(paths, formats.ReadOptions(), listener)
+    folder = overlays and OutputFolder(overlays, "read", ".jpg")
+
+    def work(original: Original) -> tuple[list[Line], bytes]:
+        lines = read_page(original, file)
+        return lines, draw_overlay(original, lines) if overlays else b""
+
+    for dataset in datasets:
+        yield from dataset.skipped
+        for row, result in each_image(dataset, np.arange(len(dataset)), work, listener):
+            source = dataset.sources[row]
+            if isinstance(result, Skipped):
+                yield result
+            elif folder:
+                with atomic_write(path := folder.path_for(source)) as output:
+                    output.write(result[1])
+                yield Page(source, result[0], str(path))
+            else:
+                yield Page(source, result[0])
+
+
+def _open(model: "Model | str | os.PathLike[str] | None") -> ModelFile | None:
+    if model is None:
+        return None
+    from tellapart.workflows.model import Model, load
+
+    return (model if isinstance(model, Model) else load(model)).file

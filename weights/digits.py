@@ -1,0 +1,47 @@
+"""The built-in `digits`: an ordinary tellapart model of MNIST and of the styles and pens that MNIST lacks."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+import tellapart
+from tellapart import formats
+from tellapart.core.dataset import Part
+from tellapart.imaging.ink import detect_ink
+from tellapart.imaging.ink_redrawing import draw
+from tellapart.imaging.preparation import Preparation
+from weights import lines
+
+HELD_OUT = 3000  # of MNIST's training images, from the end; nothing generated derives from them
+_GENERATED = 30_000
+_CANVAS = 64
+
+
+def train(stock, images, labels, device, settings):
+    rng = np.random.default_rng(0)
+    form = Preparation(28, 28, 1, detect_ink(images[..., None]))
+    digits = rng.integers(10, size=_GENERATED)
+    generated = np.stack([_redrawn(stock, digit, form, rng) for digit in digits])
+    dataset = formats.from_memory(np.concatenate([images[..., None], generated]), np.r_[labels, digits])
+    parts = np.full(len(dataset), Part.TRAIN, np.uint8)
+    parts[len(images) - HELD_OUT : len(images) + HELD_OUT // 3] = Part.VALIDATION
+    dataset = replace(dataset, parts=parts)
+    return tellapart.train(dataset, recipe="convnet", effort="best", device=device, settings=settings)
+
+
+def _redrawn(stock, digit, form, rng):
+    """A digit by a random hand and pen, seen sharply or at few pixels, then redrawn as a photo would be."""
+    source = rng.choice(["drawn", "traced", "scanned", "font", "print"], p=[0.45, 0.2, 0.27, 0.05, 0.03])
+    hand = lines.Hand(stock, rng, source)
+    hand.zero, hand.care, hand.width = 1, hand.care * 0.7, hand.width**0.7 * rng.uniform(1, 1.25)
+    points = hand.glyph(str(digit))
+    points[:, 0] -= 0.6 * hand.slant * points[:, 1]
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0).max() * (_CANVAS - 16) + 8
+    pen = rng.uniform(1, 4) if hand.solid else rng.uniform(1.5, 8.5)
+    cover = lines.lay_ink(points, np.ones(len(points)), pen, (_CANVAS, _CANVAS), rng)
+    if rng.random() < 0.5:
+        side = int(rng.integers(18, 30))
+        cover = cv2.resize(cover, (side, side), interpolation=cv2.INTER_AREA)
+    left, top, width, height = cv2.boundingRect((cover > 0.2 * cover.max()).view(np.uint8))
+    return draw(cover[top : top + height, left : left + width] / np.float32(cover.max()), form)
