@@ -15,11 +15,13 @@ from tellapart.core.errors import (
 from tellapart.core.version import __version__
 
 if TYPE_CHECKING:
+    from tellapart.workflows.classifier import Classifier
     from tellapart.workflows.model import Model, load
     from tellapart.workflows.predict import Prediction
     from tellapart.workflows.train import train
 
 __all__ = [
+    "Classifier",
     "DataError",
     "MissingExtraError",
     "Model",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _WORKFLOWS = {
+    "Classifier": "classifier",
     "Model": "model",
     "Prediction": "predict",
     "load": "model",

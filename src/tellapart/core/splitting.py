@@ -63,6 +63,14 @@ def folds(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> li
     return [rows[fold[member] == number] for number in range(count)]
 
 
+def even_sample(rows: Rows, labels: Labels, count: int) -> Rows:
+    """As many rows of each class as of any other, as far as they go. A larger sample holds a smaller one."""
+    rows = np.random.default_rng(0).permutation(rows)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    rank = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
+    return np.sort(rows[np.argsort(rank, kind="stable")[:count]])
+
+
 def _describe_groups(classes: Labels, groups: Rows) -> tuple[Rows, Labels, Rows]:
     """Number the groups from 0. Gives each row's group, each group's class and each group's size."""
     _, first, member, size = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)

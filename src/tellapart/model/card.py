@@ -36,6 +36,6 @@ class Card:
         values = {entry.name: facts[entry.name] for entry in dataclasses.fields(cls)}
         values["classes"] = tuple(values["classes"])
         values["original_size"] = tuple(values["original_size"])
-        values["preparation"] = Preparation(**values["preparation"])
+        values["preparation"] = Preparation.from_json(values["preparation"])
         values["thresholds"] = Thresholds(**values["thresholds"])
         return cls(**values)

@@ -44,12 +44,13 @@ class Checkpoint:
             identity,
         ]
         key = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
-        for array in (examples.pixels, examples.labels, examples.train, examples.validation):
-            key.update(np.ascontiguousarray(array).data)
+        if run.resumable:  # otherwise the key is one that nothing is ever saved under
+            for array in (examples.pixels, examples.labels, examples.train, examples.validation):
+                key.update(np.ascontiguousarray(array).data)
         self._path = cache_folder("checkpoints") / key.hexdigest()
         self._listener = run.listener
         self._saved_at = time.monotonic()
-        self._writable = True
+        self._writable = run.resumable
 
     def load(self, steps: int) -> State | None:
         """The saved state, unless there is none, it is damaged, or it has gone past `steps`."""

@@ -37,6 +37,7 @@ class Run:
     effort: Effort = "normal"
     listener: Listener = ignore
     device: str = "cpu"  # as torch names it
+    resumable: bool = True  # trials are not, so that they do not crowd real runs out of the cache
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, field, fields
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -20,15 +20,17 @@ def setting(default: Any, about: str, *, low: float = -math.inf, high: float = m
     return field(default=default, metadata={"about": about, "low": low, "high": high})
 
 
-def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str) -> S:
+def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also: Sequence[str] = ()) -> S:
+    """`also` names settings that the caller has dealt with, for the message about an unknown one."""
     known = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
     hints = get_type_hints(kind)
     values = {}
     for name, value in given.items():
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
+            names = [*known, *also]
+            close = difflib.get_close_matches(name, names, n=1)
             guess = f" Did you mean {close[0]}?" if close else ""
-            raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(known)}.")
+            raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(names)}.")
         values[name] = _convert(known[name], (get_args(hints[name]) or [hints[name]])[0], value)
     return kind(**values)
 

@@ -1,12 +1,14 @@
 """From a fitted network to a model file, by way of what it makes of held-out images."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tellapart.core.dataset import Rows
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Note
+from tellapart.core.splitting import even_sample
+from tellapart.imaging.ink import detect_ink
 from tellapart.imaging.similarity import fingerprints
 from tellapart.model.assembly import bare_graph, full_graph, with_card
 from tellapart.model.card import Card
@@ -25,23 +27,34 @@ class Learnt:
     lesson: Lesson
     fitted: Fitted
     reason: str | None = None
+    backbone_unavailable: bool = False
 
 
 def finish(
-    learnt: Learnt, material: Material, run: Run, accept_rate: float
+    learnt: Learnt,
+    material: Material,
+    run: Run,
+    accept_rate: float,
+    *,
+    ink: bool = True,
+    fair: NDArray[np.bool_] | None = None,
 ) -> tuple[ModelFile, Score | None, Hashes]:
-    """The model, its score on held-out images, and the hash of each image in the lesson."""
+    """The model, its score on held-out images, and the hash of each image in the lesson.
+
+    If only some of the held-out images were drawn at random, `fair` marks them: only they can prove a rate.
+    """
     lesson, fitted, classes = learnt.lesson, learnt.fitted, material.classes
     evidence = gather_evidence(lesson, fitted)
-    held = evidence.held_out
-    validation = score(held.labels, held.logits.argmax(axis=1), classes) if len(held.labels) else None
+    scored = slice(None) if fair is None else fair
+    labels, answers = evidence.held_out.labels[scored], evidence.held_out.logits[scored].argmax(axis=1)
+    validation = score(labels, answers, classes) if len(labels) else None
     trust, thresholds, notes = fit_trust(evidence, accept_rate)
     for note in notes:
         run.listener(Note(note))
     hashes = fingerprints(lesson.examples.pixels)
     card = Card(
         classes=classes,
-        preparation=lesson.preparation,
+        preparation=replace(lesson.preparation, ink=detect_ink(lesson.examples.pixels) if ink else None),
         original_size=(material.survey.height, material.survey.width),
         thresholds=thresholds,
         recipe=learnt.recipe,
@@ -51,7 +64,7 @@ def finish(
         scores={
             "images": len(hashes),
             "validation_accuracy": validation and validation.accuracy,
-            "validation_images": len(held.labels),
+            "validation_images": len(labels),
         },
         history=fitted.history,
         backbone=fitted.backbone,
@@ -69,7 +82,7 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
         )
         return Evidence(everything, everything)
 
-    sample = _even_sample(examples.train, examples.labels[examples.train], examples.classes)
+    sample = even_sample(examples.train, examples.labels, max(TRAINING_SAMPLE, 5 * examples.classes))
     rows = np.concatenate([sample, examples.validation])
     pixels = examples.pixels[rows]
     logits, features = Runner(bare_graph(fitted.network, lesson.preparation))(pixels)
@@ -82,11 +95,3 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
         for column in (pixels, examples.labels[rows], examples.groups[rows], logits, features)
     )
     return Evidence(*(Observed(*part) for part in zip(*columns, strict=True)))
-
-
-def _even_sample(rows: Rows, labels: Rows, classes: int) -> Rows:
-    """About TRAINING_SAMPLE rows: as many of each class, as far as they go."""
-    order = np.random.default_rng(0).permutation(len(rows))
-    order = order[np.argsort(labels[order], kind="stable")]
-    rank = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    return np.sort(rows[order[np.argsort(rank, kind="stable")[: max(TRAINING_SAMPLE, 5 * classes)]]])

@@ -1,11 +1,13 @@
 """The images that a run learns from: which are usable, which are held out, and their pixels."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Pixels, Rows
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
 from tellapart.core.splitting import hold_out
@@ -45,22 +47,38 @@ class Material:
         _, _, unusable = match_classes(self.classes, dataset, rows)
         self.skipped += unusable
         self._rows = rows[np.isin(dataset.labels[rows], dataset.labels[self._training(rows)])]
+        self.images = len(self._rows)
         self.survey = survey(dataset, self._training(self._rows))
+        self.seconds_per_image = 0.0  # to read one; known once a lesson has been made
 
     def lesson(self, preparation: Preparation) -> Lesson:
         earlier = self._lesson
         if earlier and earlier.preparation == preparation:
             return earlier
-        began = time.perf_counter()
-        prepared = prepare(self.dataset, earlier.rows if earlier else self._rows, preparation, self._listener)
-        if earlier and prepared.skipped:
-            problem = prepared.skipped[0]
-            raise DataError(f"{problem.source} changed during the run: {problem.reason}. Run again.")
-        self.skipped += prepared.skipped
-        examples = replace(earlier.examples, pixels=prepared.pixels) if earlier else self._split(prepared)
-        self._lesson = Lesson(preparation, examples, prepared.rows)
-        self.reading_seconds += time.perf_counter() - began
+        if earlier:
+            examples = replace(earlier.examples, pixels=self.pixels(earlier.rows, preparation))
+            self._lesson = Lesson(preparation, examples, earlier.rows)
+        else:
+            with self._reading():
+                prepared = prepare(self.dataset, self._rows, preparation, self._listener)
+                self.skipped += prepared.skipped
+                self._lesson = Lesson(preparation, self._split(prepared), prepared.rows)
+            self.seconds_per_image = self.reading_seconds / self.images
         return self._lesson
+
+    def pixels(self, rows: Rows, preparation: Preparation) -> Pixels:
+        """Dataset rows from an earlier lesson, in another form."""
+        with self._reading():
+            prepared = prepare(self.dataset, rows, preparation, self._listener)
+        for problem in prepared.skipped:
+            raise DataError(f"{problem.source} changed during the run: {problem.reason}. Run again.")
+        return prepared.pixels
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.reading_seconds += time.perf_counter() - began
 
     def _training(self, rows: Rows) -> Rows:
         return rows[(self.dataset.parts[rows] == Part.TRAIN) & (self.dataset.labels[rows] != UNLABELLED)]

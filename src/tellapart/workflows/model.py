@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tellapart import formats
-from tellapart.core.dataset import Skipped
+from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, ignore
-from tellapart.core.files import atomic_write
+from tellapart.core.files import atomic_write, check_writable, protect_inputs
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
-from tellapart.workflows.inputs import open_data
+from tellapart.workflows.inputs import is_path, open_data
 from tellapart.workflows.predict import Prediction, open_inputs, predict
 
 if TYPE_CHECKING:
@@ -57,8 +57,10 @@ class Model:
         `DataError`, so that answers never slip against their inputs.
         """
         read_options = formats.ReadOptions(**options)
-        if isinstance(inputs, np.ndarray) and not self._is_one_image(inputs):
-            datasets = [formats.from_memory(inputs)]
+        if isinstance(inputs, Dataset):
+            datasets = [inputs]
+        elif isinstance(inputs, np.ndarray) and not self._is_one_image(inputs):
+            datasets = [formats.from_memory(inputs, None, read_options)]
         else:
             several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | np.ndarray)
             inputs = list(inputs) if several else [inputs]
@@ -71,14 +73,28 @@ class Model:
         return predictions
 
     def evaluate(
-        self, data: Any, labels: Any = None, *, listener: Listener = ignore, **options: Any
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        report: str | os.PathLike[str] | None = None,
+        listener: Listener = ignore,
+        **options: Any,
     ) -> "Evaluation":
-        """Score the model on labelled data, given as for `train`."""
+        """Score the model on labelled data, given as for `train`. `report` is an HTML file to write."""
         from tellapart.workflows.evaluate import evaluate
 
-        return evaluate(
-            self.file, open_data(data, labels, formats.ReadOptions(**options), listener), listener
-        )
+        if report:
+            from tellapart.quality.report import MARK
+            from tellapart.workflows.report import write_report
+
+            check_writable(Path(report))
+            protect_inputs(Path(report), filter(is_path, [self.path, data]), MARK)
+        dataset = open_data(data, labels, formats.ReadOptions(**options), listener)
+        evaluation = evaluate(self.file, dataset, listener)
+        if report:
+            write_report(Path(report), self.card, dataset, evaluation)
+        return evaluation
 
     def _is_one_image(self, array: Any) -> bool:
         """Two axes are an image unless they are rows of pixels; three are if the last is channels."""

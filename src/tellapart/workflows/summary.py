@@ -11,6 +11,7 @@ from tellapart.quality.scores import Score
 class Summary:
     recipe: str
     reason: str | None  # why `auto` chose the recipe
+    backbone_unavailable: bool  # so `auto` had only the convnet, which scores lower on photos
     classes: tuple[str, ...]
     images: int  # training and validation together
     skipped: tuple[Skipped, ...]

@@ -5,7 +5,7 @@ import time as clock
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from tellapart.workflows.inputs import open_data
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
 
+if TYPE_CHECKING:
+    from tellapart.workflows.learning import Learn
+
 
 def train(
     data: Any,
@@ -31,25 +34,26 @@ def train(
     output: str | os.PathLike[str] | Callable[[str], Path] | None = None,
     test: Any = None,
     recipe: str = "auto",
-    effort: str = "normal",
+    effort: str | None = None,
     time: "str | float | Budget | None" = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     validation: float | None = None,
     accept_rate: float = 0.95,
+    ink: bool = True,
     device: str = "auto",
     listener: Listener = ignore,
     **options: Any,
 ) -> Model:
     """Train on the data at a path, or on images and their labels. docs/python.md describes each argument."""
     budget = time if time is None or isinstance(time, Budget) else Budget.parse(time)
+    effort = effort or ("best" if budget else "normal")
     _check_choices(recipe, effort, seed, validation, accept_rate)
     read_options = formats.ReadOptions(**options)
     require_training("Training")
     # These need the `train` extra.
     from tellapart.recipes.devices import choose_device
     from tellapart.workflows.finishing import finish
-    from tellapart.workflows.learning import learner_for
     from tellapart.workflows.material import Material
 
     notes: list[str] = []
@@ -57,6 +61,8 @@ def train(
     def report(event: Progress | Note) -> None:
         if isinstance(event, Note):
             notes.append(event.text)
+        elif budget:
+            budget.watch(event)
         listener(event)
 
     dataset = open_data(data, labels, read_options, report)
@@ -66,14 +72,16 @@ def train(
     material = Material(dataset, validation, seed, report)
     exam = dataset if test is None else open_data(test, None, read_options, report)
     exam_rows = _test_rows(exam, material.classes, test is not None, report)
-    learn = learner_for(recipe, settings or {})
+    learn = _learner_for(recipe, settings or {})
     run = Run(seed, cast(Effort, effort), report, choose_device(device, recipe))
 
     began = clock.perf_counter()
-    learnt = learn(material, run, budget and budget.keeping_time_for(len(exam_rows)))
+    if budget:
+        budget.test_images = len(exam_rows)
+    learnt = learn(material, run, budget)
     fit_seconds = clock.perf_counter() - began - material.reading_seconds
 
-    file, validation_score, hashes = finish(learnt, material, run, accept_rate)
+    file, validation_score, hashes = finish(learnt, material, run, accept_rate, ink=ink)
     model = Model(file)
     if output is not None:
         model.save(output)
@@ -92,6 +100,7 @@ def train(
     model.summary = Summary(
         recipe=learnt.recipe,
         reason=learnt.reason,
+        backbone_unavailable=learnt.backbone_unavailable,
         classes=material.classes,
         images=len(hashes),
         skipped=tuple(dict.fromkeys(skipped)),
@@ -102,6 +111,16 @@ def train(
         notes=tuple(notes),
     )
     return model
+
+
+def _learner_for(recipe: str, settings: Mapping[str, object]) -> "Learn":
+    if recipe == "auto":
+        from tellapart.workflows import auto
+
+        return auto.learner_for(settings)
+    from tellapart.workflows import learning
+
+    return learning.learner_for(recipe, settings)
 
 
 def _check_choices(recipe: str, effort: str, seed: int, validation: float | None, accept_rate: float) -> None:

@@ -1,7 +1,10 @@
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from tellapart.cli.arguments import Data, ModelName
-from tellapart.cli.output import Json, say_skipped, show, show_json
+from tellapart.cli.output import Json, say, say_skipped, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.cli.scores import show_classes, show_score
@@ -11,13 +14,24 @@ if TYPE_CHECKING:
 
 
 @with_read_options
-def evaluate(model: ModelName, data: Data, json: Json = False, *, options: "ReadOptions") -> None:
+def evaluate(
+    model: ModelName,
+    data: Data,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Write a page on the mistakes, with advice.")
+    ] = None,
+    json: Json = False,
+    *,
+    options: "ReadOptions",
+) -> None:
     """Score a model on labelled images: on their test part, if they have one."""
     from tellapart.workflows.model import load
 
     with progress() as listener:
-        result = load(model).evaluate(data, listener=listener, **vars(options))
+        result = load(model).evaluate(data, report=report, listener=listener, **vars(options))
     say_skipped(result.skipped)
+    if report:
+        say(f"Wrote the report to {report}.")
     if json:
         show_json(result.to_json())
         return

@@ -22,6 +22,9 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUT.csv", help="Write a table, not lines.")
     ] = None,
+    explain: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a heat map of the evidence in each image.")
+    ] = None,
     json: Json = False,
     *,
     options: "ReadOptions",
@@ -37,7 +40,14 @@ def predict(
     file = load(model).file
     predictions, skipped = [], []
     with progress() as listener:
-        for result in workflow.predict(file, workflow.open_inputs(inputs, options, listener), listener):
+        datasets = workflow.open_inputs(inputs, options, listener)
+        if explain:
+            from tellapart.workflows.explain import explain as predict_with_maps
+
+            results = predict_with_maps(file, datasets, explain, listener)
+        else:
+            results = workflow.predict(file, datasets, listener)
+        for result in results:
             if isinstance(result, workflow.Prediction):
                 predictions.append(result.to_json())
             else:
@@ -50,6 +60,8 @@ def predict(
 
         write_table(output, COLUMNS, ([row[column] for column in COLUMNS] for row in predictions))
         say(f"Wrote {len(predictions):,} answers to {output}.")
+    if explain:
+        say(f"Wrote {len(predictions):,} heat maps to {explain}.")
     if json:
         show_json({"predictions": predictions, "skipped": skipped})
     elif not output:

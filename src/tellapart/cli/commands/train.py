@@ -23,7 +23,9 @@ def train(
     recipe: Annotated[
         str, typer.Option(metavar="auto|convnet|transfer|mlp|lenet", help="How to learn.")
     ] = "auto",
-    effort: Annotated[str, typer.Option(metavar="fast|normal|best", help="How hard to try.")] = "normal",
+    effort: Annotated[
+        str | None, typer.Option(metavar="fast|normal|best", help="How hard to try.  [default: normal]")
+    ] = None,
     time: Annotated[
         str | None, typer.Option(metavar="90s", help="Give the best model that this much time allows.")
     ] = None,
@@ -35,6 +37,9 @@ def train(
     accept_rate: Annotated[
         float, typer.Option(metavar="SHARE", help="How often an answer marked `accept` must be right.")
     ] = 0.95,
+    ink: Annotated[
+        bool, typer.Option(help="If the images are pen strokes, let the model redraw photos to match them.")
+    ] = True,
     device: Device = "auto",
     json: Json = False,
     *,
@@ -61,6 +66,7 @@ def train(
             settings=parse_pairs(settings),
             validation=validation,
             accept_rate=accept_rate,
+            ink=ink,
             device=device,
             listener=listener,
             **vars(options),
