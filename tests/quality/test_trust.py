@@ -47,8 +47,8 @@ class World:
         logits, features = Runner(bare_graph(self.network, Preparation(*self.shape)))(pixels)
         return Observed(pixels, labels, np.arange(len(labels)), logits, features)
 
-    def fit(self, training, held_out):
-        trust, self.thresholds, self.notes = fit_trust(Evidence(training, held_out), 0.95)
+    def fit(self, training, held_out, fair=None):
+        trust, self.thresholds, self.notes = fit_trust(Evidence(training, held_out), 0.95, fair)
         self.graph = full_graph(self.network, Preparation(*self.shape), trust, self.classes)
         return trust
 
@@ -97,6 +97,14 @@ def test_too_little_data_gives_review_and_says_why(training, held_out):
     assert "too few images were held out" in world.notes[0]
 
 
+def test_only_images_drawn_at_random_can_prove_a_rate():
+    world = World(shape=(30, 21, 3))
+    everything = world.observe(world.labels(400))
+    for drawn, accepts in ((0, False), (30, False), (300, True)):
+        assert world.fit(everything, everything, fair=np.arange(400) < drawn).familiarity
+        assert (world.thresholds.accept is not None) == accepts
+
+
 def test_copies_add_no_evidence():
     world = World()
     few = world.observe(world.labels(8))
@@ -123,7 +131,7 @@ def test_the_summaries_describe_no_single_image(rare):
         for stored, own in (
             (
                 np.concatenate([directions.centres, directions.axes.T]),
-                training.features[row] - summaries.origin,
+                training.features[row],
             ),
             (thumbnails.axes.T, thumbnail),
         ):

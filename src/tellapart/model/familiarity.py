@@ -47,14 +47,14 @@ class Cloud:
 class Summaries:
     """What the training images have in common. Its size depends on the classes, never on the images."""
 
-    origin: Floats  # the mean feature vector
-    directions: Cloud  # of features, as seen from the origin
+    directions: Cloud  # of features scaled to length 1: their length varies with contrast, and says little
     thumbnails: Cloud
 
     def write_measures(self, graph: Graph, logits: str, features: str, thumbnail: str, texture: str) -> str:
         """N x MEASURES; higher is stranger in each."""
-        centred = graph.add("Sub", features, self.origin)
-        directions = graph.add("Div", centred, graph.add("Add", graph.add("ReduceL2", centred, _ROW), _TINY))
+        directions = graph.add(
+            "Div", features, graph.add("Add", graph.add("ReduceL2", features, _ROW), _TINY)
+        )
         return graph.add(
             "Concat",
             self.directions.write_distance(graph, directions),

@@ -59,11 +59,10 @@ def crowds(labels: Labels) -> Labels:
 def summarise(seen: Seen, crowd: Labels) -> Summaries:
     if (crowd < 0).any():
         seen, crowd = seen[np.flatnonzero(crowd >= 0)], crowd[crowd >= 0]
-    origin = seen.features.mean(axis=0)
-    directions = seen.features - origin
-    directions /= np.sqrt(np.einsum("nd,nd->n", directions, directions))[:, None] + 1e-6
+    lengths = np.sqrt(np.einsum("nd,nd->n", seen.features, seen.features))
+    directions = seen.features / (lengths[:, None] + 1e-6)
     thumbnails = _cloud(seen.thumbnails.copy(), np.zeros_like(crowd), THUMBNAIL_AXES)
-    return Summaries(origin, _cloud(directions, crowd, FEATURE_AXES), thumbnails)
+    return Summaries(_cloud(directions, crowd, FEATURE_AXES), thumbnails)
 
 
 def measure(summaries: Summaries, seen: Seen) -> Floats:

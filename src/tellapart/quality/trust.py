@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.imaging.similarity import fingerprints
@@ -34,8 +35,13 @@ class Evidence:
     held_out: Observed  # may be empty
 
 
-def fit_trust(evidence: Evidence, accept_rate: float) -> tuple[Trust, Thresholds, list[str]]:
-    """What to bake into the graph, the verdicts' thresholds, and notes for the user."""
+def fit_trust(
+    evidence: Evidence, accept_rate: float, fair: NDArray[np.bool_] | None = None
+) -> tuple[Trust, Thresholds, list[str]]:
+    """What to bake into the graph, the verdicts' thresholds, and notes for the user.
+
+    Where some held-out rows were picked out, `fair` marks those drawn at random: only they can prove a rate.
+    """
     held = evidence.held_out
     rows = _distinct(held.pixels)
     logits, labels = held.logits[rows], held.labels[rows]
@@ -43,7 +49,8 @@ def fit_trust(evidence: Evidence, accept_rate: float) -> tuple[Trust, Thresholds
     confidence = confidence_at(logits, temperature)
     known, unfamiliarity = _fit_familiarity(evidence, rows) or (None, 1 - confidence)
     right = logits.argmax(axis=1) == labels
-    thresholds, notes = choose_thresholds(confidence, right, unfamiliarity, accept_rate)
+    proof = slice(None) if fair is None else fair[rows]
+    thresholds, notes = choose_thresholds(confidence[proof], right[proof], unfamiliarity[proof], accept_rate)
     return Trust(temperature, known), thresholds, notes
 
 
