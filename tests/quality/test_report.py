@@ -70,8 +70,9 @@ def test_the_page_holds_the_figures_and_needs_no_other_file(tmp_path):
 
 
 def test_the_most_confident_mistake_is_pictured_first(tmp_path):
-    first = next(attrs for tag, attrs in Page(findings(USUAL), tmp_path).elements if tag == "img")
-    assert first["alt"] == "299.png"
+    page = Page(findings(USUAL), tmp_path, source="/home/someone/pets/dog/{}.png")
+    first = next(attrs for tag, attrs in page.elements if tag == "img")
+    assert first["alt"] == "dog/299.png"
     assert np.all(np.array(Image.open(io.BytesIO(base64.b64decode(first["src"].split(",")[1])))) == 299 % 256)
 
 

@@ -6,6 +6,7 @@ from tellapart.core.intervals import interval
 from tellapart.quality.report.findings import Findings
 
 FEW = 3  # mistakes, below which a pattern is chance; also how many names a sentence lists
+NOTABLE = 0.05  # the share of the errors from which one pair of classes is worth working on
 VAGUE = 0.1  # the width of an interval that is worth a warning
 MANY_UNFAMILIAR = 0.1  # twice the most that images like the training ones get
 POOR_CALIBRATION = 0.05
@@ -68,6 +69,12 @@ def _pairs(findings: Findings) -> Iterator[str]:
                 f"More images of “{first}” should help most."
             )
         return
+    if worst.mistakes < NOTABLE * findings.mistakes:
+        yield (
+            f"The errors are spread thin: the worst pair, “{first}” and “{second}”, causes only "
+            f"{worst.mistakes / findings.mistakes:.1%} of them. More images of every class should help most."
+        )
+        return
     yield (
         f"“{first}” and “{second}” are confused most: these two classes cause "
         f"{worst.mistakes / findings.mistakes:.0%} of the errors "
@@ -92,7 +99,7 @@ def _sure_mistakes(findings: Findings) -> Iterator[str]:
     if (sure := int((findings.confidence[~findings.right] >= SURE).sum())) >= FEW:
         yield (
             f"{sure:,} mistakes were made with at least {SURE:.0%} confidence. Look at the pictures below: "
-            "often it is the label that is wrong."
+            "the label may be what is wrong."
         )
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ def write_report(path: Path, findings: Findings, picture: Picture) -> None:
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share, digits=1: "–" if share is None else f"{share:.{digits}%}"
+    templates.filters["short"] = _short
     templates.filters["number"] = "{:,}".format
     page = templates.get_template("report.html").render(
         findings=findings,
@@ -49,6 +51,11 @@ def write_report(path: Path, findings: Findings, picture: Picture) -> None:
         file.write(page.encode(errors="replace"))  # a file's name may hold bytes that are no text
 
 
+def _short(source: str) -> str:
+    """A file and its folder. Reports get passed on, and the rest of a path is nobody else's business."""
+    return "/".join(re.split(r"[\\/]", source)[-2:])
+
+
 def _surest_mistakes(findings: Findings, picture: Picture) -> list[dict[str, Any]]:
     wrong, classes = np.flatnonzero(~findings.right), findings.card.classes
     mistakes = []
@@ -59,7 +66,7 @@ def _surest_mistakes(findings: Findings, picture: Picture) -> list[dict[str, Any
         image.save(content, "PNG")
         mistakes.append(
             {
-                "source": source,
+                "source": _short(source),
                 "png": base64.b64encode(content.getvalue()).decode(),
                 "small": max(image.size) < PICTURE_SIDE / 2,
                 "label": classes[findings.labels[place]],
