@@ -1,0 +1,109 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs
+from tellapart.cli.output import Json, command_line, say_skipped, show, show_json
+from tellapart.cli.progress import progress
+from tellapart.cli.reading import with_read_options
+from tellapart.cli.scores import TOO_FEW
+
+if TYPE_CHECKING:
+    from tellapart.formats import ReadOptions
+    from tellapart.workflows.tuning.result import Tuning
+
+SHORT = 0.5  # trials under this share of the recipe's usual run are worth a remark
+
+
+@with_read_options
+def tune(
+    data: Data,
+    recipe: Annotated[str, typer.Option(metavar="convnet|mlp|lenet", help="Whose settings.")] = "convnet",
+    time: Annotated[
+        str | None, typer.Option(metavar="5m", help="How long to search. [default: 5m, or 100 trials]")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many new trials.")] = None,
+    settings: Settings = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="[default: <data name>-<recipe>-tuning.png]")
+    ] = None,
+    seed: Seed = 0,
+    validation: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of images that trials are scored on.")
+    ] = None,
+    device: Device = "auto",
+    json: Json = False,
+    *,
+    options: "ReadOptions",
+) -> None:
+    """Search for the learning rate, schedule, batch size and width that suit the data."""
+    from tellapart.workflows.budget import Budget
+
+    budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
+    from tellapart.core.files import protect_inputs, unused_path
+    from tellapart.workflows import tune as workflow
+    from tellapart.workflows.tuning.result import as_pairs
+
+    if plot:
+        protect_inputs(plot, [data, options.images or data], b"tellapart")
+    with progress() as listener:
+        tuning = workflow.tune(
+            data,
+            recipe=recipe,
+            time=budget,
+            trials=trials,
+            settings=parse_pairs(settings),
+            plot=plot or (lambda name: unused_path(f"{name}-{recipe}-tuning", ".png")),
+            seed=seed,
+            validation=validation,
+            device=device,
+            listener=listener,
+            **vars(options),
+        )
+    same = vars(options) | {"seed": seed or None, "validation": validation}
+    same["device"] = None if device == "auto" else device
+    words = [word for pair in as_pairs(tuning.best.settings) for word in ("--set", pair)]
+    place = f"./{data}" if data.startswith("-") else data
+    command = command_line("train", place, "--recipe", recipe, *words, *_as_options(same))
+    say_skipped(tuning.skipped)
+    if json:
+        show_json({"command": command} | tuning.to_json())
+    else:
+        _show(tuning)
+        show(f"To train the winner:\n{command}")
+
+
+def _as_options(values: dict[str, object]) -> list[object]:
+    words: list[object] = []
+    for name, value in values.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is False and name == "transpose":
+            words.append("--no-transpose")
+        elif value is not None and value is not False:
+            words += [flag, value]
+    return words
+
+
+def _show(tuning: "Tuning") -> None:
+    outcomes = [trial.outcome for trial in tuning.trials]
+    counts = ", ".join(f"{outcomes.count(kind):,} {kind}" for kind in dict.fromkeys(outcomes))
+    show(f"Trials of {tuning.recipe}: {counts}.")
+    if tuning.usual:
+        leader = max(trial.accuracy or 0 for trial in tuning.trials)
+        show(f"  The best scored {leader:.2%}, and the usual settings {tuning.usual.accuracy:.2%}.")
+    if scores := [f"{trial.accuracy:.2%}" for trial in tuning.finals if trial.outcome == "finished"]:
+        show(f"  Longer runs of the leaders scored {', '.join(scores)}.")
+    show(f"Winner: {tuning.best.accuracy:.2%} on {tuning.validation_images:,} validation images.")
+    show("  They also chose it, so expect a little less on new images.")
+    if tuning.validation_images < TOO_FEW:
+        show("  That is too few images to tell close trials apart.")
+    if tuning.length < SHORT:
+        show(f"  The recipe's usual run is {1 / tuning.length:.0f} times as long. More --time allows longer.")
+    if tuning.importance:
+        show(
+            "What mattered: " + ", ".join(f"{name} {share:.0%}" for name, share in tuning.importance.items())
+        )
+    show(f"Plot: {tuning.plot}")

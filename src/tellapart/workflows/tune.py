@@ -1,0 +1,115 @@
+"""Searching a recipe's settings for the ones that do best on validation images."""
+
+import math
+import os
+import time as clock
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tellapart import formats
+from tellapart.core.errors import DataError, MissingExtraError, TrainingError, UsageError
+from tellapart.core.events import Listener, ignore
+from tellapart.core.extras import require_training
+from tellapart.core.files import check_writable
+from tellapart.recipes.contract import Run
+from tellapart.recipes.settings import parse_settings
+from tellapart.recipes.table import recipe_named
+from tellapart.workflows.budget import Budget
+from tellapart.workflows.inputs import open_data
+from tellapart.workflows.tuning.result import Tuning
+from tellapart.workflows.tuning.spaces import SPACES
+
+USUAL_SECONDS = 300.0
+USUAL_TRIALS = 100  # ends a search of small data early, unless a time or a count is given
+CLOSING_SECONDS = 1.5  # kept for working out what mattered, and drawing it
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def tune(
+    data: Any,
+    labels: Any = None,
+    *,
+    recipe: str = "convnet",
+    time: "str | float | Budget | None" = None,
+    trials: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    plot: str | os.PathLike[str] | Callable[[str], Path] | None = None,
+    seed: int = 0,
+    validation: float | None = None,
+    device: str = "auto",
+    listener: Listener = ignore,
+    **options: Any,
+) -> Tuning:
+    """Search every setting that `settings` does not fix. docs/tune.md describes each argument."""
+    budget = time if isinstance(time, Budget) else Budget.parse(USUAL_SECONDS if time is None else time)
+    _check_choices(recipe, trials, seed, validation)
+    read_options = formats.ReadOptions(**options)
+    require_training("Tuning")
+    if not all(map(find_spec, ("optuna", "matplotlib"))):
+        raise MissingExtraError("Tuning", "train")
+    # These need the `train` extra.
+    from tellapart.recipes.devices import choose_device
+    from tellapart.workflows.material import Material
+    from tellapart.workflows.tuning.plot import write_plot
+    from tellapart.workflows.tuning.search import Search
+    from tellapart.workflows.tuning.study import open_study, quiet_optuna
+    from tellapart.workflows.tuning.trials import Trials
+
+    given = parse_settings(recipe_named(recipe).Settings, settings or {}, recipe)
+    fixed = {name: value for name, value in asdict(given).items() if name in (settings or {})}
+    if SPACES[recipe].ranges.keys() <= fixed.keys():
+        raise UsageError("--set fixes every setting that tune searches. Leave one free, or use train.")
+    run = Run(seed, listener=listener, device=choose_device(device, recipe), resumable=False)
+    dataset = open_data(data, labels, read_options, listener)
+    if plot is not None:
+        plot = _plot_path(plot(dataset.name) if callable(plot) else Path(plot))
+    material = Material(dataset, validation, seed, listener)
+    lesson = material.lesson(recipe_named(recipe).preparation(material.survey, given, run.effort))
+    if not len(lesson.examples.validation):
+        raise DataError(f"{dataset.name} has too few distinct images to hold any out and compare trials on.")
+
+    timeless = time is None and trials is not None
+    deadline = math.inf if timeless else clock.monotonic() + budget.left - CLOSING_SECONDS
+    runs = Trials(recipe, lesson, fixed, run)
+    with quiet_optuna():
+        identity = {"recipe": recipe, "fixed": fixed, "device": run.device}
+        search = Search(open_study(lesson.examples, identity, seed, listener), runs, deadline, listener)
+        search.run(budget.seconds, trials or (USUAL_TRIALS if time is None else math.inf))
+        tuning = search.result()
+    if tuning is None and search.all_diverged():
+        raise TrainingError("Every trial diverged. Fix fewer settings with --set, or a lower rate.")
+    if tuning is None:
+        enough = math.ceil(2 * (budget.seconds - budget.left) + 10 * search.trial_seconds)
+        raise UsageError(
+            f"No trial finished in {budget.seconds:g}s with this data on this computer. "
+            f"--time {enough}s would do."
+        )
+    if plot is not None:
+        write_plot(plot, tuning, runs.ranges)
+    return replace(tuning, skipped=tuple(material.skipped), plot=plot)
+
+
+def _check_choices(recipe: str, trials: int | None, seed: int, validation: float | None) -> None:
+    if recipe == "transfer":
+        raise UsageError(
+            "transfer has nothing to search: its backbone is frozen, and train chooses the head's penalty "
+            "itself. For more accuracy, use train --recipe transfer --effort best."
+        )
+    if recipe not in SPACES:
+        raise UsageError(f"Cannot tune the recipe {recipe!r}. Choose from: {', '.join(SPACES)}.")
+    if trials is not None and trials < 1:
+        raise UsageError(f"The number of trials must be 1 or more, not {trials}.")
+    if not 0 <= seed < 1 << 32:
+        raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
+    if validation is not None and not 0 < validation <= 0.5:
+        raise UsageError(f"Trials need a validation share above 0 and up to 0.5, not {validation}.")
+
+
+def _plot_path(path: Path) -> Path:
+    if path.suffix.lower() not in PLOT_SUFFIXES:
+        raise UsageError(f"Cannot draw to {path}. Give a name that ends in {', '.join(PLOT_SUFFIXES)}.")
+    check_writable(path)
+    return path

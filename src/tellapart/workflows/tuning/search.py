@@ -1,0 +1,159 @@
+"""The search: many short trials, then longer runs of the few that led."""
+
+import math
+import time
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from tellapart.core.errors import TrainingError
+from tellapart.core.events import Listener, Note, Progress
+from tellapart.workflows.tuning.result import Trial, Tuning, as_pairs
+from tellapart.workflows.tuning.spaces import Values, rounded
+from tellapart.workflows.tuning.study import distributions, ended, importances, ranked
+from tellapart.workflows.tuning.trials import Stop, Trials
+
+# Shares of the time. Shorter trials search wider, but favour settings that suit only short runs.
+TRIAL_SHARE = 0.02
+FINALS = ((3, 0.08), (1, 0.22))  # for each later round: how many leaders run again, and the share of each
+SEARCH_SHARE = 0.48  # what the finals leave, with room for one to run late
+LONGER = 1.5  # a run is repeated only if it can be this many times as long
+STAGES = (0.2, 0.35, 0.5, 0.7)  # the shares of a trial at which it may be pruned
+TIE_BREAK = 1e-7  # the weight of sureness beside accuracy; less than one image is worth
+
+
+class Search:
+    def __init__(self, study: optuna.Study, trials: Trials, deadline: float, listener: Listener) -> None:
+        self._study, self._trials, self._deadline, self._listener = study, trials, deadline, listener
+        self._began = time.monotonic()
+        self._resumed = len(self._short())
+        self._count = math.inf
+        self.trial_seconds = 0.0  # with the usual settings
+
+    def run(self, seconds: float, count: float) -> None:
+        """Add up to `count` short trials, and the finals, at the lengths that suit a budget of `seconds`."""
+        if self._resumed:
+            self._listener(Note(f"Resuming an earlier search of {self._resumed:,} trials."))
+        self._count, passes = count, self._passes_for(seconds)
+        openers = []
+        if not ranked(self._study, round=0, passes=passes):
+            earlier = [trial.params for trial in ranked(self._study)[:1]]
+            openers = [self._trials.usual, *(earlier or self._trials.hunches)]
+        seconds = min(seconds, self._deadline - time.monotonic())
+        self._explore(passes, openers, time.monotonic() + SEARCH_SHARE * seconds)
+        for number, (leaders, share) in enumerate(FINALS):
+            for leader in ranked(self._study, round=number)[:leaders]:
+                self._run_longer(leader, share * seconds)
+        self._explore(passes, openers, self._deadline)
+
+    def result(self) -> Tuning | None:
+        """None if no trial has finished. The skipped files and the plot are left for the caller."""
+        if not ranked(self._study):
+            return None
+        short, best = self._short(), self._study.best_trial
+        finals = [trial for trial in ended(self._study) if trial.user_attrs["round"]]
+        numbers = {_key(trial.params): number for number, trial in reversed(list(enumerate(short, 1)))}
+        passes = ranked(self._study, round=0)[0].user_attrs["passes"]
+        alike = [trial for trial in short if trial.user_attrs["passes"] == passes]
+        usual = [trial for trial in alike if trial.params == self._trials.usual and trial.values]
+        longest = self._trials.passes(self._trials.start.usual)
+        return Tuning(
+            recipe=self._trials.recipe,
+            best=_describe(numbers[_key(best.params)], best),
+            usual=_describe(numbers[_key(usual[0].params)], usual[0]) if usual else None,
+            trials=tuple(_describe(number, trial) for number, trial in enumerate(short, 1)),
+            finals=tuple(_describe(numbers[_key(trial.params)], trial) for trial in finals),
+            length=self._trials.passes(best.user_attrs["settings"]) / longest,
+            resumed=self._resumed,
+            importance=importances(alike),
+            validation_images=self._trials.validation_images,
+        )
+
+    def all_diverged(self) -> bool:
+        return bool(self._short()) and not ranked(self._study)  # none is pruned until others have finished
+
+    def _passes_for(self, seconds: float) -> float:
+        """The pace is measured once in a study, so the same budget gives the same length again."""
+        if "seconds_per_pass" not in self._study.user_attrs:
+            self._study.set_user_attr("seconds_per_pass", self._trials.seconds_per_pass())
+        pace = self._study.user_attrs["seconds_per_pass"]
+        passes = rounded(min(TRIAL_SHARE * seconds / pace, self._trials.space.most_passes))
+        self.trial_seconds = pace * self._trials.passes(self._trials.settings(self._trials.usual, passes))
+        return passes
+
+    def _explore(self, passes: float, openers: list[Values], until: float) -> None:
+        until = math.inf if self._deadline == math.inf else until
+        while self._share_of_trials() < 1 and time.monotonic() < until:
+            self._try(openers.pop(0) if openers else None, passes, round=0)
+
+    def _run_longer(self, leader: FrozenTrial, seconds: float) -> None:
+        trials, facts = self._trials, leader.user_attrs
+        pace = facts["seconds"] / trials.passes(facts["settings"])
+        seconds = min(seconds, 0.85 * (self._deadline - time.monotonic()))
+        passes = rounded(min(max(seconds, 0) / pace, trials.space.most_passes))
+        earlier = [trial.user_attrs for trial in ended(self._study) if trial.params == leader.params]
+        longest = max(trials.passes(other["settings"]) for other in earlier)
+        if trials.passes(trials.settings(leader.params, passes)) >= LONGER * longest:
+            self._try(leader.params, passes, round=facts["round"] + 1)
+
+    def _try(self, values: Values | None, passes: float, round: int) -> None:
+        if values:
+            self._study.enqueue_trial(values)
+        trial = self._study.ask(distributions(self._trials.ranges, self._trials.usual))
+        settings, began = self._trials.settings(trial.params, passes), time.monotonic()
+        facts: dict[str, Any] = {"round": round, "passes": passes, "settings": settings}
+        for name, fact in facts.items():
+            trial.set_user_attr(name, fact)
+        state, value = TrialState.PRUNED, None
+        try:
+            accuracy, sureness = self._trials.score(settings, self._watcher(trial))
+            state, value = TrialState.COMPLETE, accuracy + TIE_BREAK * sureness
+            trial.set_user_attr("accuracy", accuracy)
+        except Stop:
+            state = TrialState.FAIL
+        except (optuna.TrialPruned, TrainingError) as error:
+            trial.set_user_attr("outcome", "diverged" if isinstance(error, TrainingError) else "pruned")
+        trial.set_user_attr("seconds", time.monotonic() - began)
+        self._study.tell(trial, value, state)
+        if value is not None and self._study.best_trial.number == trial.number:
+            self._listener(Note(f"Best so far: {accuracy:.2%} with {' '.join(as_pairs(settings))}"))
+
+    def _watcher(self, trial: optuna.Trial) -> Listener:
+        """The trial's listener. It keeps the deadline, and tells Optuna the loss at each stage."""
+        losses: list[float] = []
+        stage = 0
+
+        def watch(event: Progress | Note) -> None:
+            nonlocal stage
+            if (now := time.monotonic()) >= self._deadline:
+                raise Stop
+            if isinstance(event, Note):  # advice on settings that the user did not choose
+                return
+            share = max(self._share_of_trials(), (now - self._began) / (self._deadline - self._began))
+            self._listener(Progress("searching", int(100 * share), 100))
+            losses.append(event.loss or 0.0)
+            passed = sum(event.done >= part * event.total for part in STAGES)
+            if passed > stage and event.done < event.total:
+                stage, recent = passed, losses[-math.ceil(len(losses) / 4) :]
+                trial.report(-sum(recent) / len(recent), stage)
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+
+        return watch
+
+    def _short(self) -> list[FrozenTrial]:
+        return [trial for trial in ended(self._study) if not trial.user_attrs["round"]]
+
+    def _share_of_trials(self) -> float:
+        return 0 if self._count == math.inf else (len(self._short()) - self._resumed) / self._count
+
+
+def _key(values: Values) -> tuple[Any, ...]:
+    return tuple(sorted(values.items()))
+
+
+def _describe(number: int, trial: FrozenTrial) -> Trial:
+    facts = trial.user_attrs
+    outcome = facts.get("outcome", "finished")
+    return Trial(number, outcome, facts["settings"], facts.get("accuracy"), facts["seconds"])
