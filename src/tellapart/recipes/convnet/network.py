@@ -66,7 +66,12 @@ class _Block(nn.Module):
         self.shape = (layer.channels, height, width)
 
         weight = random.standard_normal((layer.channels, layer.kernel, layer.kernel, channels), np.float32)
-        self.weight = nn.Parameter(torch.from_numpy(weight / weight[0].size ** 0.5).permute(0, 3, 1, 2))
+        weight /= weight[0].size ** 0.5
+        if channels > 3 and not layer.residual:  # some filters start by passing their input through
+            passed = np.arange(min(channels, layer.channels))
+            weight[passed] = 0
+            weight[passed, layer.kernel // 2, layer.kernel // 2, passed] = 1
+        self.weight = nn.Parameter(torch.from_numpy(weight).permute(0, 3, 1, 2))
         self.bias = nn.Parameter(torch.zeros(layer.channels))
         self.register_buffer("scale", torch.ones(layer.channels))  # fixed, so it commutes with the pool
         self.register_buffer("mean", torch.zeros(layer.channels))
@@ -96,6 +101,7 @@ class ConvNet(nn.Module):
         """`shape` is an image's channels, height and width."""
         super().__init__()
         random = np.random.default_rng(seed)
+        self.sides = shape[1:]
         self.blocks: list[_Block] = []
         for number, layer in enumerate(layers):
             self.blocks.append(_Block(layer, shape, random))

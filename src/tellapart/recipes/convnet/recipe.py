@@ -1,5 +1,7 @@
 """A convolutional network learnt from scratch, sized by a first look at the data."""
 
+import math
+import time
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,12 +11,14 @@ from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Run
 from tellapart.recipes.convnet.learner import ConvLearner
-from tellapart.recipes.convnet.plan import Plan, choose_plan
+from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan
 from tellapart.recipes.convnet.scout import Scout, scout
 from tellapart.recipes.loop import run_steps
 from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
+CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
+WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model
 
 
 @dataclass(frozen=True)
@@ -43,18 +47,31 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
 def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) -> Fitted:
     """Carry on from a first look that has been taken already."""
-    plan = _with(settings, choose_plan(run.effort, first.easy, len(examples.train)))
-    if plan == first.learner.plan and first.examples is examples and not settings.flip:
-        return Fitted(
-            first.learner.network.write, _chosen(first.learner, first.history, False), first.history
-        )
+    plans = [_with(settings, choose_plan(effort, first.easy, len(examples.train))) for effort in EASY]
+    plans = plans[: list(EASY).index(run.effort) + 1]
+    if first.learner.plan == plans[-1] and first.examples is examples and not settings.flip:
+        return _fitted(first.learner, first.history, flip=False)
+    if run.deadline and run.deadline - time.monotonic() < WORTH_RESTARTING * first.seconds:
+        return _fitted(first.learner, first.history, flip=False)
     mirrored = first.mirrorable() if settings.flip is None else np.full(examples.classes, settings.flip)
+
+    def checkpoint_of(plan: Plan) -> Checkpoint:
+        identity = {"recipe": "convnet", "flip": mirrored.tolist(), "timed": bool(run.deadline)}
+        return Checkpoint(examples, run, asdict(plan) | identity)
+
+    plan = plans[-1]
+    if run.deadline:
+        # Any of the networks may go on for as long as the largest would; the deadline ends it.
+        affordable = [
+            plans[0],
+            *(one for one in plans if first.seconds_for(one) < CUT * (run.deadline - time.monotonic())),
+        ]
+        begun = [one for one in plans if checkpoint_of(replace(one, steps=plan.steps)).exists()]
+        plan = replace((begun or affordable)[-1], steps=plan.steps)
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
-    learner = ConvLearner(examples, plan, run, doubt, mirrored)
-    checkpoint = Checkpoint(examples, run, asdict(plan) | {"recipe": "convnet", "flip": mirrored.tolist()})
+    learner, checkpoint = ConvLearner(examples, plan, run, doubt, mirrored), checkpoint_of(plan)
     history = run_steps(learner, plan.steps, run, checkpoint)
-    chosen = _chosen(learner, history, bool(mirrored.any()))
-    return Fitted(learner.network.write, chosen, history, release=checkpoint.discard)
+    return replace(_fitted(learner, history, flip=bool(mirrored.any())), release=checkpoint.discard)
 
 
 def _with(settings: Settings, plan: Plan) -> Plan:
@@ -62,8 +79,8 @@ def _with(settings: Settings, plan: Plan) -> Plan:
     return replace(plan, **given)
 
 
-def _chosen(learner: ConvLearner, history: list[dict[str, float]], flip: bool) -> Settings:
-    plan = learner.plan
-    return Settings(
-        int(history[-1]["step"]), plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip
-    )
+def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool) -> Fitted:
+    plan, steps = learner.plan, int(history[-1]["step"])
+    size = round(math.prod(learner.network.sides) ** 0.5)
+    chosen = Settings(steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip, size)
+    return Fitted(learner.network.write, chosen, history)

@@ -11,11 +11,13 @@ from tellapart.core.intervals import interval
 from tellapart.core.splitting import hold_out
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
-from tellapart.recipes.convnet.plan import choose_plan
+from tellapart.recipes.convnet.network import ConvNet, parse_layers
+from tellapart.recipes.convnet.plan import Plan, choose_plan
 from tellapart.recipes.loop import run_steps
 
 JUDGED = 1000  # the most held-out images that it is scored on
 EASY_ERROR = 0.03  # data is easy if the error is surely under this
+OVERHEAD = 1e6  # what an image costs besides its multiplications, counted as more of them
 MIRROR_SAMPLE = 2000
 MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
 MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many times as often as any other
@@ -37,6 +39,13 @@ class Scout:
     @property
     def easy(self) -> bool:
         return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR
+
+    def seconds_for(self, plan: Plan) -> float:
+        """About how long another plan would take on this computer."""
+        own, (_, height, width, channels) = self.learner, self.examples.pixels.shape
+        other = ConvNet(parse_layers(plan.layers, plan.width), (channels, height, width), 2, 0)
+        each = self.seconds / (self.history[-1]["step"] * own.plan.batch)
+        return plan.steps * plan.batch * each * (OVERHEAD + other.cost) / (OVERHEAD + own.network.cost)
 
     def doubt(self, rows: Rows, focus: float) -> Floats:
         """Weights that favour images near a boundary. Labels play no part, so wrong ones gain nothing."""
