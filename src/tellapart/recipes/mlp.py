@@ -62,14 +62,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     pixels = examples.pixels.reshape(len(examples.pixels), -1)
     steps = settings.epochs * len(examples.train)
     weights = mlp_blocks.pack(*first_weights(pixels.shape[1], examples.classes, settings, run.seed))
-    numbers = (
-        settings.rate,
-        settings.input_low,
-        settings.input_scale,
-        settings.target_low,
-        settings.target_high,
-    )
-    rule = mlp_blocks.Rule(*map(np.float32, numbers))
+    learn = mlp_blocks.learner(weights, settings.hidden, _rule(settings), STRETCH)
 
     # The length is no part of the identity, so a longer run carries on from a shorter one.
     checkpoint = Checkpoint(examples, run, asdict(settings) | {"recipe": "mlp", "epochs": None})
@@ -80,7 +73,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
             array[:] = state.arrays[name]
 
     for rows in _stretches(examples.train, settings, run.seed, step):
-        loss = mlp_blocks.learn(weights, settings.hidden, pixels[rows], examples.labels[rows], rule)
+        loss = learn(pixels[rows], examples.labels[rows])
         step += len(rows)
         losses.append((step, loss))
         late = run.deadline is not None and time.monotonic() >= run.deadline
@@ -88,9 +81,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
             checkpoint.save(State(step, weights._asdict(), {"losses": losses}))
         run.listener(Progress("training", step, steps, loss, settings.rate))
         if late and step < steps:
-            run.listener(
-                Note(f"Time ran out after {step / len(examples.train):.1f} of {settings.epochs} epochs.")
-            )
+            run.listener(Note(f"Time ran out after {step:,} of {steps:,} steps."))
             break
 
     first, second = mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
@@ -113,6 +104,11 @@ def first_weights(inputs: int, classes: int, settings: Settings, seed: int) -> t
         for units, fan_in in ((settings.hidden, inputs), (classes, settings.hidden))
     )
     return first, second
+
+
+def _rule(settings: Settings) -> mlp_blocks.Rule:
+    inputs, targets = (settings.input_low, settings.input_scale), (settings.target_low, settings.target_high)
+    return mlp_blocks.Rule(*map(np.float32, (settings.rate, *inputs, *targets)))
 
 
 def _stretches(rows: Rows, settings: Settings, seed: int, step: int) -> Iterator[Rows]:

@@ -75,19 +75,30 @@ def unpack(weights: Weights, hidden: int, pixels: int) -> tuple[Floats, Floats]:
     return first.reshape(len(first) * LANES, -1)[:hidden, :pixels], weights.output[:, :hidden]
 
 
-def learn(weights: Weights, hidden: int, pixels: Pixels, labels: Labels, rule: Rule) -> float:
-    """Take one step for each row of `pixels` (N x pixels), in order. Returns the mean squared error."""
-    count, (tiles, bands) = _squares(len(labels)), weights.sparse.shape[:2]
-    by_image, by_pixel = _aligned(2, count, bands, LANES, LANES, dtype=np.uint8)
-    ink, mass = _aligned(2, count, LANES)
-    levels = rule.scale * np.arange(1, 256, dtype=np.float32)
-    blocks = _Blocks(by_image, by_pixel, ink, mass, _aligned(count, LANES, LANES), levels)
+def learner(weights: Weights, hidden: int, rule: Rule, most: int) -> Callable[[Pixels, Labels], float]:
+    """A function that takes a step for each of up to `most` flat images, and gives their mean squared error.
+
+    It keeps its working memory between calls, because fresh pages cost a tenth of the time.
+    """
+    room, (tiles, bands) = _squares(most), weights.sparse.shape[:2]
+    squares = _aligned(2, room, bands, LANES, LANES, dtype=np.uint8)
+    totals = _aligned(2, room, LANES)
+    gram, scratch = _aligned(2, room, LANES, LANES)
     sums, changes = _aligned(2, tiles, LANES, LANES)
     units = _aligned(3, max(tiles, _squares(len(weights.output))) * LANES)
-    with _ONE_AT_A_TIME:
-        numba.set_num_threads(min(cores(), tiles, _MOST_THREADS))
-        _cut(pixels, rule, blocks, _aligned(count, LANES, LANES))
-        return _learn(weights, hidden, blocks, labels, rule, sums, changes, units) / len(labels)
+    levels = rule.scale * np.arange(1, 256, dtype=np.float32)
+
+    def learn(pixels: Pixels, labels: Labels) -> float:
+        count = _squares(len(labels))
+        squares[0, count - 1] = totals[:] = 0  # the last block may be short
+        (by_image, by_pixel), (ink, mass) = squares[:, :count], totals[:, :count]
+        blocks = _Blocks(by_image, by_pixel, ink, mass, gram[:count], levels)
+        with _ONE_AT_A_TIME:
+            numba.set_num_threads(min(cores(), tiles, _MOST_THREADS))
+            _cut(pixels, rule, blocks, scratch[:count])
+            return _learn(weights, hidden, blocks, labels, rule, sums, changes, units) / len(labels)
+
+    return learn
 
 
 def _squares(length: int) -> int:
@@ -116,6 +127,7 @@ def _cut(pixels: Pixels, rule: Rule, blocks: _Blocks, scratch: Floats) -> None:
 @_compiled()
 def _cut_block(pixels: Pixels, rule: Rule, blocks: _Blocks, block: int, square: Floats) -> None:
     ink, mass, gram = blocks.ink[block], blocks.mass[block], blocks.gram[block]
+    gram[:] = 0
     for band in range(blocks.by_image.shape[1]):
         by_image, by_pixel = blocks.by_image[block, band], blocks.by_pixel[block, band]
         for image in range(len(pixels)):
