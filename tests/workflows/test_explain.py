@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -49,6 +51,15 @@ def test_the_overlay_has_the_original_s_shape_and_is_red_at_the_evidence(file):
     y, x = np.unravel_index((picture[..., 0] - picture[..., 2]).argmax(), picture.shape[:2])
     assert 15 <= y * 24 / 448 <= 21
     assert 26 <= x * 36 / 224 <= 32
+
+
+def test_an_answer_that_a_blank_would_get_too_still_shows_what_the_model_looks_at():
+    def answer(images):
+        doubt = 0.01 + images[:, 2:8, 3:9].mean(axis=(1, 2, 3)) / 1000
+        return SimpleNamespace(probabilities=np.stack([1 - doubt, doubt], axis=1))
+
+    heat = heat_map(SimpleNamespace(card=SimpleNamespace(backbone=None), answer=answer), planted(0))
+    assert heat[2:8, 3:9].max() == 1
 
 
 def test_a_blank_has_no_heat(file):

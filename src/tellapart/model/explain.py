@@ -1,7 +1,7 @@
 """Where in an image a model finds its answer, seen by hiding one part at a time."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from tellapart.core.dataset import Floats, Pixels
 from tellapart.imaging.decoding import as_image
@@ -29,8 +29,11 @@ def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
     answer = probabilities[0].argmax()
     odds = np.log(probabilities[:, answer] / np.delete(probabilities, answer, axis=1).sum(axis=1))
     losses = (odds[0] - odds[1:]).reshape(len(down), len(across))
-    heat = ((down / down.sum(axis=0)).T @ losses @ (across / across.sum(axis=0))).clip(0)
-    return (heat / max(heat.max(), FAINT)).astype(np.float32)
+    heat = (down / down.sum(axis=0)).T @ losses @ (across / across.sum(axis=0))
+    # Where a blank would get this same answer, hiding the evidence can only strengthen it.
+    if -heat.min() > 2 * heat.max():
+        heat = np.abs(heat)
+    return (heat.clip(0) / max(heat.max(), FAINT)).astype(np.float32)
 
 
 def overlay(picture: Pixels, heat: Floats) -> Image.Image:
@@ -39,7 +42,8 @@ def overlay(picture: Pixels, heat: Floats) -> Image.Image:
     size = max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))
     grey = as_image(picture).convert("L").resize(size, Image.Resampling.BILINEAR).convert("RGB")
     opacity = Image.fromarray((heat * 255 * _MOST_OPAQUE).astype(np.uint8))
-    return Image.composite(Image.new("RGB", size, _HOT), grey, opacity.resize(size, Image.Resampling.BICUBIC))
+    opacity = opacity.resize(size, Image.Resampling.BILINEAR).filter(ImageFilter.GaussianBlur(min(size) / 50))
+    return Image.composite(Image.new("RGB", size, _HOT), grey, opacity)
 
 
 def _covers(length: int, cells: int, reach: int) -> np.ndarray:
