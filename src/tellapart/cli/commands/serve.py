@@ -1,0 +1,21 @@
+from tellapart.cli.arguments import ModelName
+from tellapart.cli.listening import Browser, Host, Names, Port, Token, host_page
+
+
+def serve(
+    model: ModelName = "digits",
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    names: Names = None,
+    browser: Browser = True,
+) -> None:
+    """Try a model in the browser, and answer for it over HTTP."""
+    from tellapart.web.access import Access
+    from tellapart.web.server import listen
+    from tellapart.web.serving import create_app
+    from tellapart.workflows.model import load
+
+    access = Access.choose(host, token, names or ())
+    app = create_app(load(model))
+    host_page(app, access, listen(access, port), browser)

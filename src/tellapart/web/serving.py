@@ -1,0 +1,146 @@
+"""The prediction API and its try-it page."""
+
+import asyncio
+import base64
+import io
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from PIL.Image import Image
+
+from tellapart import formats
+from tellapart.core.dataset import Dataset, Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.events import ignore
+from tellapart.core.machine import cores
+from tellapart.core.version import __version__
+from tellapart.imaging.batches import prepare
+from tellapart.imaging.decoding import as_image
+from tellapart.model.file import ModelFile
+from tellapart.web import schemas
+from tellapart.web.batching import Batcher
+from tellapart.web.server import add_page, as_json
+from tellapart.web.uploads import Upload, documented, read_uploads
+from tellapart.workflows.explain import explain_image
+from tellapart.workflows.model import BUILT_IN, Model
+from tellapart.workflows.predict import predict
+
+TOP_CLASSES = 5
+
+Outcome = dict[str, Any] | Skipped  # for one upload
+
+
+def create_app(model: Model) -> FastAPI:
+    app = FastAPIOffline(
+        title="tellapart",
+        version=__version__,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+    )
+    file, card = model.file, model.card
+    reader = None if model.path in BUILT_IN.values() else file  # None is the built-in line reader
+    answer = Batcher(lambda requests: _predict_together(file, requests))
+    slow_turns = asyncio.Semaphore(cores())
+
+    def route(path: str, shape: Any, many: bool = True) -> Any:
+        return app.post(
+            path, response_model=shape, responses=schemas.REFUSALS, openapi_extra=documented(many)
+        )
+
+    @route("/predict", schemas.Predictions)
+    async def predict(request: Request) -> Response:
+        """Say what each image shows, in the order sent. One that cannot be read is listed under `skipped`."""
+        return _listed("predictions", await answer(await read_uploads(request)))
+
+    @route("/explain", schemas.Explanation, many=False)
+    async def explain(request: Request) -> Response:
+        """One image's answer, with its likeliest classes, what the model saw and a heat map."""
+        (upload,) = await read_uploads(request, 1)
+        async with slow_turns:
+            return as_json(await asyncio.to_thread(_explain, file, upload))
+
+    @route("/read", schemas.Pages)
+    async def read(request: Request) -> Response:
+        """Read the lines of handwriting in each image."""
+        uploads = await read_uploads(request)
+        async with slow_turns:
+            return _listed("pages", [await asyncio.to_thread(_read, reader, upload) for upload in uploads])
+
+    @app.get("/health")
+    async def health() -> schemas.Health:
+        """That the server is up, and which model it holds."""
+        return schemas.Health(
+            status="ok",
+            version=__version__,
+            model=model.path.name if model.path else "model",
+            recipe=card.recipe,
+            classes=model.classes,
+            ink=card.preparation.ink is not None,
+        )
+
+    add_page(app, "try.html")
+    return app
+
+
+def _listed(key: str, outcomes: list[Outcome]) -> Response:
+    skipped = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+    content = {key: [outcome for outcome in outcomes if isinstance(outcome, dict)], "skipped": skipped}
+    if content[key]:
+        return as_json(content)
+    return as_json({"detail": _unreadable(skipped[0])} | content, 422)
+
+
+def _unreadable(entry: Skipped) -> str:
+    return f"Cannot read {entry.source}: {entry.reason}."
+
+
+def _as_dataset(uploads: list[Upload]) -> Dataset:
+    """Sources are numbers, since names may repeat."""
+    dataset = formats.from_memory([upload.content for upload in uploads])
+    return replace(dataset, sources=list(map(str, range(len(uploads)))))
+
+
+def _predict_together(file: ModelFile, requests: list[list[Upload]]) -> list[list[Outcome]]:
+    uploads = [upload for request in requests for upload in request]
+    results = {result.source: result for result in predict(file, [_as_dataset(uploads)], ignore)}
+    outcomes = (
+        Skipped(name, result.reason)
+        if isinstance(result := results[str(number)], Skipped)
+        else result.to_json() | {"source": name}
+        for number, (name, _) in enumerate(uploads)
+    )
+    return [list(islice(outcomes, len(request))) for request in requests]
+
+
+def _explain(file: ModelFile, upload: Upload) -> dict[str, Any]:
+    dataset = replace(_as_dataset([upload]), sources=[upload.name])
+    (result,) = predict(file, [dataset], ignore)
+    if isinstance(result, Skipped):
+        raise DataError(_unreadable(result))
+    top = np.argsort(-result.probabilities, kind="stable")[:TOP_CLASSES].tolist()
+    return result.to_json() | {
+        "top": [
+            {"label": file.card.classes[at], "probability": float(result.probabilities[at])} for at in top
+        ],
+        "seen": _data_url(as_image(prepare(dataset, np.arange(1), file.card.preparation).pixels[0])),
+        "heat_map": _data_url(explain_image(file, upload.content)),
+    }
+
+
+def _read(reader: ModelFile | None, upload: Upload) -> Outcome:
+    from tellapart.handwriting.page import read_page  # brings in OpenCV
+
+    try:
+        return {"source": upload.name, "lines": read_page(upload.content, reader)}
+    except DataError as error:
+        return Skipped(upload.name, str(error))
+
+
+def _data_url(image: Image) -> str:
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

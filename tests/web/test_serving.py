@@ -1,0 +1,111 @@
+import base64
+import io
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+import pytest
+from PIL import Image
+
+import tellapart
+from tellapart.web import schemas
+from tellapart.web.serving import create_app
+from tests.shapes import shapes, write_folders
+
+
+@pytest.fixture
+def client(client_for, shapes_model):
+    return client_for(create_app(tellapart.load(shapes_model)))
+
+
+@pytest.fixture
+def images(tmp_path):
+    return sorted(write_folders(tmp_path / "images", *shapes(2, seed=1)).rglob("*.png"))
+
+
+def form(*files):
+    return [("files", file) for file in files]
+
+
+def test_the_answer_is_that_of_the_predict_command(client, images, run_cli, shapes_model):
+    served = client.post("/predict", files=form(*((str(path), path.read_bytes()) for path in images))).json()
+    printed = run_cli("predict", shapes_model, *images, "--json").json
+    schemas.Predictions.model_validate(served)
+    assert served.keys() == printed.keys()
+    assert served["predictions"] == [pytest.approx(row, abs=1e-4) for row in printed["predictions"]]
+
+
+def test_requests_that_arrive_together_get_their_own_answers(client, images):
+    def ask(number):
+        path = images[number % len(images)]
+        files = form(("猫.png", b"broken"), *[("猫.png", path.read_bytes())] * (1 + number % 3))
+        answer = client.post("/predict", files=files).json()
+        assert [row["label"] for row in answer["predictions"]] == [path.parent.name] * (1 + number % 3)
+        assert [row["source"] for row in answer["skipped"]] == ["猫.png"]
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(ask, range(60)))
+
+
+@pytest.mark.parametrize("route", ["/predict", "/explain", "/read"])
+def test_a_broken_upload_is_refused_with_the_reason(client, images, route):
+    for content, reason in {
+        b"": "empty",
+        b"hello": "not an image",
+        images[0].read_bytes()[:90]: "cut",
+    }.items():
+        response = client.post(route, files=form(("a.png", content)))
+        assert response.status_code == 422
+        assert "a.png" in response.json()["detail"]
+        assert reason in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {},
+        {"json": {"files": "a.png"}},
+        {"data": {"files": "a.png"}},
+        {"files": {"image": ("a.png", b"")}},
+        {"files": form(*[("a.png", b"")] * 1001)},
+        {"content": b"junk", "headers": {"Content-Type": "multipart/form-data"}},
+        {"content": b"junk", "headers": {"Content-Type": "multipart/form-data; boundary=x"}},
+    ],
+)
+def test_a_malformed_request_is_refused(client, request_):
+    response = client.post("/predict", **request_)
+    assert response.status_code in (400, 422)
+    assert isinstance(response.json()["detail"], str)
+
+
+def test_an_explanation_shows_the_pixels_that_the_model_was_given(client, images, shapes_model):
+    answer = client.post("/explain", files=form(("a.png", images[0].read_bytes()))).json()
+    schemas.Explanation.model_validate(answer)
+    assert answer["top"][0] == {"label": "bar", "probability": answer["confidence"]}
+    seen = Image.open(io.BytesIO(base64.b64decode(answer["seen"].partition(",")[2])))
+    assert tellapart.load(shapes_model).predict(seen)[0].confidence == pytest.approx(answer["confidence"])
+
+
+def test_the_api_is_described(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    assert paths.keys() == {"/predict", "/explain", "/read", "/health"}
+    assert "multipart/form-data" in paths["/predict"]["post"]["requestBody"]["content"]
+    assert client.get("/static/..%2fserver.py").status_code == 404
+
+
+def test_the_command_serves_without_the_training_packages(shapes_model):
+    absent = ["torch", "onnx", "sklearn", "scipy", "numba", "timm"]
+    program = (
+        f"import sys; sys.modules |= dict.fromkeys({absent}); from tellapart.cli.app import main; main()"
+    )
+    command = [sys.executable, "-c", program, "serve", shapes_model, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert url.startswith("http://127.0.0.1:")
+            with urlopen(f"{url}health") as response:
+                assert json.load(response)["classes"] == ["bar", "dot", "post"]
+        finally:
+            process.kill()
