@@ -1,5 +1,7 @@
 """The `tellapart` program: its commands and its exit statuses."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -46,6 +48,9 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Importing torch makes a million objects. Searching them for cycles costs a second, half of it at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -9,12 +9,14 @@ A recipe is a module with three names:
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.events import Listener, ignore
 from tellapart.imaging.preparation import Preparation, Survey
-from tellapart.model.graph import Network
+
+if TYPE_CHECKING:
+    from tellapart.model.graph import Network
 
 Effort = Literal["fast", "normal", "best"]
 
@@ -43,7 +45,7 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    network: Network
+    network: "Network"
     settings: Any  # the recipe's Settings, with everything that it chose filled in
     history: list[dict[str, float]] = field(default_factory=list)  # at most a few hundred: step, loss, rate
     # From a recipe that learns from the validation rows too: N x classes, each by a fit that never saw it.

@@ -48,7 +48,7 @@ def finish(
     scored = slice(None) if fair is None else fair
     labels, answers = evidence.held_out.labels[scored], evidence.held_out.logits[scored].argmax(axis=1)
     validation = score(labels, answers, classes) if len(labels) else None
-    trust, thresholds, notes = fit_trust(evidence, accept_rate)
+    trust, thresholds, notes = fit_trust(evidence, accept_rate, fair)
     for note in notes:
         run.listener(Note(note))
     hashes = fingerprints(lesson.examples.pixels)

@@ -15,7 +15,7 @@ from tellapart.recipes.convnet.network import ConvNet, parse_layers
 from tellapart.recipes.convnet.plan import Plan, choose_plan
 from tellapart.recipes.loop import run_steps
 
-JUDGED = 1000  # the most held-out images that it is scored on
+JUDGED = 2000  # the most held-out images that it is scored on
 EASY_ERROR = 0.03  # data is easy if the error is surely under this
 OVERHEAD = 1e6  # what an image costs besides its multiplications, counted as more of them
 MIRROR_SAMPLE = 2000
