@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.building import build
+from tellapart.formats.export import Export
+from tellapart.formats.folder_writing import folder_files, save_files
 from tellapart.formats.layout import interpret
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
@@ -33,3 +36,7 @@ def from_images(top: Node, images: Sequence[Found], options: ReadOptions) -> Dat
         parts=[places[found.folders].part for found in images],
         notes=notes,
     )
+
+
+def write(export: Export, path: Path) -> None:
+    save_files(path, folder_files(export))

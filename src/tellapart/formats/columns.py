@@ -16,7 +16,7 @@ _FILES = """
     source photo picture imageid imgid id idcode name 文件名 文件 路径 图片 图像
     datei dateiname fichier archivo"""
 _PARTS = "split part usage set subset dataset partition"
-_INDEXES = re.compile(r"(unnamed\d*|index|idx|id|imageid|imgid|no|nr|row|rowid|n|序号|编号)?")
+_INDEXES = re.compile(r"(unnamed\d*|indexlevel\d|index|idx|id|imageid|imgid|no|nr|row|rowid|n|序号|编号)?")
 
 
 def _plain(name: str) -> str:
@@ -43,6 +43,12 @@ def part_column(header: Sequence[str]) -> int | None:
 def is_index(name: str) -> bool:
     """Whether a column of this name only numbers the rows. pandas leaves that one unnamed."""
     return _INDEXES.fullmatch(_plain(name)) is not None
+
+
+def may_hold_labels(name: str) -> bool:
+    """False for a column whose name says that it holds row numbers, parts or file names."""
+    files = file_column([name]) is not None and _plain(name) != "name"
+    return not (is_index(name) or files or part_column([name]) is not None)
 
 
 def chosen_column(options: ReadOptions, header: Sequence[str], width: int, where: str) -> int | None:

@@ -3,24 +3,26 @@
 import math
 import re
 import struct
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Dataset
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
 from tellapart.core.errors import DataError
 from tellapart.formats.building import array_labels, build
 from tellapart.formats.emnist import set_upright
-from tellapart.formats.nodes import Node, reasons
+from tellapart.formats.export import Export
+from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.pairs import check_pair, labels_beside
 from tellapart.formats.shapes import stored_images, unflatten
-from tellapart.formats.storage import Store
+from tellapart.formats.storage import Store, open_packed
 from tellapart.formats.table import IDX, head_of
-from tellapart.imaging.signatures import is_web_page
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_ROLE = r"images?|imgs?|labels?|lbls?|idx\d?|ubyte|\.gz$|(?<![a-z])[xy](?![a-z])"
+_STANDARD_NAMES = {Part.TRAIN: "train", Part.VALIDATION: "val", Part.TEST: "t10k"}
 
 
 def holds_pixels(node: Node, options: ReadOptions) -> bool:
@@ -38,38 +40,14 @@ def read(node: Node, options: ReadOptions) -> Dataset:
         pixels = stored_images(array, node.source)
     file = labels_file(node, options)
     labels = array_labels(_first_column(_load(file)), file.source) if file else None
-    if file and labels is not None and len(labels) != len(pixels):
-        raise DataError(
-            f"{node.source} has {len(pixels):,} images, but {file.source} has {len(labels):,} labels. "
-            "They are not a pair."
-        )
+    if file and labels is not None:
+        check_pair(node.source, len(pixels), file.source, len(labels))
     notes = [] if file else [f"No IDX labels file with a matching name lies beside {node.source}."]
     return set_upright(build(node, "IDX", pixels, labels, notes=notes), node, options)
 
 
-def labels_file(images: Node, options: ReadOptions) -> Node | None:
-    """The file whose name differs only as `labels-idx1` does from `images-idx3`."""
-    folder = images.parent
-    if _key(folder.name) == _key(images.name):  # Windows unpacks each file into a folder of its own name
-        folder = folder.parent
-    with reasons(folder.source):
-        alike = [node for node in folder.children() if _key(node.name) == _key(images.name)]
-        alike = [inner for node in alike for inner in (node.children() if node.is_folder else [node])]
-    for node in alike:
-        if node.is_folder or node.name == images.name:
-            continue
-        with reasons(node.source):
-            head = head_of(node)
-        if IDX.starts(head) and not holds_pixels(node, options):
-            return node
-        if "label" in node.name.lower():
-            what = "a web page, not data" if is_web_page(head) else "not an IDX file of labels"
-            raise DataError(f"{node.source} is {what}. Copy or download it again.")
-    return None
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", re.sub(_ROLE, "", name.lower()))
+def labels_file(node: Node, options: ReadOptions) -> Node | None:
+    return labels_beside(node, IDX, lambda other: holds_pixels(other, options))
 
 
 def _first_column(labels: NDArray[Any]) -> NDArray[Any]:
@@ -95,3 +73,42 @@ def _load(node: Node) -> NDArray[Any]:
             f"{expected:,} bytes, and it has {store.size:,}. Copy or download it again."
         )
     return store.array(start, dtype, shape)
+
+
+def companions(path: Path) -> list[Path]:
+    name = re.sub(r"(?i)(.*)images", r"\1labels", path.name, count=1)
+    if name == path.name:
+        name = re.sub(r"(?i)(\.idx\d?|([-.]idx\d)?[-.]ubyte)(\.gz)?$", r"-labels\g<0>", name)
+    return [path.with_name(re.sub(r"(?i)idx[34]", "idx1", name))]
+
+
+def write(export: Export, path: Path) -> None:
+    """IDX has no place for parts, so data that has some becomes a folder with the file names of MNIST."""
+    if len(export.parts) == 1:
+        _write_pair(export, export.rows, path)
+        return
+    path.mkdir()
+    for part in export.parts:
+        name = f"{_STANDARD_NAMES[part]}-images-idx3-ubyte" + ".gz" * path.name.endswith(".gz")
+        _write_pair(export, export.rows_of(part), path / name)
+
+
+def _write_pair(export: Export, rows: Rows, path: Path) -> None:
+    rows, pieces = export.gathered(rows)
+    with open_packed(path) as file:
+        file.write(_header(0x08, len(rows), *(export.shape if export.shape[2] > 1 else export.shape[:2])))
+        file.writelines(pieces)
+    labels = export.dataset.labels[rows]
+    if (labels == UNLABELLED).all():
+        export.save_names(path, export.dataset.classes)
+        return
+    spare = max(export.numbers) + 1  # stands for no label
+    numbers = np.array([*export.numbers, spare])[labels]
+    code = 0x08 if numbers.max() < 256 else 0x0C
+    with open_packed(companions(path)[0]) as file:
+        file.write(_header(code, len(rows)) + numbers.astype(_TYPES[code]).tobytes())
+    export.save_names(path, export.numbers, spare if UNLABELLED in labels else None)
+
+
+def _header(code: int, *shape: int) -> bytes:
+    return struct.pack(f">xxBB{len(shape)}I", code, len(shape), *shape)

@@ -1,16 +1,23 @@
 """A list of image files and their labels."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from tellapart.core.dataset import Dataset, Part, Skipped
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_RECORD_BYTES
 from tellapart.formats.building import build
+from tellapart.formats.columns import tidy_labels
+from tellapart.formats.export import Export
+from tellapart.formats.file_names import Namer, safe_name
+from tellapart.formats.folder_writing import save_files
+from tellapart.formats.list_cells import is_image_name
 from tellapart.formats.list_paths import resolve
-from tellapart.formats.list_rows import Row, is_image_name, parse_list
+from tellapart.formats.list_rows import Row, label_first, parse_list
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import part_named
+from tellapart.formats.parts import PART_NAMES, part_named
 from tellapart.formats.storage import OnDemand, Store
 from tellapart.formats.text import decode_text
 from tellapart.formats.walking import Found
@@ -24,16 +31,17 @@ def read_list(
         raise DataError(
             f"{where} is no table of pixels, and over the limit of {MAX_RECORD_BYTES >> 20} MB for a list."
         )
-    rows, parts, note = parse_list(
-        decode_text(store.read(0, store.size), options.encoding, where), where, options
-    )
+    text = decode_text(store.read(0, store.size), options.encoding, where)
+    rows, parts, remarks = parse_list(text, where, options)
+    if (turned := label_first(rows)) and not node.parent.find(rows[0].name):
+        rows = turned if any(resolve([row.name for row in turned], node, options, known)[0]) else rows
     files, folder = resolve([row.name for row in rows], node, options, known)
     if not any(files):
         raise DataError(_nothing_found(where, rows[0], options))
     parts = parts or _parts_in_paths(rows)
     kept = [(place, file) for place, file in enumerate(files) if file]
     missing = [row for row, file in zip(rows, files, strict=True) if not file]
-    remarks = [remark for remark in (note, folder and f"the images are in {folder}/") if remark]
+    remarks += [f"the images are in {folder}/"] * bool(folder)
     return build(
         node,
         "label list",
@@ -71,3 +79,45 @@ def _parts_in_paths(rows: Sequence[Row]) -> list[Part] | None:
             return None
         found[way, label] = named[-1]
     return [found[way] for way in ways] if len(set(found.values())) > 1 else None
+
+
+def list_bytes(pairs: Iterable[tuple[str, str]]) -> bytes:
+    """`file label` lines, with a tab between them if a space would be unclear to other programs."""
+    pairs = list(pairs)
+    gap = "\t" if any(" " in name or " " in label for name, label in pairs) else " "
+    return "".join(f"{name}{gap}{label}\n" if label else f"{name}\n" for name, label in pairs).encode()
+
+
+def companions(path: Path) -> list[Path]:
+    return [path.with_name(_plain_name(path.stem) + "_images")]
+
+
+def write(export: Export, path: Path) -> None:
+    dataset, namer, (images,) = export.dataset, Namer(), companions(path)
+    stored = [*dataset.classes] if _survive(dataset.classes) else [str(number) for number in export.numbers]
+    pairs = []
+
+    def files() -> Iterator[tuple[str, bytes]]:
+        for row, data, suffix in export.files():
+            folder = f"{PART_NAMES[dataset.parts[row]]}/" * (len(export.parts) > 1)
+            name = namer.image(folder, dataset, row, suffix, _plain_name)
+            label = dataset.labels[row]
+            pairs.append((f"{images.name}/{name}", "" if label == UNLABELLED else stored[label]))
+            yield name, data
+
+    save_files(images, files())
+    path.write_bytes(list_bytes(pairs))
+    export.save_names(path, stored)
+
+
+def _plain_name(name: str) -> str:
+    """Without what could be taken for the end of the name on a line."""
+    return re.sub(r"[,;'.#=+@\u2028\u2029\x85，：]|^-", "_", safe_name(name))
+
+
+def _survive(classes: Sequence[str]) -> bool:
+    """Whether these names come back from a list as they went in."""
+    plain = all(
+        re.fullmatch(r"\w([\w .()+'-]*[\w.)+])?|-\d+", name) and not is_image_name(name) for name in classes
+    )
+    return plain and tidy_labels(list(classes)) == list(classes)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.cells import NUMBER, Line, count_numbers, delimiter_of, first_lines, lines, split
+from tellapart.formats.cells import Line, count_numbers, delimiter_of, first_lines, lines, split
+from tellapart.formats.label_guessing import counts_rows, guess_label
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.shapes import square_shape
 from tellapart.formats.storage import Store
@@ -30,14 +31,14 @@ class Layout:
     delimiter: str
     first: Line  # of the data
     header: Cells  # empty if there is none
+    header_line: bytes | None
     width: int
+    spare: int  # empty columns at the end, which a line may leave out
     pixels: list[int]  # columns, in the order of the pixels
     label: int | None
     part: int | None
     shape: tuple[int, ...] | None  # if the user or the header gives one
     guessed: bool  # nothing named the label column
-    spare: int  # empty columns at the end, which a line may leave out
-    header_line: bytes | None
 
     @cached_property
     def others(self) -> list[int]:
@@ -66,50 +67,54 @@ def find_layout(store: Store, where: str, options: ReadOptions) -> Layout:
     start = next((place for place, cells in enumerate(rows) if _is_data(cells, rows[:place])), None)
     if start is None:
         raise DataError(f"{where} has no rows of pixels below its header.")
-    data = rows[start:] + [split(line, delimiter, where) for line in _spread(store, head[-1], where)]
+    data = rows[start:] + [split(line, delimiter, where) for line in _spread(store, head[-1])]
     lengths = Counter(map(len, data))
     width = max(lengths, key=lambda length: (lengths[length], length))
-    header = _header(rows[:start], width, where, options)
+    data = [cells for cells in data if len(cells) == width]
+    header = _header(rows[start - 1] if start else [], data, where, options)
     width = max(width, len(header))
-    data = [cells + [""] * (width - len(cells)) for cells in data if 2 * len(cells) > width]
-    used = [
-        column for column in range(width) if (header and header[column]) or any(row[column] for row in data)
-    ]
+    data = [cells + [""] * (width - len(cells)) for cells in data]
+    used = [place for place in range(width) if (header and header[place]) or any(row[place] for row in data)]
+    roles = _roles(header, data, used, where, options)
+    return Layout(
+        delimiter,
+        head[start],
+        header,
+        head[start - 1].text if header else None,
+        width,
+        width - 1 - used[-1],
+        *roles,
+    )
+
+
+def _roles(
+    header: Cells, data: list[Cells], used: list[int], where: str, options: ReadOptions
+) -> tuple[list[int], int | None, int | None, tuple[int, ...] | None, bool]:
+    """The last five fields of a `Layout`."""
     named = [column for column in used if header and not _is_pixel_name(header[column])]
     pixels = sorted(set(used) - set(named))
     shape = options.dimensions() or _shape_in(header[pixels[-1]] if header and pixels else "", len(pixels))
     label, guessed = _named_label(header, named, used, where, options), False
     if label is None and options.label_column is None:
-        label, pixels = _guess_label(data, pixels, lambda count: _fits(count, shape), where)
+        label, pixels = guess_label(data, pixels, lambda count: _fits(count, shape), where)
+        if label is None:  # pandas writes labels that were its index under no name
+            label = next((each for each in named if not header[each] and not counts_rows(data, each)), None)
         guessed = label is not None
     pixels = [column for column in pixels if column != label]
-    if not _fits(len(pixels), shape) and _fits(len(pixels) - 1, shape) and _counts_rows(data, pixels[0]):
+    if not _fits(len(pixels), shape) and _fits(len(pixels) - 1, shape) and counts_rows(data, pixels[0]):
         pixels = pixels[1:]
     if not pixels:
         raise DataError(f"{where} has no pixel columns. Their names should hold numbers, as pixel0 does.")
     part = columns.part_column([header[column] for column in named])
-    part = None if part is None else named[part]
-    return Layout(
-        delimiter=delimiter,
-        first=head[start],
-        header=header,
-        width=width,
-        pixels=_in_order(pixels, header),
-        label=label,
-        part=part,
-        shape=shape,
-        guessed=guessed,
-        spare=width - 1 - used[-1],
-        header_line=head[start - 1].text if header else None,
-    )
+    return _in_order(pixels, header), label, None if part is None else named[part], shape, guessed
 
 
 def _is_data(cells: Cells, above: Sequence[Cells]) -> bool:
-    filled = [cell for cell in cells if cell]
-    if above and OWN_PIXEL.fullmatch(above[-1][-1]):
+    """Whatever follows a header is data, so that a bad first row is refused and not taken for a title."""
+    filled, names = [cell for cell in cells if cell], [cell for row in above[-1:] for cell in row if cell]
+    if names and (OWN_PIXEL.fullmatch(names[-1]) or sum(map(_is_pixel_name, names)) > max(3, len(cells) / 2)):
         return True
-    headed = bool(above) and len(above[-1]) == len(cells) and all(above[-1][1:])
-    return 2 * count_numbers(filled) > len(filled) > 2 and (headed or not _is_numbered_header(filled))
+    return 2 * count_numbers(filled) > len(filled) > 1 and not _is_numbered_header(filled)
 
 
 def _is_numbered_header(cells: Cells) -> bool:
@@ -123,7 +128,7 @@ def _is_numbered_header(cells: Cells) -> bool:
     return counting and (known or numbers[-1] > 255)
 
 
-def _spread(store: Store, after: Line, where: str) -> list[Line]:
+def _spread(store: Store, after: Line) -> list[Line]:
     count = min(_PLACES, 2**19 // len(after.text))
     found = {}
     for start in np.linspace(after.start, max(after.start, store.size - 2 * len(after.text)), count):
@@ -133,14 +138,18 @@ def _spread(store: Store, after: Line, where: str) -> list[Line]:
     return list(found.values())
 
 
-def _header(above: Sequence[Cells], width: int, where: str, options: ReadOptions) -> Cells:
-    """The fullest row above the data, if it is more than a title."""
-    cells = max(above, key=lambda row: sum(map(bool, row)), default=[])
+def _header(cells: Cells, data: list[Cells], where: str, options: ReadOptions) -> Cells:
+    """The row above the data, if it is more than a title."""
+    width = len(data[0])
     if 2 * sum(map(bool, cells)) <= width:
         return []
     names = decode_names([cell.encode("latin-1") for cell in cells], options.encoding, where)
     names[0] = names[0].lstrip("# ")  # numpy.savetxt marks its header so
-    return names + [""] * (width - len(names))
+    if not any(cell for row in data for cell in row[len(names) :]):
+        return names + [""] * (width - len(names))
+    if len(names) == width - 1 and counts_rows(data, 0):  # R gives its row numbers no name
+        return ["", *names]
+    raise DataError(f"{where}: the header has {len(names):,} names, but the rows have {width:,} columns.")
 
 
 def _is_pixel_name(name: str) -> bool:
@@ -166,56 +175,10 @@ def _named_label(
     known = columns.label_column(names)
     if known is not None:
         return named[known]
-    rest = [
-        column
-        for column, name in zip(named, names, strict=True)
-        if not columns.is_index(name) and columns.part_column([name]) is None
-        if columns.file_column([name]) is None or name.lower() == "name"
-    ]
+    rest = [column for column in named if columns.may_hold_labels(header[column])]
     if len(rest) > 1:
         raise columns.undecided(where, [header[column] for column in rest])
     return rest[0] if rest else None
-
-
-def _guess_label(
-    data: list[Cells], free: list[int], fits: Callable[[int], bool], where: str
-) -> tuple[int | None, list[int]]:
-    """The label's column among those that have no telling name, and the columns that may be pixels."""
-    if not fits(len(free) - 1) and fits(len(free) - 2) and _counts_rows(data, free[0]):
-        free = free[1:]
-    if len(free) < 4 or fits(len(free)):
-        return None, free
-    first, last = _likeness(data, free[0], free[1]), _likeness(data, free[-1], free[-2])
-    if not fits(len(free) - 1) or first == last == 0:
-        return free[0], free
-    if max(first, last) < 2 * min(first, last) or first == last:
-        raise columns.undecided(where, [f"{free[0] + 1} (first)", f"{free[-1] + 1} (last)"])
-    return (free[0] if first > last else free[-1]), free
-
-
-def _likeness(data: list[Cells], column: int, neighbour: int) -> float:
-    """How like labels the column at one end is. Pixels resemble their neighbours; labels do not."""
-    pairs = [
-        (row[column], row[neighbour]) for row in data if row[column] and NUMBER.fullmatch(row[neighbour])
-    ]
-    if 2 * sum(NUMBER.fullmatch(own) is None for own, _ in pairs) > len(pairs):
-        return math.inf
-    numbers = [
-        [float(cell.replace(",", ".")) for cell in pair] for pair in pairs if NUMBER.fullmatch(pair[0])
-    ]
-    own, beside = np.array(numbers).reshape(-1, 2).T
-    if not len(own) or (own % 1).any() or (own == beside).all():
-        return 0
-    if (own > 255).mean() > 0.1:
-        return math.inf
-    # Of the ways to differ from a neighbour, the surest is to be small and to change from row to row.
-    apart = float((own != beside).mean() * abs(own.mean() - beside.mean()) / (own.std() + 1))
-    return (apart + 0.1) * (1 if own.std() else 0.1) / (1 + own.max() / 10) * float((own != 0).mean() + 0.1)
-
-
-def _counts_rows(data: list[Cells], column: int) -> bool:
-    cells = [row[column] for row in data]
-    return len(set(cells)) == len(cells) and all(map(str.isdecimal, cells))
 
 
 def _in_order(pixels: list[int], header: Cells) -> list[int]:

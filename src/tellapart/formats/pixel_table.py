@@ -1,6 +1,5 @@
 """Tables with one image in each row: its label, if it has one, and its pixels."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +13,7 @@ from tellapart.formats.columns import tidy_labels
 from tellapart.formats.emnist import set_upright
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.packed_pixels import with_a_column_for_each_pixel
 from tellapart.formats.pixel_layout import OWN_PIXEL, Layout, find_layout
 from tellapart.formats.pixel_rows import parse
 from tellapart.formats.shapes import unflatten
@@ -30,6 +30,7 @@ _FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each dig
 
 def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
     where = node.source
+    store = with_a_column_for_each_pixel(store, where)
     layout = find_layout(store, where, options)
     count = len(layout.pixels)
     unflatten(
@@ -106,11 +107,7 @@ def _most_rows(store: Store, layout: Layout) -> int:
     shortest = store.size // (2 * len(layout.pixels) - 1) + 1
     if shortest * len(layout.pixels) < 2**28:  # memory that is never written costs nothing
         return shortest
-    step = 2**22
-    return min(
-        shortest,
-        1 + sum(store.read(at * step, step).count(b"\n") for at in range(math.ceil(store.size / step))),
-    )
+    return min(shortest, 1 + sum(chunk.count(b"\n") for chunk in store.chunks()))
 
 
 def _blocks(store: Store, layout: Layout, where: str) -> Iterator[tuple[int, list[Line]]]:

@@ -9,6 +9,7 @@ import weakref
 import zlib
 from collections.abc import Generator, Iterator, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -88,6 +89,13 @@ def _inflate(raw: IO[bytes], step: int) -> Iterator[bytes]:
             raise EOFError("the compressed data ends early")
 
 
+def open_packed(path: Path) -> IO[bytes]:
+    """A new file to write, through gzip if its name says so."""
+    if path.name.lower().endswith((".gz", ".tgz")):
+        return import_module("gzip").open(path, "xb", compresslevel=3)
+    return path.open("xb")
+
+
 class Store:
     """Bytes that any thread can read at any place: a file on disk, or a temporary file that can grow."""
 
@@ -142,6 +150,9 @@ class Store:
         with self._lock:
             self._write().seek(start)
             return self._file.read(count)
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.read(start, _STEP) for start in range(0, self.size, _STEP))
 
     def open(self, start: int = 0, size: int | None = None) -> IO[bytes]:
         """A stretch of the bytes as a file of its own."""

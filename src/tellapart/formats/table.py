@@ -2,7 +2,10 @@
 
 read(node, options) -> Dataset      for a file that starts as `starts` says
 unpack(node, options) -> Node       instead of `read`, for an archive: its top folder
+holds_pixels(node, options)         false for a file that is no dataset in itself, such as one of labels
+labels_file(node, options)          the file beside it that holds its labels
 write(export, path)                 for an output whose name matches `written_as`
+companions(path)                    what `write` may put beside the output
 """
 
 import re
@@ -25,6 +28,7 @@ class Format:
     module_name: str
     starts: Callable[[bytes], object]  # true for the first bytes of such a file, once decompressed
     written_as: str | None = None
+    one_shape: bool = False  # all the images that are written to it must have one size
 
     @property
     def module(self) -> ModuleType:
@@ -46,16 +50,18 @@ _WORKBOOK = _ZIP + rb"(\[Content_Types\]|_rels/|docProps/|xl/|mimetypeapplicatio
 
 # The first that matches is taken.
 IMAGE = Format("image", "single_image", image_kind)
-TFRECORD = Format("TFRecord", "tfrecord", is_record_header, r"\.tfrecords?(\.gz)?$|\.tfrec$")
-IDX = Format("IDX", "idx", _matches(rb"\0\0[\x08\x09\x0b-\x0e][\1-\4]"), r"(\.idx\d?|[-.]ubyte)(\.gz)?$")
-NPZ = Format("npz", "npz", _matches(_ZIP + rb"[\w .-]+\.npy|\x93NUMPY"), r"\.npz$")
+TFRECORD = Format("TFRecord", "tfrecord", is_record_header, r"\.tfrecords?(\.gz)?$|\.tfrec$", True)
+IDX = Format(
+    "IDX", "idx", _matches(rb"\0\0[\x08\x09\x0b-\x0e][\1-\4]"), r"(\.idx\d?|[-.]ubyte)(\.gz)?$", True
+)
+NPZ = Format("npz", "npz", _matches(_ZIP + rb"[\w .-]+\.npy|\x93NUMPY"), r"\.npz$", True)
 PARQUET = Format("Parquet", "parquet", _matches(rb"PAR1[\0-\x1f]"), r"\.parquet$")
 WORKBOOK = Format("workbook", "workbook", _matches(_WORKBOOK))
 ZIP = Format("zip", "zip_archive", _matches(rb"PK(\x03\x04|\x05\x06|\x07\x08)"), r"\.zip$")
 TAR = Format("tar", "tar_archive", _matches(rb".{257}ustar"), r"\.(tar|tar\.gz|tgz)$")
 TEXT = Format("text", "text_file", _is_text)
 # These two are read through TEXT, which tells them apart by their cells.
-PIXEL_TABLE = Format("pixel table", "pixel_table", lambda head: False, r"\.csv(\.gz)?$")
+PIXEL_TABLE = Format("pixel table", "pixel_writing", lambda head: False, r"\.csv(\.gz)?$", True)
 LABEL_LIST = Format("label list", "label_list", lambda head: False, r"\.txt$")
 FOLDER = Format("class folders", "class_folders", lambda head: False, r"^[^.]*$|\.\d+$")
 

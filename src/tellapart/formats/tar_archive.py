@@ -1,15 +1,20 @@
 """Tar files, compressed or not."""
 
+import io
 import posixpath
 import tarfile
+import time
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from tellapart.core.errors import DataError
 from tellapart.formats.archives import Entry, tree
+from tellapart.formats.export import Export
+from tellapart.formats.folder_writing import folder_files
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.storage import Store
+from tellapart.formats.storage import Store, open_packed
 from tellapart.formats.text import decode_names
 
 _LINKS_FOLLOWED = 8
@@ -47,3 +52,11 @@ def _open(store: Store, member: tarfile.TarInfo) -> IO[bytes]:
     if not member.isreg() or member.issparse():
         raise DataError("not a plain file, nor a link to one in the archive")
     return store.open(member.offset_data, member.size)
+
+
+def write(export: Export, path: Path) -> None:
+    with open_packed(path) as file, tarfile.open(fileobj=file, mode="w|", encoding="utf-8") as archive:
+        for name, data in folder_files(export):
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), int(time.time())
+            archive.addfile(member, io.BytesIO(data))

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
@@ -58,14 +57,10 @@ def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
     if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = encoding_of(head, options.encoding)
         try:
-            store = Store.holding(text.encode() for text in codecs.iterdecode(_chunks(store), encoding))
+            store = Store.holding(text.encode() for text in codecs.iterdecode(store.chunks(), encoding))
         except UnicodeError as error:
             raise not_text(node.source, encoding) from error
         options = replace(options, encoding="utf-8")
     if re.search(rb"\r[^\r\n]", head.replace(b"\0", b"")):  # as Excel for Mac once saved them
-        store = Store.holding(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in _chunks(store))
+        store = Store.holding(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in store.chunks())
     return store, options
-
-
-def _chunks(store: Store) -> Iterator[bytes]:
-    return (store.read(start, 2**20) for start in range(0, store.size, 2**20))

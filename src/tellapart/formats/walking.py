@@ -52,7 +52,11 @@ def walk(top: Node, deepest: int = _DEEPEST) -> Contents:
 
 
 def _sort(found: Found, contents: Contents) -> None:
-    format = recognise(head_of(found.node))
+    found.node.read(1)  # a file that cannot be opened is skipped with that reason
+    try:
+        format = recognise(head_of(found.node))
+    except DataError:  # it is compressed, and damaged
+        format = None
     if format is IMAGE:
         contents.images.append(found)
     else:

@@ -40,7 +40,7 @@ def _sheets(node: Node) -> list[CalamineSheet]:
         open_zip(store, node.source)
     with reasons(node.source):
         workbook = CalamineWorkbook.from_filelike(store.open())
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
         return sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
 
 

@@ -2,9 +2,12 @@
 
 import zipfile
 from functools import partial
+from pathlib import Path
 
 from tellapart.core.errors import DataError
 from tellapart.formats.archives import Entry, tree
+from tellapart.formats.export import Export
+from tellapart.formats.folder_writing import folder_files
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import Store, check_expansion
@@ -39,3 +42,9 @@ def unpack(node: Node, options: ReadOptions) -> Node:
             for member in members
         ),
     )
+
+
+def write(export: Export, path: Path) -> None:
+    with zipfile.ZipFile(path, "w") as archive:  # stored, because most images are compressed already
+        for name, data in folder_files(export):
+            archive.writestr(name, data)

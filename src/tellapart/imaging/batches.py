@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -13,10 +13,12 @@ from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
-from tellapart.imaging.decoding import as_image, as_pixels, decode, decode_image, measure
+from tellapart.imaging.decoding import as_image, as_pixels, check_readable, decode, decode_image, measure
+from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.imaging.scratch import allocate
 
+Shape = tuple[int, int, int]  # height, width, channels
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -63,6 +65,34 @@ def _has_colour(original: Original) -> bool:
     return bool(np.abs(np.diff(pixels.astype(np.int16), axis=2)).max(initial=0) > _COLOUR_SPREAD)
 
 
+def shapes_of(dataset: Dataset, rows: Rows) -> dict[int, Shape]:
+    """The shape of each row whose header can be read."""
+    return _shapes(dataset, rows, measure, ignore)[0]
+
+
+def verified_shapes(
+    dataset: Dataset, rows: Rows, listener: Listener
+) -> tuple[dict[int, Shape], list[Skipped]]:
+    """The shape of each row that decodes to its end, and why the others do not."""
+
+    def verified(original: Original) -> Shape:
+        check_readable(original)
+        return measure(original)
+
+    return _shapes(dataset, rows, verified, listener)
+
+
+def _shapes(
+    dataset: Dataset, rows: Rows, work: Callable[[Original], Shape], listener: Listener
+) -> tuple[dict[int, Shape], list[Skipped]]:
+    if isinstance(dataset.originals, np.ndarray):
+        _, height, width, channels = dataset.originals.shape
+        return dict.fromkeys(rows.tolist(), (height, width, channels)), []
+    results = dict(each_image(dataset, rows, work, listener))
+    shapes = {row: result for row, result in results.items() if not isinstance(result, Skipped)}
+    return shapes, [result for result in results.values() if isinstance(result, Skipped)]
+
+
 def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixels:
     """One decoded image in the model's form. The model's graph mirrors these steps, in this order."""
     image = pixels if isinstance(pixels, Image.Image) else as_image(pixels)
@@ -74,7 +104,7 @@ def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixel
 
 
 def prepare_image(original: Original, preparation: Preparation) -> Pixels:
-    """Decode no more of one image than the model needs, and fit it."""
+    """Decode no more of one image than the model needs, and fit it. Only `prepare` redraws ink."""
     if isinstance(original, np.ndarray):
         return fit_image(decode(original), preparation)
     at_least = (round(preparation.height * _DRAFT_MARGIN), round(preparation.width * _DRAFT_MARGIN))
@@ -83,7 +113,30 @@ def prepare_image(original: Original, preparation: Preparation) -> Pixels:
 
 def prepare(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener = ignore) -> Prepared:
     """The rows as one array. An image that cannot be read is left out and named."""
-    rows = np.asarray(rows, np.intp)
+    prepared = _stretched(dataset, np.asarray(rows, np.intp), preparation, listener)
+    return _redrawn(prepared, dataset, preparation, listener) if preparation.ink else prepared
+
+
+def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, listener: Listener) -> Prepared:
+    """Redraw the ink of images that are not in the form of the training images."""
+    assert preparation.ink is not None
+    odd = np.flatnonzero(out_of_form(prepared.pixels, preparation.ink))
+    if not len(odd):
+        return prepared
+    from tellapart.imaging.ink_redrawing import redraw  # imports OpenCV
+
+    pixels = prepared.pixels
+    if isinstance(dataset.originals, np.ndarray) and np.may_share_memory(pixels, dataset.originals):
+        pixels = allocate(pixels.shape)
+        pixels[:] = prepared.pixels
+    redrawn = each_image(dataset, prepared.rows[odd], lambda image: redraw(image, preparation), listener)
+    for place, (_, drawn) in zip(odd, redrawn, strict=True):
+        if isinstance(drawn, np.ndarray):
+            pixels[place] = drawn
+    return replace(prepared, pixels=pixels)
+
+
+def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener) -> Prepared:
     shape = (preparation.height, preparation.width, preparation.channels)
     if isinstance(dataset.originals, np.ndarray) and dataset.originals.shape[1:] == shape:
         return Prepared(_take(dataset.originals, rows), rows)

@@ -81,6 +81,12 @@ def measure(original: Original) -> tuple[int, int, int]:
         return height, width, 1 if image.mode in _GREY_MODES else 3
 
 
+def check_readable(original: Original) -> None:
+    """Raise DataError unless the image decodes to its end. Pillow's `verify` passes half a JPEG."""
+    if not isinstance(original, np.ndarray):
+        decode_image(original, at_least=(1, 1))
+
+
 def as_pixels(image: Image.Image) -> Pixels:
     return np.frombuffer(image.tobytes(), np.uint8).reshape(image.height, image.width, -1)
 

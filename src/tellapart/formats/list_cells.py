@@ -1,0 +1,116 @@
+"""The text of a label list as a header and rows of cells."""
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from tellapart.core.errors import DataError
+from tellapart.formats import columns
+from tellapart.formats.spreadsheet import from_cell
+from tellapart.imaging.signatures import IMAGE_SUFFIXES
+
+_SUFFIX = "(?i:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")"
+_NAMES_IMAGE = re.compile(rf"{_SUFFIX}(?!\w)")
+_NAME_THEN_LABEL = re.compile(rf"""(.+?{_SUFFIX})["']?(?:[\s,;:|，：]+(.*))?""")
+_BLANK = ' \t,;|"\x1a\u3000\xa0'
+_SAMPLE = 200
+
+Table = dict[int, list[str]]  # the cells of each line, by its number
+
+
+class Cells(NamedTuple):
+    header: list[str]  # empty if there is none
+    rows: Table  # all of one length
+    titled: bool  # lines above the rows were passed over that are not plainly a header
+
+
+def is_image_name(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def split_list(text: str, where: str) -> Cells:
+    numbered = enumerate(re.split(r"\r*\n", text), 1)
+    lines = {number: line for number, line in numbered if line.strip(_BLANK) and not _is_comment(line)}
+    delimiter = _delimiter(list(lines.values())[:_SAMPLE], where)
+    table = {number: _split(line, delimiter, f"{where}, line {number}") for number, line in lines.items()}
+    above = [table.pop(number) for number in _top_lines(table)]
+    if not table:
+        raise DataError(f"{where} lists no images. Each line should hold a file name and its label.")
+    header = _header(above, _usual_width(table))
+    if not header and delimiter == "\t":  # several tabs may only line the labels up
+        table = {number: [cell for cell in cells if cell] for number, cells in table.items()}
+    width = max(len(header), _usual_width(table))
+    rows = {}
+    for number, cells in table.items():
+        if any(cells[width:]):
+            raise DataError(
+                f"{where}, line {number}: {len(cells)} cells, where the others have {width}. "
+                "Put quotes around a name or a label that holds the delimiter."
+            )
+        if cells != header:  # files that were joined end to end
+            rows[number] = (cells + [""] * width)[:width]
+    return Cells(header and (header + [""] * width)[:width], rows, len(above) > _is_header(header))
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith(("#", "//", "sep=")) and not _NAMES_IMAGE.search(line)
+
+
+def _delimiter(sample: list[str], where: str) -> str | None:
+    """The one that sets the file's name apart in most lines. None means spaces."""
+    with_suffix = [line for line in sample if _NAMES_IMAGE.search(line)]
+
+    def fitting(delimiter: str) -> int:
+        rows = (_cells(line, delimiter, where) for line in with_suffix or sample)
+        return sum(len(cells) > 1 and (not with_suffix or any(map(is_image_name, cells))) for cells in rows)
+
+    best = max("\t,;|", key=fitting)
+    return best if 2 * fitting(best) >= len(with_suffix or sample) else None
+
+
+def _cells(line: str, delimiter: str, where: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise DataError(f"{where}: cannot be split into cells ({error}).") from error
+    return [from_cell(cell.strip()) for cell in cells]
+
+
+def _split(line: str, delimiter: str | None, where: str) -> list[str]:
+    """Without a delimiter, split after the file's suffix, since names and labels may both hold spaces."""
+    cells = _cells(line, delimiter, where) if delimiter else []
+    match = _NAME_THEN_LABEL.fullmatch(line.strip())
+    if len(cells) > 1 and (not match or any(map(is_image_name, cells))):
+        return cells
+    words = [match[1], match[2] or ""] if match else cells or line.strip().split(None, 1)
+    return [from_cell(word.strip('"')) for word in words]
+
+
+def _top_lines(table: Table) -> list[int]:
+    """The header, and any title above it."""
+    numbers = list(table)[:_SAMPLE]
+    for place, number in enumerate(numbers):
+        if any(map(is_image_name, table[number])):
+            return numbers[:place]
+        if _is_header(table[number]):
+            return numbers[: place + 1]
+    return []
+
+
+def _header(above: list[list[str]], width: int) -> list[str]:
+    last = above[-1] if above else []
+    full = len(last) >= width > 1 and all(last[1:width])  # a title leaves its other cells empty
+    return last if full or _is_header(last) else []
+
+
+def _is_header(cells: list[str]) -> bool:
+    named = columns.file_column(cells) is not None
+    return named and (columns.label_column(cells) is not None or not any(map(str.isdecimal, cells)))
+
+
+def _usual_width(table: Table) -> int:
+    filled = Counter(
+        max((place for place, cell in enumerate(cells, 1) if cell), default=1) for cells in table.values()
+    )
+    return max((width for width in filled if width > 1), key=filled.__getitem__, default=1)

@@ -1,0 +1,58 @@
+"""Writing a pixel table. Its header gives the shape, as r1c1 to r28c28."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.core.dataset import Pixels
+from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_COLUMNS
+from tellapart.formats.columns import tidy_labels
+from tellapart.formats.export import Export
+from tellapart.formats.parts import PART_NAMES
+from tellapart.formats.spreadsheet import as_cell
+from tellapart.formats.storage import open_packed
+
+# Each value's text, padded with zero bytes that are removed afterwards.
+_TEXTS = np.array([b"%d," % value for value in range(256)], "S4").view(np.uint32)
+
+
+def write(export: Export, path: Path) -> None:
+    dataset, (height, width, channels) = export.dataset, export.shape
+    if height * width * channels > MAX_COLUMNS - 2:
+        raise DataError(
+            f"Images of {width}x{height} would pass the limit of {MAX_COLUMNS:,} columns in {path.name}. "
+            "Shrink them with --size, or write another format."
+        )
+    stored = (
+        list(dataset.classes) if _survive(dataset.classes) else [str(number) for number in export.numbers]
+    )
+    labels = [_quoted(name) + b"," for name in stored] + [b"," * bool(stored)]
+    split = len(export.parts) > 1
+    parts = [f"{name},".encode() * split for name in PART_NAMES.values()]
+    colours = ["_r", "_g", "_b"] if channels == 3 else [""]
+    names = (f"r{y + 1}c{x + 1}{colour}" for y in range(height) for x in range(width) for colour in colours)
+    header = ",".join([*["label"] * bool(stored), *["split"] * split, *names]) + "\n"
+    with open_packed(path) as file:
+        # Excel needs the byte order mark only for other scripts, and NumPy trips over it.
+        file.write(header.encode("ascii" if "".join(stored).isascii() else "utf-8-sig"))
+        for rows, pixels in export.batches():
+            starts = zip(dataset.labels[rows].tolist(), dataset.parts[rows].tolist(), strict=True)
+            lines = zip(starts, _lines(pixels), strict=True)
+            file.write(b"".join(labels[label] + parts[part] + line + b"\n" for (label, part), line in lines))
+    export.save_names(path, stored)
+
+
+def _lines(pixels: Pixels) -> list[bytes]:
+    return [row.tobytes().translate(None, b"\0")[:-1] for row in _TEXTS[pixels.reshape(len(pixels), -1)]]
+
+
+def _quoted(label: str) -> bytes:
+    cell = as_cell(label)
+    return ('"' + cell.replace('"', '""') + '"' if set(cell) & set(',;|" ') else cell).encode()
+
+
+def _survive(classes: tuple[str, ...]) -> bool:
+    """Whether these names come back from a table as they went in."""
+    plain = all(name == name.strip() and name.isprintable() for name in classes)
+    return plain and tidy_labels(list(classes)) == list(classes)

@@ -1,0 +1,129 @@
+"""Writing data in another format."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.dataset import UNLABELLED, Dataset, Rows, Skipped
+from tellapart.core.errors import DataError, UsageError
+from tellapart.core.events import Listener, Note, ignore
+from tellapart.core.limits import MAX_PIXELS
+from tellapart.formats import ReadOptions, writing
+from tellapart.formats.export import Export
+from tellapart.formats.parts import PART_NAMES, part_named
+from tellapart.formats.table import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format
+from tellapart.imaging.batches import shapes_of
+from tellapart.imaging.preparation import Preparation
+from tellapart.workflows.inputs import is_path, open_data
+
+_TF1_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Conversion:
+    output: str
+    format: str
+    files: list[str]  # the output, and what was written beside it
+    images: int
+    classes: list[str]
+    skipped: list[Skipped]
+
+
+def convert(
+    data: Any,
+    output: str | Path,
+    *,
+    labels: Any = None,
+    size: int | tuple[int, int] | None = None,
+    part: str | None = None,
+    tf1: bool = False,
+    overwrite: bool = False,
+    listener: Listener = ignore,
+    **options: Any,
+) -> Conversion:
+    """Write `data` in the format that the name `output` picks.
+
+    `size` stretches every image to a square, or to (height, width). `part` keeps only "train", "val" or
+    "test". `tf1` writes the TFRecord of TensorFlow 1 tutorials: 32x32 RGB, and one-hot labels.
+    """
+    reading = ReadOptions(**options)
+    format, path = writing.format_for(os.fspath(output)), Path(output)
+    if tf1 and format is not TFRECORD:
+        raise UsageError(f"--tf1 is a layout of TFRecord, but {output} does not end in .tfrecord.")
+    sides = _sides(_TF1_SIDE if tf1 and size is None else size)
+    path = path if path.name not in ("", "..") else path.resolve()
+    targets = writing.targets(path, format)
+    if is_path(data):
+        _keep_apart(Path(data), targets, format)
+    writing.check_targets(targets, overwrite)
+    dataset = open_data(data, labels, reading, listener)
+    writing.protect(targets, _files_read(dataset, reading))
+    rows = _rows(dataset, part)
+    preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
+    export = Export(
+        dataset, rows, replace(preparation, channels=3) if preparation and tf1 else preparation, listener, tf1
+    )
+    files = writing.write(export, path, format)
+    if len(export.parts) > 1 and format in (PIXEL_TABLE, TFRECORD, PARQUET):
+        listener(Note(f'{path} holds every part, marked by "split". To write one alone, give --part.'))
+    used = np.unique(dataset.labels[export.written])
+    classes = [dataset.classes[label] for label in used if label != UNLABELLED]
+    skipped = [*dataset.skipped, *export.skipped]
+    return Conversion(str(path), format.name, list(map(str, files)), len(export.written), classes, skipped)
+
+
+def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    height, width = size if isinstance(size, tuple | list) else (size, size)
+    if min(height, width) < 1 or height * width > MAX_PIXELS:
+        raise UsageError(
+            f"--size must be at least 1, and within the limit of {MAX_PIXELS // 10**6} megapixels."
+        )
+    return int(height), int(width)
+
+
+def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
+    writing.protect(targets, [data])
+    if format in (FOLDER, LABEL_LIST) and targets[-1].resolve().is_relative_to(data.resolve()):
+        raise UsageError(
+            f"{targets[-1]} is inside {data}, where it would be read as a class. Put it outside."
+        )
+
+
+def _files_read(dataset: Dataset, options: ReadOptions) -> set[str | Path]:
+    """A source is a file, or a file followed by a colon and a place in it."""
+    files: set[str | Path] = {options.classes} if isinstance(options.classes, str | Path) else set()
+    for source in dataset.sources:
+        colon = source.find(":", 2)  # past a drive letter
+        files.add(source if colon < 0 else source[:colon])
+    return files
+
+
+def _rows(dataset: Dataset, part: str | None) -> Rows:
+    if part is None:
+        return np.arange(len(dataset))
+    asked = part_named(part)
+    if asked is None:
+        raise UsageError(f"--part {part} is not known. Give train, val or test.")
+    if not len(rows := dataset.rows(asked)):
+        raise DataError(f"{dataset.name} has no {PART_NAMES[asked]} part. Leave out --part.")
+    return rows
+
+
+def _preparation(dataset: Dataset, rows: Rows, sides: tuple[int, int] | None, format: Format) -> Preparation:
+    """The one form that loses nothing, apart from the size that was asked for."""
+    shapes = shapes_of(dataset, rows)
+    sizes = Counter((height, width) for height, width, _ in shapes.values())
+    if sides is None and len(sizes) > 1:
+        examples = {shape[:2]: dataset.sources[row] for row, shape in reversed(shapes.items())}
+        usual, other = (f"{examples[size]} is {size[1]}x{size[0]}" for size, _ in sizes.most_common(2))
+        raise DataError(
+            f"{format.name} holds images of one size, but {usual} and {other}. Choose one with --size N."
+        )
+    height, width = sides or next(iter(sizes), (1, 1))
+    return Preparation(height, width, max((channels for _, _, channels in shapes.values()), default=1))

@@ -1,0 +1,69 @@
+"""Small files for the tests of reading and writing."""
+
+import io
+import zipfile
+
+import numpy as np
+from PIL import Image
+
+from tellapart import formats
+from tellapart.formats.building import label_texts
+from tellapart.imaging.decoding import decode
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def digits(count=12, side=8):
+    """Images with a dark border, as digits have, and their labels."""
+    images = noise(count, side, side)
+    images[:, [0, -1]] = 0
+    return images, [str(row % 3) for row in range(count)]
+
+
+def smooth(count, height, width):
+    """Colour images whose neighbouring pixels are alike, as in photos."""
+    coarse = noise(count, 3, 3, 3)
+    return np.stack([Image.fromarray(each).resize((width, height), Image.BICUBIC) for each in coarse])
+
+
+def encoded(pixels, kind="PNG", **settings):
+    file = io.BytesIO()
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(file, kind, **settings)
+    return file.getvalue()
+
+
+def put(folder, *names):
+    """A different small image under each name."""
+    for seed, name in enumerate(names):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encoded(noise(4, 4, seed=seed)))
+    return folder
+
+
+def zipped(path, members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return path
+
+
+def read(path, **options):
+    return formats.read(path, formats.ReadOptions(**options))
+
+
+def labels(path, **options):
+    return label_texts(read(path, **options))
+
+
+def pixels_of(dataset):
+    return np.stack([decode(original) for original in dataset.originals]).squeeze()
+
+
+def contents(dataset):
+    """Everything that a round trip must keep, whatever the order."""
+    images = [decode(original) for original in dataset.originals]
+    rows = zip(label_texts(dataset), dataset.parts.tolist(), images, strict=True)
+    return sorted((label, part, image.shape, image.tobytes()) for label, part, image in rows)

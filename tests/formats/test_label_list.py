@@ -1,0 +1,145 @@
+import openpyxl
+import pytest
+
+from tellapart import DataError
+from tellapart.formats.building import label_texts
+from tellapart.formats.spreadsheet import write_table
+from tests.formats.samples import labels, put, read, zipped
+
+CLEAN = "img (1).png 狗\nimg (2).png 猫\nsub/3.png big dog\n"
+LABELS = ["狗", "猫", "big dog"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return put(tmp_path, "img (1).png", "img (2).png", "sub/3.png")
+
+
+def listing(folder, text, name="label.txt", encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \r\n\r\n"])
+def test_encodings_and_line_ends(folder, encoding, end):
+    assert labels(listing(folder, CLEAN.replace("\n", end), encoding=encoding)) == LABELS
+
+
+def test_other_encodings(folder):
+    assert labels(listing(folder, "img (1).png Äpfel\n", encoding="cp1252")) == ["Äpfel"]
+    path = listing(folder, "img (1).png 猫\n", encoding="gbk")
+    assert labels(path, encoding="gbk") == ["猫"]
+    with pytest.raises(DataError, match="--encoding"):
+        read(path, encoding="ascii")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "img (1).png\t狗\nimg (2).png   猫\nsub\\3.png\t\tbig dog",
+        "# my list\nfile label\n./IMG (1).PNG\u3000狗\nimg (2).png 猫\nsub/3.png big dog\n",
+        '"img (1).png" 狗\n"img (2).png" 猫\nsub/3.png "big dog"\n',
+        "img (1).png,狗\nimg (2).png, 猫\nsub/3.png,big dog\n",
+        'Pets, 2024\n\n"LABEL";"File name"\n狗;img (1).png\n;\n猫;img (2).png\nbig dog;sub/3.png\n',
+        ",x,animal\n0,img (1).png,狗\n1,img (2).png,猫\n2,sub/3.png,big dog\n",
+        "id,width,class\nimg (1),4,狗\nimg (2),4,猫\n3,4,big dog\n",
+        "filename,狗,猫,big dog\nimg (1).png,1,0,0\nimg (2).png,0,1,0\nsub/3.png,0,0,1\n",
+        "C:\\old\\img (1).png 狗\nC:\\old\\img (2).png 猫\nC:\\old\\sub\\3.png big dog\n",
+        "狗\timg (1).png\n猫\timg (2).png\nbig dog\tsub/3.png\n",
+    ],
+)
+def test_lists_as_people_write_them(folder, text):
+    dataset = read(listing(folder, text))
+    assert (label_texts(dataset), dataset.skipped) == (LABELS, ())
+    assert labels(folder) == LABELS
+
+
+def test_labels_may_come_first_and_parts_last(folder):
+    assert labels(listing(folder, "a img (1).png\nb sub/3.png\n")) == ["a", "b"]
+    path = listing(folder, "img (1).png a train\nsub/3.png b test\n")
+    assert (labels(path), read(path).parts.tolist()) == (["a", "b"], [0, 2])
+
+
+def test_a_workbook_of_names(folder):
+    book = openpyxl.Workbook()
+    for row in [("file", "label"), ("img (1).png", 7), ("img (2).png", "007"), ("sub/3.png", "NA")]:
+        book.active.append(row)
+    book.save(folder / "labels.xlsx")
+    assert labels(folder / "labels.xlsx") == labels(folder) == ["7", "007", "NA"]
+
+
+def test_a_missing_file_is_named_and_a_missing_label_is_none(folder):
+    dataset = read(listing(folder, "img (1).png a\ngone.png b\nimg (2).png\n"))
+    assert label_texts(dataset) == ["a", ""]
+    assert [(entry.source, "line 2" in entry.reason) for entry in dataset.skipped] == [("gone.png", True)]
+
+
+def test_names_resolve_in_the_one_subfolder_that_holds_them(tmp_path):
+    put(tmp_path, "data/1.jpg", "data/2.jpg", "other/3.jpg")
+    path = listing(tmp_path, "1.jpg a\n2.jpg b\n")
+    assert read(path).sources == [str(tmp_path / "data/1.jpg"), str(tmp_path / "data/2.jpg")]
+    assert labels(tmp_path) == ["a", "b", ""]
+    put(tmp_path, "other/1.jpg", "other/2.jpg")
+    for data in (path, tmp_path):
+        with pytest.raises(DataError, match=r"ambiguous.*--images"):
+            read(data)
+    assert read(path, images=tmp_path / "other").sources[0] == str(tmp_path / "other/1.jpg")
+
+
+def test_a_missing_file_is_not_filled_in_from_another_class(tmp_path):
+    put(tmp_path, "a/1.png", "b/2.png")
+    dataset = read(listing(tmp_path, "a/1.png a\na/2.png a\n"))
+    assert (len(dataset), len(dataset.skipped)) == (1, 1)
+
+
+def test_lists_give_parts(tmp_path):
+    put(tmp_path, "train/1.png", "train/2.png", "test/1.png")
+    path = listing(tmp_path, "train/1.png a\ntrain/2.png b\ntest/1.png b\n")
+    assert read(path).parts.tolist() == [0, 0, 2]
+    path.unlink()
+    listing(tmp_path, "id,label\n1.png,a\n2.png,b\n", "train.csv")
+    listing(tmp_path, "id,label\n1.png,a\n", "sample_submission.csv")
+    assert (labels(tmp_path), read(tmp_path).parts.tolist()) == (["", "a", "b"], [2, 0, 0])
+
+
+def test_a_list_inside_a_zip(tmp_path, folder):
+    image = (folder / "sub/3.png").read_bytes()
+    members = {
+        "d/label.txt": "1.jpg 狗\n2.jpg 猫".encode("gbk"),
+        "d/data/1.jpg": image,
+        "d/data/2.jpg": image,
+    }
+    assert labels(zipped(tmp_path / "a.zip", members)) == ["狗", "猫"]
+
+
+def test_a_list_that_contradicts_the_folders_is_refused(tmp_path):
+    put(tmp_path, "cat/1.png", "dog/2.png", "loose.png")
+    listing(tmp_path, "cat/1.png cat\nloose.png dog\n")
+    assert labels(tmp_path) == ["cat", "dog", "dog"]
+    listing(tmp_path, "cat/1.png dog\n")
+    with pytest.raises(DataError, match="--by-folder"):
+        read(tmp_path)
+    assert labels(tmp_path, by_folder=True) == ["cat", "dog", ""]
+
+
+def test_a_models_answers_are_not_taken_for_labels(tmp_path):
+    put(tmp_path, "1.png")
+    write_table(tmp_path / "out.csv", ["source", "label", "confidence"], [["1.png", "a", 0.9]])
+    assert (labels(tmp_path), labels(tmp_path / "out.csv")) == ([""], ["a"])
+
+
+def test_unclear_columns_are_refused(folder):
+    path = listing(folder, "file,colour,size\nimg (1).png,red,big\n")
+    with pytest.raises(DataError, match=r"colour or size.*--label-column"):
+        read(path)
+    assert labels(path, label_column="size") == ["big"]
+
+
+def test_a_table_for_spreadsheets_keeps_formulas_as_text(tmp_path):
+    put(tmp_path, "=a.png", "b.png", "c.png")
+    write_table(tmp_path / "t.csv", ["file", "label"], [["=a.png", "@猫"], ["b.png", "-1"], ["c.png", "'=x"]])
+    assert (
+        tmp_path / "t.csv"
+    ).read_bytes() == "\ufefffile,label\r\n'=a.png,'@猫\r\nb.png,-1\r\nc.png,''=x\r\n".encode()
+    assert labels(tmp_path / "t.csv") == ["@猫", "-1", "'=x"]

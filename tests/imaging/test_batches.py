@@ -1,0 +1,70 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tellapart import DataError, OutputError
+from tellapart.formats import from_memory
+from tellapart.imaging import batches, scratch
+from tellapart.imaging.batches import prepare, survey
+from tellapart.imaging.preparation import Preparation, Survey
+from tests.formats.samples import encoded, noise
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_unreadable_images_are_named_and_the_rest_keep_their_order(threads, monkeypatch):
+    monkeypatch.setattr(batches, "cores", lambda: threads)
+    images = noise(40, 5, 5)
+    files = [b"" if row == 7 else encoded(image) for row, image in enumerate(images)]
+    events = []
+    prepared = prepare(from_memory(files), np.arange(40)[::-1], Preparation(5, 5, 1), events.append)
+    assert prepared.rows.tolist() == [row for row in range(39, -1, -1) if row != 7]
+    assert (prepared.pixels[..., 0] == images[prepared.rows]).all()
+    assert [(entry.source, entry.reason) for entry in prepared.skipped] == [
+        ("images[7]", "the file is empty")
+    ]
+    assert events[-1].done == 40
+
+
+def test_the_whole_image_is_stretched_as_pillow_does():
+    wide = noise(10, 200, 3)
+    expected = Image.fromarray(wide).convert("L").resize((8, 6), Image.BILINEAR)
+    dataset = from_memory([wide, encoded(wide), Image.fromarray(wide)])
+    assert (prepare(dataset, np.arange(3), Preparation(6, 8, 1)).pixels[..., 0] == np.asarray(expected)).all()
+
+
+def test_an_array_in_the_right_form_is_not_copied():
+    images = noise(9, 6, 6)
+    dataset = from_memory(images)
+    assert np.shares_memory(prepare(dataset, np.arange(2, 7), Preparation(6, 6, 1)).pixels, images)
+    assert (
+        prepare(dataset, np.array([5, 1]), Preparation(6, 6, 3)).pixels == images[[5, 1], ..., None]
+    ).all()
+
+
+def test_colour_is_judged_by_pixels_and_found_in_a_rare_class():
+    grey = [np.repeat(noise(6, 8, 1), 3, axis=2)] * 900
+    assert survey(from_memory(grey), np.arange(900)) == Survey(6, 8, 1)
+    dataset = from_memory([*grey, noise(6, 8, 3)], ["grey"] * 900 + ["colour"])
+    assert survey(dataset, np.arange(901)) == Survey(6, 8, 3)
+
+
+def test_a_survey_of_nothing_readable_names_the_cause():
+    with pytest.raises(DataError, match="empty"):
+        survey(from_memory([b""]), np.arange(1))
+
+
+def test_a_large_array_is_mapped_and_a_full_disk_is_explained(monkeypatch, cache):
+    monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 10)
+    images = noise(4, 5, 5)
+    dataset = from_memory(list(images))
+    pixels = prepare(dataset, np.arange(4), Preparation(5, 5, 1)).pixels
+    assert isinstance(pixels.base.base, np.memmap)
+    assert (pixels[..., 0] == images).all()
+    del pixels
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10))
+    with pytest.raises(OutputError, match="TELLAPART_CACHE"):
+        prepare(dataset, np.arange(4), Preparation(5, 5, 1))
+    assert not [path for path in cache.rglob("*") if path.is_file()]
