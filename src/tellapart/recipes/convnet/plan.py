@@ -24,7 +24,7 @@ class Plan:
 
 # For data that a first look finds easy, and for the rest.
 EASY: dict[Effort, Plan] = {
-    "fast": Plan("16k6sm 32k3 64k3", 200, rate=0.13, head_rate=0.12, hold=0, augment=0),
+    "fast": Plan("16k6sm 32k3 64k3", 240, rate=0.13, head_rate=0.12, hold=0, augment=0),
     "normal": Plan("16k6s 32k3m 64k3 64k3", 1200, focus=3),
     "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 8000, augment=0.8, focus=3),
 }
