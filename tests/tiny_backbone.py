@@ -1,11 +1,11 @@
-"""A DINOv2 of a few thousand times less work, with random weights, in the form that the hub gives."""
+"""A DINOv2 in miniature, with random weights, in the form that the hub gives."""
 
 import json
 
 import numpy as np
 from safetensors.numpy import save_file
 
-WIDTH, DEPTH, GRID = 128, 4, 8
+WIDTH, DEPTH, GRID = 128, 4, 13
 
 
 def write_backbone(folder, seed=0):

@@ -13,6 +13,7 @@ from tellapart.core.errors import UsageError
 from tellapart.core.events import Note, Progress
 from tellapart.embedding import Backbone, embed, store
 from tellapart.embedding.extractor import Extractor
+from tellapart.embedding.positions import place_positions
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.assembly import bare_graph
 from tellapart.model.graph import Outputs
@@ -47,17 +48,19 @@ def timm_features(folder, pixels, size, **options):
 
     network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **options).eval()
     planes = np.broadcast_to(pixels, (*pixels.shape[:3], 3)).transpose(0, 3, 1, 2).astype(np.float32)
-    large = np.array([[Image.fromarray(plane).resize((size, size)) for plane in image] for image in planes])
+    large = np.array(
+        [[Image.fromarray(plane).resize((size, size), Image.LANCZOS) for plane in image] for image in planes]
+    )
     mean, deviation = (np.float32(network.pretrained_cfg[name])[:, None, None] for name in ("mean", "std"))
     with torch.no_grad():
         return network(torch.tensor((large / 255 - mean) / deviation)).numpy()
 
 
-@pytest.mark.parametrize("shape", [(16, 16, 3), (20, 90, 1), (70, 70, 3)])
+@pytest.mark.parametrize("shape", [(16, 16, 3), (20, 90, 1), (182, 182, 3)])
 def test_the_written_graph_agrees_with_timm(backbone, shape):
     pixels = images(4, shape)
-    expected = timm_features(backbone.name, pixels, 70, img_size=70)
-    error = embed(pixels, backbone)[:, :WIDTH] - expected
+    expected = timm_features(backbone.name, pixels, 182)
+    error = embed(pixels, replace(backbone, size=182))[:, :WIDTH] - expected
     assert error.std() < 0.05 * expected.std()
 
 
@@ -82,9 +85,8 @@ def test_other_timm_models_are_exported_once_and_hold_no_paths(tmp_path):
     assert b"site-packages" not in graph
 
 
-@pytest.mark.parametrize("keep", [1.0, 0.2])
-def test_the_saved_graph_gives_the_cached_features_whatever_the_batch(backbone, keep):
-    backbone, pixels = replace(backbone, keep=keep), images(7)
+def test_the_saved_graph_gives_the_cached_features_whatever_the_batch(backbone):
+    pixels = images(7)
     pixels[3] = 255
     run = Runner(graph_of(backbone, Preparation(16, 16, 3)))
     features = embed(pixels, backbone)
@@ -95,7 +97,6 @@ def test_the_saved_graph_gives_the_cached_features_whatever_the_batch(backbone, 
 
 def test_the_graph_is_standard_and_cannot_saturate(backbone):
     pixels = images(2)
-    backbone = replace(backbone, keep=0.5)
     model = onnx.load_from_string(graph_of(backbone, Preparation(16, 16, 3)))
     onnx.checker.check_model(model, full_check=True)
     body = next(node for node in model.graph.node if node.op_type == "Scan").attribute[0].g
@@ -106,17 +107,14 @@ def test_the_graph_is_standard_and_cannot_saturate(backbone):
     assert (ReferenceEvaluator(model).run(None, {"image": pixels})[1] - expected).std() < 0.1 * expected.std()
 
 
-def test_merging_tokens_that_are_all_alike_changes_nothing(backbone, tmp_path):
-    from safetensors.numpy import load_file
+def test_positions_are_sampled_as_in_training():
+    import torch
 
-    path = tmp_path / "backbone" / "model.safetensors"
-    tensors = {name: value.copy() for name, value in load_file(path).items()}
-    tensors["pos_embed"][:] = 0
-    save_file(tensors, path)
-    pixels = np.zeros((1, 70, 70, 3), np.uint8)
-    pixels[:, :14] = 200  # two kinds of patch, one four times as common
-    whole, merged = (embed(pixels, replace(backbone, keep=keep))[:, :WIDTH] for keep in (1.0, 0.2))
-    assert (whole - merged).std() < 0.03 * whole.std()
+    table = np.random.default_rng(0).normal(size=(37 * 37, 5)).astype(np.float32)
+    planes = torch.tensor(table.T.reshape(1, 5, 37, 37))
+    for grid in (7, 16):
+        expected = torch.nn.functional.interpolate(planes, scale_factor=(grid + 0.1) / 37, mode="bicubic")
+        np.testing.assert_allclose(place_positions(table, grid), expected.reshape(5, -1).T, atol=1e-4)
 
 
 def test_only_new_images_are_computed(backbone):
@@ -133,7 +131,6 @@ def test_other_weights_sizes_and_shapes_miss_the_cache(backbone, tmp_path):
     pixels = images(2)
     embed(pixels, backbone)
     assert embed_counting(pixels, replace(backbone, size=56))[1] == 2
-    assert embed_counting(pixels, replace(backbone, keep=0.5))[1] == 2
     assert embed_counting(pixels.reshape(2, 8, 32, 3), backbone)[1] == 2
     assert embed_counting(pixels, replace(backbone, name=write_backbone(tmp_path / "copy")))[1] == 0
     write_backbone(tmp_path / "backbone", seed=1)

@@ -26,7 +26,7 @@ def test_the_solver_finds_scikit_learns_optimum(monkeypatch):
     monkeypatch.setattr(logistic, "TOLERANCE", 0)
     features, labels = clusters([60, 20, 5], spread=3, width=6)
     features -= 50
-    weight = logistic.fit_logistic(features, labels, 0.1, np.zeros((3, 6), np.float32))
+    weight, _ = logistic.fit_logistic(features, labels, 0.1, np.zeros((3, 6), np.float32))
     reference = LogisticRegression(C=10 / len(labels), class_weight="balanced", fit_intercept=False, tol=1e-8)
     np.testing.assert_allclose(weight, reference.fit(features, labels).coef_, atol=2e-3)
 

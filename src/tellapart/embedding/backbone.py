@@ -21,5 +21,4 @@ class BackboneUnavailableError(TellapartError):
 @dataclass(frozen=True)
 class Backbone:
     name: str = SMALL  # a timm model on the hub, with `@revision` if wanted, or a local folder
-    size: int = 154  # the side, in pixels, that images are stretched to; rounded to whole patches
-    keep: float = 1.0  # DINOv2 only: the share of patches left at the end, after similar ones are merged
+    size: int = 140  # the side, in pixels, that images are stretched to; rounded to whole patches

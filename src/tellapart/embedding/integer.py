@@ -1,9 +1,7 @@
 """Linear layers in 8-bit integers, as standard ONNX nodes that onnxruntime fuses into one kernel."""
 
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import TensorProto
 
 from tellapart.core.dataset import Floats
@@ -19,15 +17,11 @@ _GELU_ZERO = 20  # of 255 levels, those kept for the dip
 class IntegerGraph(Graph):
     """A graph for one image at a time, so that no scale depends on the rest of a batch."""
 
-    def add_many(self, op: str, outputs: int, *inputs: str | NDArray[Any]) -> list[str]:
-        """Append a node with several outputs."""
-        first = self.add(op, *inputs)
-        self._nodes[-1].output.extend(f"{first}.{number}" for number in range(1, outputs))
-        return list(self._nodes[-1].output)
-
     def linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
         """tokens (T x in) times weight (out x in), plus bias. All tokens share one scale."""
-        levels, scale, zero = self.add_many("DynamicQuantizeLinear", 3, tokens)
+        levels = self.add("DynamicQuantizeLinear", tokens)
+        scale, zero = f"{levels}.scale", f"{levels}.zero"
+        self._nodes[-1].output.extend([scale, zero])
         sums, weight_scale = self._multiply(levels, zero, weight)
         return self.add("Add", self.add("Mul", sums, self.add("Mul", scale, weight_scale)), bias)
 

@@ -10,10 +10,10 @@ from tellapart.model.graph import Graph
 _NEGLIGIBLE = 0.01  # a pattern this much weaker than a patch's strongest is left out
 
 
-def resize_matrix(old: int, new: int) -> Floats:
-    """new x old: the antialiased bicubic filter along one axis."""
+def resize_matrix(old: int, new: int, kind: Image.Resampling = Image.Resampling.LANCZOS) -> Floats:
+    """new x old: a resize along one axis. Backbones do markedly worse on softer filters than Lanczos's."""
     identity = Image.fromarray(np.eye(old, dtype=np.float32))
-    return np.asarray(identity.resize((old, new), Image.Resampling.BICUBIC))
+    return np.asarray(identity.resize((old, new), kind))
 
 
 def add_patches(graph: Graph, image: str, form: Preparation, grid: int, kernel: Floats) -> str:

@@ -43,6 +43,11 @@ class Weights:
     credit: dict[str, str]  # name, revision and licence; never a path
 
 
+def is_downloaded(repository: str) -> bool:
+    """Whether a pinned backbone can be used without the network."""
+    return _cached_folder(repository, REVISIONS[repository]) is not None
+
+
 def find_weights(name: str, listener: Listener) -> Weights:
     folder = Path(name).expanduser()
     if name and os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
@@ -51,15 +56,14 @@ def find_weights(name: str, listener: Listener) -> Weights:
         raise UsageError(f"The backbone {name!r} is neither a folder nor a timm model's name on the hub.")
     repository = f"{match[1] or 'timm'}/{match[2]}"
     revision = match[3] or REVISIONS.get(repository, "main")
-    cached = [hub.try_to_load_from_cache(repository, file, revision=revision) for file in (CONFIG, TENSORS)]
-    if complete := all(isinstance(path, str) for path in cached):
+    if cached := _cached_folder(repository, revision):
         try:
-            return _read(Path(str(cached[0])).parent, repository)
+            return _read(cached, repository)
         except UsageError as error:
             if isinstance(error.__cause__, KeyError):  # whole, but not timm's
                 raise
             listener(Note(f"The cached copy of {repository} is damaged."))
-    return _read(_download(repository, revision, listener, again=complete), repository)
+    return _read(_download(repository, revision, listener, again=cached is not None), repository)
 
 
 def unusable(name: str, error: Exception) -> UsageError:
@@ -68,6 +72,11 @@ def unusable(name: str, error: Exception) -> UsageError:
         f"{name} is not a usable backbone: {cause}. "
         f"It needs a timm model's {CONFIG} and {TENSORS}, as they are on the hub."
     )
+
+
+def _cached_folder(repository: str, revision: str) -> Path | None:
+    paths = [hub.try_to_load_from_cache(repository, file, revision=revision) for file in (CONFIG, TENSORS)]
+    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
 def _read(folder: Path, repository: str | None = None) -> Weights:

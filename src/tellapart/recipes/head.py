@@ -24,6 +24,7 @@ class Head:
     bias: Floats  # K
     held_out_logits: Floats  # N x K, each row by a fit that saw neither it nor its group
     penalty: float
+    losses: list[float]  # at each step of the last fit, which starts from the folds' mean
 
 
 def fit_head(
@@ -44,9 +45,9 @@ def fit_head(
     for split in splits:
         held_out[split.held] = split.logits(penalty).T
         start += split.weights[penalty] / len(splits)
-    weight = fit_logistic(inputs, labels, penalty, start)
+    weight, losses = fit_logistic(inputs, labels, penalty, start)
     direct = basis @ weight[:, :-1].T
-    return Head(direct, _CONSTANT * weight[:, -1] - centre @ direct, held_out, penalty)
+    return Head(direct, _CONSTANT * weight[:, -1] - centre @ direct, held_out, penalty, losses)
 
 
 class _Split:
@@ -65,7 +66,7 @@ class _Split:
     def logits(self, penalty: float) -> Floats:
         """K x held rows."""
         if penalty not in self.weights:
-            self._latest = fit_logistic(self._inputs[self._kept], self._known, penalty, self._latest)
+            self._latest, _ = fit_logistic(self._inputs[self._kept], self._known, penalty, self._latest)
             self.weights[penalty] = self._latest
         return self.weights[penalty] @ self._inputs[self.held].T
 

@@ -31,8 +31,8 @@ def softmax_loss(logits: Floats, labels: Labels, shares: Floats) -> tuple[float,
     return float(shares @ (np.log(totals) - right)), logits
 
 
-def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) -> Floats:
-    """K x D weights for N x D inputs. Quickest if the columns are uncorrelated."""
+def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) -> tuple[Floats, list[float]]:
+    """K x D weights for N x D inputs, and the loss at each step. Quickest on uncorrelated columns."""
     shares = class_shares(labels)
 
     def objective(weight: Floats) -> tuple[float, Floats]:
@@ -43,9 +43,12 @@ def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) 
     return _minimise(objective, start, 1 / curvature)
 
 
-def _minimise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats, reach: Floats) -> Floats:
+def _minimise(
+    objective: Callable[[Floats], tuple[float, Floats]], point: Floats, reach: Floats
+) -> tuple[Floats, list[float]]:
     """L-BFGS in float32. `reach` is a first guess at the inverse curvature of each column."""
     loss, gradient = objective(point)
+    losses = [loss]
     past: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
     for _ in range(MOST_STEPS):
         step = _direction(gradient, past, reach)
@@ -58,10 +61,11 @@ def _minimise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats
             break
         change, gain = new_gradient - gradient, loss - new_loss
         point, loss, gradient = point + step, new_loss, new_gradient
+        losses.append(loss)
         if (bend := float(np.vdot(step, change))) <= 0 or (len(past) > 1 and gain < TOLERANCE * loss):
             break
         past.append((step, change, bend))
-    return point
+    return point, losses
 
 
 def _direction(gradient: Floats, past: deque[tuple[Floats, Floats, float]], reach: Floats) -> Floats:

@@ -1,57 +1,69 @@
 """Transfer learning: a pretrained backbone describes each image, and a linear head learns the classes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
+from tellapart.core.events import Listener, ignore
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
+from tellapart.embedding.vit import is_plain_dinov2
+from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.contract import Effort, Examples, Fitted, Run
 from tellapart.recipes.head import fit_head
 from tellapart.recipes.settings import setting
 
-BACKBONES: dict[Effort, Backbone] = {
-    "fast": Backbone(SMALL, 98, 1.0),
-    "normal": Backbone(SMALL, 154, 1.0),
-    "best": Backbone(BASE, 154, 1.0),
+# The backbone, the size that it sees small images at, and the size for those with more detail to give.
+PLANS: dict[Effort, tuple[str, int, int]] = {
+    "fast": (SMALL, 84, 98),
+    "normal": (SMALL, 140, 224),
+    "best": (BASE, 154, 224),
 }
 # Small images are held at one of these sides and enlarged inside the network. There are few, so that adding
 # images seldom changes the preparation, which would miss the cache.
 SMALL_SIDES = (32, 64, 96, 128)
+RUNGS = (56, 70, 84, 98, 126, 154, 182, 224)  # the sizes that a time budget chooses from
+BASE_FROM = 126  # below this size, the small backbone does more with the same time
+BASE_WORK = 3.7  # its time for an image, as a multiple of the small one's
+NOTHING_TO_GAIN = 0.015  # an error that more pixels are not worth paying for
+_MEASURED_SIZE = 126
 
 
 @dataclass(frozen=True)
 class Settings:
     backbone: str | None = setting(None, "a timm model on the Hugging Face hub, or a folder that holds one")
     size: int | None = setting(None, "the side that the backbone sees, in pixels", low=28, high=518)
-    keep: float | None = setting(
-        None, "the share of patches left after merging similar ones", low=0.01, high=1
-    )
     penalty: float | None = setting(None, "the head's L2 penalty", low=1e-9, high=1)
 
 
-def backbone(settings: Settings, effort: Effort) -> Backbone:
-    """What `settings` ask for, with the effort's choice wherever they are silent."""
-    usual = BACKBONES[effort]
-    name = usual.name if settings.backbone is None else settings.backbone
-    return Backbone(name, settings.size or usual.size, settings.keep or usual.keep)
+def backbone(form: Survey | Preparation, settings: Settings, effort: Effort) -> Backbone:
+    """What `settings` ask for, with the effort's choice for images of this form wherever they are silent."""
+    name, modest, detailed = PLANS[effort]
+    side = max(form.height, form.width)
+    # `detailed` itself is how large images look once they are prepared.
+    size = detailed if side > SMALL_SIDES[-1] or side >= detailed else modest
+    return Backbone(name if settings.backbone is None else settings.backbone, settings.size or size)
 
 
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
-    size = backbone(settings, effort).size
+    size = backbone(survey, settings, effort).size
     side = min([size, *(side for side in SMALL_SIDES if side >= max(survey.height, survey.width))])
     return Preparation(side, side, survey.channels)
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
-    chosen = backbone(settings, run.effort)
-    extractor = Extractor(chosen, Preparation(*examples.pixels.shape[1:]), run.listener)
+    form = Preparation(*examples.pixels.shape[1:])
+    chosen = backbone(form, settings, run.effort)
+    extractor = Extractor(chosen, form, run.listener)
     features = extractor.embed(examples.pixels)
     rows = np.union1d(examples.train, examples.validation)
     labels, groups = examples.labels[rows], examples.groups[rows]
-    head = fit_head(features[rows], labels, examples.classes, groups, run.seed, settings.penalty)
+    learnt = features if len(rows) == len(features) else features[rows]
+    head = fit_head(learnt, labels, examples.classes, groups, run.seed, settings.penalty)
     logits = features @ head.weight + head.bias  # rows in neither part were never learnt from
     logits[rows] = head.held_out_logits
 
@@ -59,6 +71,62 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
         vectors = extractor.add_to(graph, pixels)
         return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
 
-    # The credited name stands in for a folder's path, which must not travel with the model.
-    used = Settings(extractor.credit["name"], chosen.size, chosen.keep, head.penalty)
-    return Fitted(network, used, held_out_logits=logits, features=features, backbone=extractor.credit)
+    return Fitted(
+        network,
+        # The credited name stands in for a folder's path, which must not travel with the model.
+        Settings(extractor.credit["name"], chosen.size, head.penalty),
+        history=[{"step": step, "loss": loss} for step, loss in enumerate(head.losses)],
+        held_out_logits=logits,
+        features=features,
+        backbone=extractor.credit,
+    )
+
+
+def choose_size(
+    survey: Survey, settings: Settings, effort: Effort, error_of: Callable[[Settings], float]
+) -> Settings:
+    """Settle for the effort's smaller size if a trial at it makes next to no mistakes.
+
+    A sample cannot show the point or two that the larger size usually gains, so nothing less is evidence.
+    """
+    smaller = replace(settings, size=PLANS[effort][1])
+    if settings.size or backbone(survey, settings, effort).size == smaller.size:
+        return settings
+    return smaller if error_of(smaller) <= NOTHING_TO_GAIN else settings
+
+
+def ladder(survey: Survey, settings: Settings, effort: Effort, listener: Listener = ignore) -> list[Settings]:
+    """The settings worth trying, cheapest first, up to the effort's own. What the user set stays."""
+    top = backbone(survey, settings, effort)
+    if settings.backbone is not None and not is_plain_dinov2(find_weights(top.name, listener)):
+        return [settings]  # each size would need an export of its own
+    sizes = [top.size] if settings.size else [*(size for size in RUNGS if size < top.size), top.size]
+    first = SMALL if settings.backbone is None else top.name
+    rungs = [replace(settings, backbone=first, size=size) for size in sizes]
+    if first != top.name and is_downloaded(top.name):  # nobody can say how long a download will take
+        larger = [size for size in sizes if size >= min(BASE_FROM, top.size)]
+        rungs += [replace(settings, backbone=top.name, size=size) for size in larger]
+    return rungs
+
+
+def seconds_per_image(
+    survey: Survey, settings: Settings, effort: Effort, listener: Listener = ignore
+) -> float:
+    """On this computer, with nothing cached. One short measurement serves a whole ladder."""
+    chosen = backbone(survey, settings, effort)
+    name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
+    if name != SMALL and not is_plain_dinov2(find_weights(name, listener)):
+        return Extractor(chosen, preparation(survey, settings, effort), listener).seconds_per_image()
+    return _measure(name, listener) * work * _work(chosen.size) / _work(_MEASURED_SIZE)
+
+
+@lru_cache(maxsize=1)
+def _measure(name: str, listener: Listener) -> float:
+    form = Preparation(_MEASURED_SIZE, _MEASURED_SIZE, 3)
+    return Extractor(Backbone(name, _MEASURED_SIZE), form, listener).seconds_per_image()
+
+
+def _work(size: int) -> float:
+    """In patches: fetching the weights costs as much as a few, and attention grows as their square."""
+    patches = (size / 14) ** 2
+    return 6 + patches + patches**2 / 800
