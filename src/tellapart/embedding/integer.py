@@ -1,6 +1,5 @@
 """Linear layers in 8-bit integers, as standard ONNX nodes that onnxruntime fuses into one kernel."""
 
-
 import numpy as np
 from onnx import TensorProto
 

@@ -20,6 +20,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import huggingface_hub as hub
 import xxhash
+from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 from safetensors import SafetensorError, safe_open
@@ -27,6 +28,8 @@ from safetensors import SafetensorError, safe_open
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note, Progress
 from tellapart.embedding.backbone import REVISIONS, BackboneUnavailableError
+
+constants.HF_HUB_DISABLE_TELEMETRY = True  # in case the caller had imported it already
 
 CONFIG = "config.json"
 TENSORS = "model.safetensors"
@@ -153,10 +156,11 @@ def _bar(listener: Listener) -> type[tqdm]:
     class Bar(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+            self._main = not str(options.get("name")).endswith(".transfer")  # the client may open two
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
-            if megabytes := int(self.total or 0) >> 20:
+            if self._main and (megabytes := int(self.total or 0) >> 20):
                 try:
                     listener(Progress("downloading", min(int(self.n) >> 20, megabytes), megabytes))
                 except Exception as error:

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tellapart
+from tellapart.core.events import Progress
+from tellapart.embedding import BackboneUnavailableError
+from tellapart.embedding.backbone import BASE, SMALL
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.recipes import transfer
+from tellapart.recipes.contract import Examples, Run
+from tests.shapes import shapes
+from tests.tiny_backbone import write_backbone
+
+TINY, PHOTO = Survey(32, 32, 3), Survey(384, 512, 3)
+DEFAULT = transfer.Settings()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_backbone(tmp_path / "private-folder")
+
+
+def train(folder, data, **options):
+    return tellapart.train(*data, recipe="transfer", settings={"backbone": folder, "size": 42}, **options)
+
+
+def test_it_learns_and_the_model_stands_alone(folder, tmp_path):
+    model = train(folder, shapes(80), test=shapes(seed=1), output=tmp_path / "model.onnx")
+    assert model.summary.test.accuracy > 0.8
+    assert abs(model.summary.validation.accuracy - model.summary.test.accuracy) < 0.1
+    content = (tmp_path / "model.onnx").read_bytes()
+    assert b"private-folder" not in content
+    assert b"cc0-1.0" in content
+
+    (tmp_path / "private-folder" / "model.safetensors").unlink()
+    loaded, (images, _) = tellapart.load(tmp_path / "model.onnx"), shapes(3, seed=2)
+    np.testing.assert_allclose(
+        loaded.predict(images)[4].probabilities, loaded.predict(images[4])[0].probabilities, atol=1e-5
+    )
+
+
+def test_a_second_run_embeds_nothing_and_gives_the_same_file(folder):
+    first, events = train(folder, shapes(5)), []
+    second = train(folder, shapes(5), listener=events.append)
+    assert not any(isinstance(event, Progress) and event.stage == "embedding" for event in events)
+    assert first.file.content == second.file.content
+
+
+def test_rows_in_neither_part_are_not_learnt(folder):
+    pixels, rows = shapes(10)[0], np.arange(30)
+    examples = Examples(pixels, rows // 10, 3, rows[4:], rows[:2], rows)
+    relabelled = replace(examples, labels=np.where(np.isin(rows, [2, 3]), 2, examples.labels))
+    one, other = (transfer.fit(each, transfer.Settings(folder, 42), Run()) for each in (examples, relabelled))
+    np.testing.assert_array_equal(one.held_out_logits, other.held_out_logits)
+
+
+@pytest.mark.parametrize("effort", transfer.PLANS)
+def test_prepared_images_get_the_backbone_that_their_survey_did(effort):
+    for side in range(1, 300):
+        survey = Survey(side, 1 + side // 2, 3)
+        form = transfer.preparation(survey, DEFAULT, effort)
+        assert transfer.backbone(form, DEFAULT, effort) == transfer.backbone(survey, DEFAULT, effort)
+
+
+def test_small_images_stay_small_and_a_shifted_median_keeps_the_preparation():
+    assert transfer.preparation(TINY, DEFAULT, "best") == Preparation(32, 32, 3)
+    assert len({transfer.preparation(Survey(side, 40, 3), DEFAULT, "normal") for side in range(35, 60)}) == 1
+
+
+def test_the_size_drops_only_on_evidence():
+    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.005).size == 140
+    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.1) == DEFAULT
+    assert transfer.choose_size(TINY, DEFAULT, "normal", pytest.fail) == DEFAULT
+    assert transfer.choose_size(PHOTO, transfer.Settings(size=280), "normal", pytest.fail).size == 280
+
+
+@pytest.mark.parametrize("survey", [TINY, PHOTO])
+@pytest.mark.parametrize("downloaded", [False, True])
+def test_the_ladder_climbs_to_what_is_at_hand(survey, downloaded, monkeypatch):
+    monkeypatch.setattr(transfer, "is_downloaded", lambda name: downloaded)
+    monkeypatch.setattr(transfer, "_measure", lambda *arguments: 1.0)
+    rungs = transfer.ladder(survey, DEFAULT, "best")
+    costs = [transfer.seconds_per_image(survey, rung, "best") for rung in rungs]
+    assert costs == sorted(costs)
+    assert rungs[-1].backbone == (BASE if downloaded else SMALL)
+    assert rungs[-1].size == transfer.backbone(survey, DEFAULT, "best").size
+
+
+def test_the_ladder_keeps_what_the_user_set(folder):
+    assert {rung.backbone for rung in transfer.ladder(TINY, transfer.Settings(folder), "best")} == {folder}
+    (rung,) = transfer.ladder(TINY, transfer.Settings(folder, 70), "best")
+    assert rung.size == 70
+    assert transfer.seconds_per_image(TINY, rung, "best") > 0
+
+
+def test_the_real_backbone_learns_from_five_images_a_class():
+    try:
+        model = tellapart.train(*shapes(5, 32), recipe="transfer", effort="fast", test=shapes(10, 32, seed=1))
+    except BackboneUnavailableError as error:
+        pytest.skip(str(error))
+    assert model.summary.test.accuracy >= 0.9
