@@ -45,7 +45,7 @@ def _unwritable(path: Path, error: OSError) -> OutputError:
     return OutputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")
 
 
-def protect_inputs(output: Path, inputs: Iterable[str | Path], mark: bytes) -> None:
+def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark: bytes) -> None:
     """Refuse to write over an input. In an input folder, only an earlier output, known by `mark`, may go."""
     if not output.is_file():
         return

@@ -87,7 +87,7 @@ class LeNet:
         rows = self._sampler.batch(step, settings.batch)
         follow = 1 - min(settings.average, (1 + step) / (10 + step))
         rates = np.array([self.rate(step, steps), follow], np.float32)
-        drawn = {"rows": rows, "labels": self._labels[rows], "rates": rates}
+        drawn: Draw = {"rows": rows, "labels": self._labels[rows], "rates": rates}
         if settings.dropout:
             chances = np.random.default_rng([self._seed, step, 1]).random((len(rows), settings.hidden))
             drawn["kept"] = (chances >= settings.dropout) / np.float32(1 - settings.dropout)

@@ -100,8 +100,8 @@ def short_trials(
                 return other, replace(verdict, reason=reason)
         count = int(np.clip(TRIAL_PER_CLASS * lesson.examples.classes, *TRIAL_IMAGES))
         trial = _try_transfer(other, lesson, count, material, run)
-    except BackboneUnavailableError as error:
-        run.listener(Note(f"Warning: {error}"))
+    except BackboneUnavailableError as problem:
+        run.listener(Note(f"Warning: {problem}"))
         reason = "the pretrained backbone is unavailable, so photos will score lower than they could"
         return other, replace(verdict, reason=reason, backbone_unavailable=True)
 

@@ -1,14 +1,14 @@
 """Turning whatever the user passed into a `Dataset`."""
 
 import os
-from typing import Any
+from typing import Any, TypeGuard
 
 from tellapart import formats
 from tellapart.core.dataset import Dataset
 from tellapart.core.events import Listener, Note
 
 
-def is_path(value: object) -> bool:
+def is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(value, str | os.PathLike)
 
 
@@ -18,7 +18,7 @@ def open_data(data: Any, labels: Any, options: formats.ReadOptions, listener: Li
         return data
     if labels is None and isinstance(data, tuple) and len(data) == 2:
         data, labels = data
-    dataset = formats.read(data, options) if is_path(data) else formats.from_memory(data, labels)
+    dataset = formats.read(os.fspath(data), options) if is_path(data) else formats.from_memory(data, labels)
     for note in dataset.notes:
         listener(Note(note))
     return dataset

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from tellapart.cli.reading import with_read_options
 from tellapart.core.errors import DataError
 
 if TYPE_CHECKING:
+    from tellapart.core.dataset import Skipped
     from tellapart.formats import ReadOptions
 
 COLUMNS = ("source", "label", "confidence", "verdict", "unfamiliarity")
@@ -41,6 +43,7 @@ def predict(
     predictions, skipped = [], []
     with progress() as listener:
         datasets = workflow.open_inputs(inputs, options, listener)
+        results: Iterable[workflow.Prediction | Skipped]
         if explain:
             from tellapart.workflows.explain import explain as predict_with_maps
 

@@ -59,7 +59,7 @@ class ConvLearner:
         plan = self.plan
         rows = self._sampler.batch(step, plan.batch)
         rates = self.rate(step, steps) * np.array([1, plan.head_rate], np.float32)
-        drawn = {"rows": rows, "labels": self._labels[rows], "rates": rates}
+        drawn: Draw = {"rows": rows, "labels": self._labels[rows], "rates": rates}
         if self._warp:
             random = np.random.default_rng([self._run.seed, step, 1])
             mirror = self._mirrored[drawn["labels"]] & (random.random(plan.batch) < 0.5)

@@ -41,6 +41,7 @@ def parse_layers(text: str, width: float) -> list[Layer]:
 
 
 class _Block(nn.Module):
+    scale: Tensor
     mean: Tensor
     variance: Tensor
 
