@@ -44,6 +44,7 @@ def test_other_encodings(folder):
         'Pets, 2024\n\n"LABEL";"File name"\n狗;img (1).png\n;\n猫;img (2).png\nbig dog;sub/3.png\n',
         ",x,animal\n0,img (1).png,狗\n1,img (2).png,猫\n2,sub/3.png,big dog\n",
         "id,width,class\nimg (1),4,狗\nimg (2),4,猫\n3,4,big dog\n",
+        'file,label,remark\nimg\xa0(1).png,狗,"two\nlines"\nimg (2).png,猫\u200b,\nsub/3.png,big\xa0dog,\n',
         "filename,狗,猫,big dog\nimg (1).png,1,0,0\nimg (2).png,0,1,0\nsub/3.png,0,0,1\n",
         "C:\\old\\img (1).png 狗\nC:\\old\\img (2).png 猫\nC:\\old\\sub\\3.png big dog\n",
         "狗\timg (1).png\n猫\timg (2).png\nbig dog\tsub/3.png\n",

@@ -17,6 +17,7 @@ _FILES = """
     datei dateiname fichier archivo"""
 _PARTS = "split part usage set subset dataset partition"
 _INDEXES = re.compile(r"(unnamed\d*|indexlevel\d|index|idx|id|imageid|imgid|no|nr|row|rowid|n|序号|编号)?")
+_INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: ""}
 
 
 def _plain(name: str) -> str:
@@ -75,7 +76,9 @@ def undecided(where: str, names: Sequence[str]) -> DataError:
 
 
 def tidy_labels(labels: list[str]) -> list[str]:
-    """Whole numbers that were all saved as floats, `7.0` or `7.000e+00`, become `7` again."""
+    """Undo what saving and pasting do to labels: invisible characters, and `7.0` or `7.000e+00` for `7`."""
+    plain = {label: label.translate(_INVISIBLE).strip() for label in set(labels)}
+    labels = list(map(plain.__getitem__, labels))
     distinct = set(labels) - {""}
     if not all(re.fullmatch(r"-?\d{1,9}[.,](0+|\d+[eE]\+\d\d)", label) for label in distinct):
         return labels

@@ -33,6 +33,7 @@ def split_list(text: str, where: str) -> Cells:
     numbered = enumerate(re.split(r"\r*\n", text), 1)
     lines = {number: line for number, line in numbered if line.strip(_BLANK) and not _is_comment(line)}
     delimiter = _delimiter(list(lines.values())[:_SAMPLE], where)
+    lines = _unbroken(lines, delimiter) if delimiter else lines
     table = {number: _split(line, delimiter, f"{where}, line {number}") for number, line in lines.items()}
     above = [table.pop(number) for number in _top_lines(table)]
     if not table:
@@ -67,6 +68,21 @@ def _delimiter(sample: list[str], where: str) -> str | None:
 
     best = max("\t,;|", key=fitting)
     return best if 2 * fitting(best) >= len(with_suffix or sample) else None
+
+
+def _unbroken(lines: dict[int, str], delimiter: str) -> dict[int, str]:
+    """Join the lines of a quoted cell that holds line breaks."""
+    opens = re.compile(rf'(^|{re.escape(delimiter)})"([^"]|"")*+$')
+    joined: dict[int, list[str]] = {}
+    pieces: list[str] | None = None
+    for number, line in lines.items():
+        if pieces is None:
+            joined[number] = [line]
+            pieces = joined[number] if line.count('"') % 2 and opens.search(line) else None
+        else:
+            pieces.append(line)
+            pieces = None if line.count('"') % 2 else pieces
+    return lines if pieces else {number: " ".join(each) for number, each in joined.items()}
 
 
 def _cells(line: str, delimiter: str, where: str) -> list[str]:

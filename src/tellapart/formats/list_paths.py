@@ -59,7 +59,7 @@ def _images_folder(file: Node, path: str) -> Node:
 
 def _fold(name: str) -> str:
     """Windows and macOS ignore case, so a list that was made there may not match it."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _search(paths: Sequence[str], images: Sequence[Found], shorten: bool) -> list[Holders]:

@@ -1,10 +1,11 @@
 """Files and folders, alike whether they lie on disk or in an archive."""
 
 # os.path is several times quicker than pathlib, which shows on a folder of many thousands of files.
-# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH118, PTH119, PTH120, PTH123, PTH202
+# ruff: noqa: PTH100, PTH112, PTH114, PTH116, PTH118, PTH119, PTH120, PTH123
 
 import os
 import re
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -111,15 +112,18 @@ class DiskNode(Node):
         return DiskNode(path) if os.path.lexists(path) else None
 
     def size(self) -> int:
-        if not os.path.isfile(self.source):  # opening a pipe would wait for ever
-            if os.path.exists(self.source):
-                raise DataError("not a plain file")
+        try:
+            status = os.stat(self.source)
+        except OSError as error:
             if os.path.islink(self.source):
-                raise DataError("the link is broken")
-        return os.path.getsize(self.source)
+                raise DataError("the link is broken") from error
+            raise
+        if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+            raise DataError("a folder, not a file" if stat.S_ISDIR(status.st_mode) else "not a plain file")
+        return status.st_size
 
     def open(self) -> IO[bytes]:
-        return open(self.source, "rb")
+        return open(self.source, "rb", buffering=0)
 
     def real_place(self) -> Path:
         return Path(os.path.realpath(self.source))

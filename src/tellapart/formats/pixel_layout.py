@@ -41,10 +41,6 @@ class Layout:
     guessed: bool  # nothing named the label column
 
     @cached_property
-    def others(self) -> list[int]:
-        return sorted(set(range(self.width)) - set(self.pixels))
-
-    @cached_property
     def before(self) -> int:
         return min(self.pixels)
 
@@ -63,11 +59,13 @@ class Layout:
 def find_layout(store: Store, where: str, options: ReadOptions) -> Layout:
     head = first_lines(lines(store, where), _HEAD_LINES)
     delimiter = delimiter_of(head, where)
-    rows = [split(line, delimiter, where) for line in head]
+    rows = [split(line.number, line.text, delimiter, where) for line in head]
     start = next((place for place, cells in enumerate(rows) if _is_data(cells, rows[:place])), None)
     if start is None:
         raise DataError(f"{where} has no rows of pixels below its header.")
-    data = rows[start:] + [split(line, delimiter, where) for line in _spread(store, head[-1])]
+    data = rows[start:] + [
+        split(head[-1].number, text, delimiter, where) for text in _spread(store, head[-1])
+    ]
     lengths = Counter(map(len, data))
     width = max(lengths, key=lambda length: (lengths[length], length))
     data = [cells for cells in data if len(cells) == width]
@@ -128,13 +126,13 @@ def _is_numbered_header(cells: Cells) -> bool:
     return counting and (known or numbers[-1] > 255)
 
 
-def _spread(store: Store, after: Line) -> list[Line]:
+def _spread(store: Store, after: Line) -> list[bytes]:
     count = min(_PLACES, 2**19 // len(after.text))
     found = {}
     for start in np.linspace(after.start, max(after.start, store.size - 2 * len(after.text)), count):
         following = store.read(int(start), 4 * len(after.text) + 64).split(b"\n")
         if len(following) > 2 and following[1].strip(b' \t\r,;|"'):
-            found[int(start) + len(following[0])] = Line(after.number, 0, following[1].rstrip(b"\r"))
+            found[int(start) + len(following[0])] = following[1].rstrip(b"\r")
     return list(found.values())
 
 

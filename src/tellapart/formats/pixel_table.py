@@ -1,6 +1,6 @@
 """Tables with one image in each row: its label, if it has one, and its pixels."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Dataset, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats.building import build, column_parts
-from tellapart.formats.cells import Line, lines
+from tellapart.formats.cells import Line, blocks
 from tellapart.formats.columns import tidy_labels
 from tellapart.formats.emnist import set_upright
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.packed_pixels import with_a_column_for_each_pixel
 from tellapart.formats.pixel_layout import OWN_PIXEL, Layout, find_layout
-from tellapart.formats.pixel_rows import parse
+from tellapart.formats.pixel_rows import Block, parse
 from tellapart.formats.shapes import unflatten
 from tellapart.formats.spreadsheet import from_cell
 from tellapart.formats.storage import Store
@@ -24,7 +24,7 @@ from tellapart.imaging.arrays import UNIT_PEAK, odd_one_out
 from tellapart.imaging.batches import in_threads
 from tellapart.imaging.scratch import allocate
 
-_BLOCK_BYTES = 2**18  # small enough for the parser's arrays to stay in the processor's cache
+_BLOCK_BYTES = 2**19  # small enough for the parser's arrays to stay in the processor's cache
 _FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit
 
 
@@ -41,10 +41,10 @@ def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
     def column(place: int | None) -> list[str]:
         if place is None:
             return [""] * len(flat)
-        cells = [row[layout.others.index(place)] for row in others]
+        cells = others[place]
         distinct = sorted(set(cells))
-        texts = dict(zip(distinct, decode_names(distinct, options.encoding, where), strict=True))
-        return [from_cell(texts[cell].strip()) for cell in cells]
+        names = (from_cell(name.strip()) for name in decode_names(distinct, options.encoding, where))
+        return list(map(dict(zip(distinct, names, strict=True)).__getitem__, cells))
 
     labels = tidy_labels(column(layout.label))
     found = "no labels" if layout.label is None else f"labels in column {layout.label + 1}"
@@ -63,29 +63,39 @@ def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
     return set_upright(dataset, node, options)
 
 
-def _read_rows(store: Store, layout: Layout, where: str) -> tuple[Pixels, list[int], list[list[bytes]]]:
-    """The pixels, the line numbers and the other cells."""
+def _read_rows(store: Store, layout: Layout, where: str) -> tuple[Pixels, list[int], dict[int, list[bytes]]]:
+    """The pixels, the line numbers, and the cells of other columns."""
+    # Once it has freed one large array, glibc keeps freed memory. Until then it hands the parser's arrays
+    # back to the system after each block, and fetching them again takes longer than the parsing.
+    np.empty(30 * 2**20, np.uint8)
     flat = allocate((_most_rows(store, layout), len(layout.pixels)))
     numbers: list[int] = []
-    others: list[list[bytes]] = []
+    others: dict[int, list[bytes]] = defaultdict(list)
     peaks = []
-
-    def work(job: tuple[int, list[Line]]) -> tuple[list[Line], list[list[bytes]], NDArray[np.float32]]:
-        start, block = job
-        values, cells = parse(block, layout, where)
-        peak = values.max(axis=1).astype(np.float32)
-        # The table's scale is known only at its end. Until then each row is taken on its own.
-        if values.dtype.kind == "f" or peak.min() <= UNIT_PEAK:
-            values = np.rint(values * np.where(peak <= UNIT_PEAK, np.float32(255), np.float32(1))[:, None])
-        flat[start : start + len(block)] = values
-        return block, cells, peak
-
-    for block, cells, peak in in_threads(work, _blocks(store, layout, where)):
-        numbers += [line.number for line in block]
-        others += cells
+    jobs = blocks(store, where, _BLOCK_BYTES, layout.first.start, layout.first.number)
+    for block, peak in filter(None, in_threads(lambda job: _read_block(job, layout, where), jobs)):
+        flat[len(numbers) : len(numbers) + len(block.numbers)] = block.values
+        numbers += block.numbers
         peaks.append(peak)
+        for column, cells in block.others.items():
+            others[column] += cells
+    if not numbers:
+        raise DataError(f"{where} has no rows of pixels below its header.")
     _settle_scale(flat, np.concatenate(peaks), numbers, layout, where)
     return flat[: len(numbers)], numbers, others
+
+
+def _read_block(block: Line, layout: Layout, where: str) -> tuple[Block, NDArray[np.float32]] | None:
+    """The rows, and each one's greatest value."""
+    parsed = parse(block, layout, where)
+    if parsed is None:
+        return None
+    values = parsed.values
+    peaks = values.max(axis=1).astype(np.float32)
+    # The table's scale is known only at its end. Until then each row is taken on its own.
+    if values.dtype.kind == "f" or peaks.min() <= UNIT_PEAK:
+        values = np.rint(values * np.where(peaks <= UNIT_PEAK, np.float32(255), np.float32(1))[:, None])
+    return parsed._replace(values=values.astype(np.uint8)), peaks
 
 
 def _settle_scale(
@@ -108,18 +118,3 @@ def _most_rows(store: Store, layout: Layout) -> int:
     if shortest * len(layout.pixels) < 2**28:  # memory that is never written costs nothing
         return shortest
     return min(shortest, 1 + sum(chunk.count(b"\n") for chunk in store.chunks()))
-
-
-def _blocks(store: Store, layout: Layout, where: str) -> Iterator[tuple[int, list[Line]]]:
-    """Runs of lines, each with the number of rows before it."""
-    block: list[Line] = []
-    start = 0
-    for line in lines(store, where, layout.first.start, layout.first.number):
-        if line.text == layout.header_line:  # files that were joined end to end
-            continue
-        block.append(line)
-        if line.start - block[0].start > _BLOCK_BYTES:
-            yield start, block
-            start, block = start + len(block), []
-    if block:
-        yield start, block

@@ -142,7 +142,7 @@ class Store:
     def read(self, start: int, count: int) -> bytes:
         count = max(0, min(count, self.size - start))
         if self.path:  # opened each time, because a dataset may have more shards than a process has handles
-            with reasons(), DiskNode(self.path, self.path, False).open() as file:
+            with reasons(), open(self.path, "rb") as file:  # noqa: PTH123
                 file.seek(start)
                 return file.read(count)
         if self._file is None:

@@ -1,5 +1,6 @@
 """Many images at once: what they are like, and all of them in the form that a model wants."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,9 +24,10 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
-_ENOUGH_SIZES = 64  # for a median, once colour has been found
+_ENOUGH_SIZES = 63  # for a median, once colour has been found
 _COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than this on a grey picture
 _DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
+_QUICK_SECONDS = 3e-4  # for one image
 _CHUNK = 16  # images in one thread's turn
 _COPY_BYTES = 2**24
 
@@ -173,10 +175,22 @@ def each_image(
         except DataError as error:
             return row, Skipped(dataset.sources[row], str(error))
 
-    size = max(1, min(_CHUNK, len(rows) // (16 * cores())))
-    chunks = (rows[start : start + size].tolist() for start in range(0, len(rows), size))
+    def batches() -> Iterator[list[tuple[int, Result | Skipped]]]:
+        # Threads would spend longer handing Python's lock to and fro than a small image takes. So this
+        # thread works alone until the images have proved slow.
+        done, lateness = 0, 0.0
+        while done < len(rows) and lateness < 4:
+            start = time.perf_counter()
+            result = attempt(int(rows[done]))
+            lateness = max(0.0, lateness + min(4.0, (time.perf_counter() - start) / _QUICK_SECONDS) - 1)
+            done += 1
+            yield [result]
+        size = max(1, min(_CHUNK, len(rows) // (32 * cores())))
+        chunks = (rows[start : start + size].tolist() for start in range(done, len(rows), size))
+        yield from in_threads(lambda chunk: [attempt(row) for row in chunk], chunks)
+
     done = 0
-    for results in in_threads(lambda chunk: [attempt(row) for row in chunk], chunks):
+    for results in batches():
         yield from results
         done += len(results)
         listener(Progress("reading", done, len(rows)))

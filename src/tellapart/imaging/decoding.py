@@ -14,6 +14,7 @@ from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError, MissingExtraError
 from tellapart.core.limits import MAX_JPEG_PIXELS, MAX_PIXELS
 from tellapart.imaging.arrays import as_bytes, as_images
+from tellapart.imaging.plain_png import plain_png
 from tellapart.imaging.signatures import image_kind, is_web_page
 from tellapart.imaging.transparency import composite
 
@@ -58,6 +59,8 @@ def decode_image(original: "bytes | Image.Image", at_least: tuple[int, int] | No
             with _one_at_a_time:  # the caller may have listed one unloaded image twice
                 original.load()
             return _upright(_plain(original), _orientation(original))
+        if plain := plain_png(original):
+            return plain
         image = _open(original)
         if at_least and image.format in ("JPEG", "MPO"):
             image.draft(None, at_least if _orientation(image) in _SIDEWAYS else at_least[::-1])
@@ -118,6 +121,8 @@ def _open(data: bytes) -> Image.Image:
     if kind == "HEIF":
         _enable_heic()
     image = Image.open(io.BytesIO(data), formats=[kind])
+    if kind == "JPEG":
+        image.decodermaxblock = len(data)  # in one piece, threads wait for each other less
     limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
     if image.width * image.height > limit:
         raise DataError(f"{image.width} x {image.height} is over the limit of {limit // 10**6} megapixels")
