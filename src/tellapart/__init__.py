@@ -16,13 +16,19 @@ from tellapart.core.version import __version__
 
 if TYPE_CHECKING:
     from tellapart.workflows.classifier import Classifier
+    from tellapart.workflows.convert import convert
+    from tellapart.workflows.inspect import inspect
+    from tellapart.workflows.labeller import Labeller
     from tellapart.workflows.model import Model, load
     from tellapart.workflows.predict import Prediction
+    from tellapart.workflows.read import read
     from tellapart.workflows.train import train
+    from tellapart.workflows.tune import tune
 
 __all__ = [
     "Classifier",
     "DataError",
+    "Labeller",
     "MissingExtraError",
     "Model",
     "ModelError",
@@ -32,17 +38,26 @@ __all__ = [
     "TrainingError",
     "UsageError",
     "__version__",
+    "convert",
+    "inspect",
     "load",
+    "read",
     "train",
+    "tune",
 ]
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _WORKFLOWS = {
     "Classifier": "classifier",
+    "Labeller": "labeller",
     "Model": "model",
     "Prediction": "predict",
+    "convert": "convert",
+    "inspect": "inspect",
     "load": "model",
+    "read": "read",
     "train": "train",
+    "tune": "tune",
 }
 
 

@@ -18,7 +18,11 @@ def open_data(data: Any, labels: Any, options: formats.ReadOptions, listener: Li
         return data
     if labels is None and isinstance(data, tuple) and len(data) == 2:
         data, labels = data
-    dataset = formats.read(os.fspath(data), options) if is_path(data) else formats.from_memory(data, labels)
+    dataset = (
+        formats.read(os.fspath(data), options)
+        if is_path(data)
+        else formats.from_memory(data, labels, options)
+    )
     for note in dataset.notes:
         listener(Note(note))
     return dataset

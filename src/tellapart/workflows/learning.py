@@ -66,8 +66,9 @@ def affordable_transfer(
 
     images = material.images + budget.test_images
     affordable = None
-    for rung in transfer.ladder(material.survey, settings, run.effort):
-        each = transfer.seconds_per_image(material.survey, rung, run.effort) + material.seconds_per_image
+    for rung in transfer.ladder(material.survey, settings, run.effort, run.listener):
+        each = transfer.seconds_per_image(material.survey, rung, run.effort, run.listener)
+        each += material.seconds_per_image
         seconds = TRANSFER_MARGIN * images * each + TRANSFER_FINISHING_SECONDS
         if seconds > budget.left:
             return affordable or (rung, seconds)

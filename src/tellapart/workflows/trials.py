@@ -1,0 +1,107 @@
+"""Short trials of the convnet and of transfer learning, to see which suits the data."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tellapart.core.events import Note
+from tellapart.core.splitting import even_sample
+from tellapart.embedding import BackboneUnavailableError
+from tellapart.recipes import transfer
+from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.convnet import recipe as convnet
+from tellapart.recipes.convnet.scout import Scout, scout
+from tellapart.workflows import learning
+from tellapart.workflows.budget import Budget
+from tellapart.workflows.material import Lesson, Material
+
+TRIAL_IMAGES = (300, 3000)  # the least and the most in the first sample
+TRIAL_PER_CLASS = 6
+FAR_AHEAD = 1.0  # in log odds of a right answer: a lead that a full convnet run does not make up
+FULL_RUN_ERROR = 0.5  # about what share of its first look's errors a full convnet run keeps
+SLOPES = (0.1, 0.35)  # transfer's error falls as a power of the number of images, between these
+WORTH_CHASING = 0.005  # a smaller gain does not pay for more work
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Transfer learning on a sample."""
+
+    images: int
+    error: float
+
+    def error_with(self, images: int, slope: float) -> float:
+        return self.error * (self.images / images) ** slope
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    lesson: Lesson  # the convnet's
+    first: Scout
+    reason: str
+    transfer_wins: bool = False
+    trial: Trial | None = None
+    backbone_unavailable: bool = False
+
+
+def short_trials(
+    own: convnet.Settings, other: transfer.Settings, material: Material, run: Run, budget: Budget | None
+) -> tuple[transfer.Settings, Findings]:
+    """A first look, then transfer unless that settles it. Also gives transfer's settings, cut to the budget."""
+    lesson = material.lesson(convnet.preparation(material.survey, own, run.effort))
+    learning.require_time(budget, material)
+    first = scout(lesson.examples, learning.timed(run, budget, material))
+    seen = f"{first.accuracy:.1%} of {len(first.judged):,} held-out images"
+    findings = Findings(lesson, first, f"a first look already gets {seen} right")
+    if first.easy:
+        return other, findings
+    try:
+        if budget:
+            other, seconds = learning.affordable_transfer(other, material, run, budget)
+            if seconds > budget.left:
+                reason = (
+                    f"transfer, which is better on photos, needs {math.ceil(seconds - budget.left)} s more"
+                )
+                return other, replace(findings, reason=reason)
+        count = int(np.clip(TRIAL_PER_CLASS * lesson.examples.classes, *TRIAL_IMAGES))
+        trial = try_transfer(other, lesson, count, material, run)
+    except BackboneUnavailableError as problem:
+        run.listener(Note(f"Warning: {problem}"))
+        reason = "the pretrained backbone is unavailable, so photos will score lower than they could"
+        return other, replace(findings, reason=reason, backbone_unavailable=True)
+
+    error = smoothed(1 - first.accuracy, len(first.judged))
+    wins = _log_odds(error) - _log_odds(trial.error) > FAR_AHEAD or trial.error < WORTH_CHASING
+    if budget:  # there is no time to train both
+        wins = wins or trial.error_with(len(lesson.rows), sum(SLOPES) / 2) < FULL_RUN_ERROR * error
+    reason = f"pretrained features get about {1 - trial.error:.0%} from {trial.images:,} images"
+    reason += f", and a short convnet run gets {seen}" if len(first.judged) else ", too few for a convnet"
+    return other, Findings(lesson, first, reason, wins or not len(first.judged), trial)
+
+
+def try_transfer(
+    settings: transfer.Settings, lesson: Lesson, count: int, material: Material, run: Run
+) -> Trial:
+    """The out-of-fold error on an even sample, with each class weighed by its size in the whole."""
+    if run.effort == "best":  # its backbone is a large download, and may not be needed
+        run = replace(run, effort="normal")
+    whole = lesson.examples
+    rows = even_sample(np.union1d(whole.train, whole.validation), whole.labels, count)
+    pixels = material.pixels(lesson.rows[rows], transfer.preparation(material.survey, settings, run.effort))
+    labels, everything = whole.labels[rows], np.arange(len(rows))
+    sample = Examples(pixels, labels, whole.classes, everything, everything[:0], whole.groups[rows])
+    logits = transfer.fit(sample, settings, run).held_out_logits
+    assert logits is not None
+    weights = np.bincount(whole.labels)[labels] / np.bincount(labels)[labels]
+    error = float(np.average(logits.argmax(axis=1) != labels, weights=weights))
+    return Trial(len(lesson.rows) if len(rows) < count else len(rows), smoothed(error, len(rows)))
+
+
+def smoothed(error: float, images: int) -> float:
+    """Laplace's rule: a clean sheet on a few images does not mean no errors."""
+    return (error * images + 1) / (images + 2)
+
+
+def _log_odds(share: float) -> float:
+    return math.log(share / (1 - share))
