@@ -15,6 +15,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.imaging import neighbours
+from tellapart.imaging.neighbours import squares
 
 SIDE = 8  # of a thumbnail: smaller forgives more blur and motion, and confuses more images
 FINE_SIDE = 24  # of the thumbnails that confirm a sign of frames; thin strokes vanish in coarse ones
@@ -38,7 +40,7 @@ CLUMP_LIMIT = 32  # the largest group made without the support of order, where c
 DARK = 16  # added before the logarithm, so that noise in shadows does not count as detail
 FRAME_TINT = 8.0  # the weight of colour against brightness, since frames keep it better than outline
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def fingerprints(pixels: Pixels) -> NDArray[np.uint64]:
@@ -75,7 +77,7 @@ def group_alike(pixels: Pixels, labels: Labels) -> Rows:
                 links.append((_runs(_looks(_thumbnails(pixels, rows, SIDE))), limit))
             elif nearness < CLUMP_SIGN:
                 links.append((_clumps(_looks(_thumbnails(pixels, rows, SIDE))), min(limit, CLUMP_LIMIT)))
-        groups[rows] = rows[_join(len(rows), links)]
+        groups[rows] = rows[neighbours.join(len(rows), links)]
     return groups[first[copy]]
 
 
@@ -129,19 +131,19 @@ def _copies(thumbnails: Floats) -> Rows:
 def _signs_of_frames(pixels: Pixels, rows: Rows, points: Floats) -> NDArray[np.float64]:
     """How often, beyond chance, the nearest image is next in order; and how near it is, beside the crowd."""
     sample = np.linspace(0, len(rows) - 1, min(SAMPLE, len(rows))).astype(np.intp)
-    distances = _distances(points, sample)
+    distances = neighbours.distances(points, sample)
     rank = _crowd_rank(len(rows))
     nearest, crowd = distances.argmin(axis=1), np.argpartition(distances, rank, axis=1)[:, rank]
     fine = _looks(_thumbnails(pixels, rows[np.concatenate([sample, nearest, crowd])], FINE_SIDE))
     own, near, far = np.split(fine, 3)
-    nearness = np.sqrt((_squares(own - near) + 1e-6) / (_squares(own - far) + 1e-6))
+    nearness = np.sqrt((squares(own - near) + 1e-6) / (squares(own - far) + 1e-6))
     return np.array([np.mean(np.abs(nearest - sample) == 1) - 2 / len(rows), np.median(nearness)])
 
 
 def _runs(points: Floats) -> Rows:
     """Pairs that are next in order, and among each other's nearest."""
     reach = np.empty(len(points), np.float32)
-    for cell, distances in _cells(points, np.arange(len(points))):
+    for cell, distances in _cells(points):
         reach[cell] = _ranked(distances, min(RUN_RANK, len(points) // 8))
     pairs = np.array([np.arange(len(points) - 1), np.arange(1, len(points))])
     return _best_first(pairs, _gaps(points, pairs) / reach[pairs].max(axis=0))
@@ -150,7 +152,7 @@ def _runs(points: Floats) -> Rows:
 def _clumps(points: Floats) -> Rows:
     """Pairs that are much nearer to each other than to the crowd."""
     pairs, scores = [], []
-    for cell, distances in _cells(points, np.arange(len(points))):
+    for cell, distances in _cells(points):
         reach = STANDS_OUT**2 * _ranked(distances, _crowd_rank(len(points)))
         distances /= np.minimum(reach, reach[:, None])
         one, other = np.nonzero(np.triu(distances < 1))
@@ -166,36 +168,26 @@ def _crowd_rank(count: int) -> int:
 def _looks(thumbnails: Floats) -> Floats:
     """Points, N x D, that move little from frame to frame."""
     points = _weigh_tint(np.log(thumbnails + DARK), FRAME_TINT)
-    return points - points.mean(axis=0)  # centred, for precision in `_distances`
+    return points - points.mean(axis=0)  # centred, for precision in distances
 
 
 def _weigh_tint(thumbnails: Floats, weight: float) -> Floats:
     """Flat points, with each block's departure from grey scaled by `weight`."""
     if thumbnails.shape[2] == 1:
         return thumbnails[:, :, 0]
-    mix = weight * np.eye(3, dtype=np.float32) + (1 - weight) * _LUMA[:, None]
+    mix = weight * np.eye(3, dtype=np.float32) + (1 - weight) * LUMA[:, None]
     return (thumbnails.reshape(-1, 3) @ mix).reshape(len(thumbnails), -1)
 
 
-def _cells(points: Floats, rows: Rows) -> Iterator[tuple[Rows, Floats]]:
-    """Parts of `rows` with all their distances, made by halving across a direction of wide spread."""
-    if len(rows) <= CELL:
-        yield rows, _distances(points[rows], np.arange(len(rows)))
-        return
-    centred = points[rows] - points[rows].mean(axis=0)
-    direction = (centred @ centred[_squares(centred).argmax()]) @ centred
-    for half in np.array_split(rows[np.argsort(centred @ direction)], 2):
-        yield from _cells(points, half)
+def _cells(points: Floats) -> Iterator[tuple[Rows, Floats]]:
+    """Parts of the points, with all their distances."""
+    for rows in neighbours.cells(points, np.arange(len(points)), CELL, _along_wide_spread):
+        yield rows, neighbours.distances(points[rows])
 
 
-def _distances(points: Floats, rows: Rows) -> Floats:
-    """Squared distances from `rows` to all points; infinite to themselves."""
-    squares = _squares(points)
-    distances = -2 * points[rows] @ points.T
-    distances += squares
-    distances += squares[rows, None]
-    distances[np.arange(len(rows)), rows] = np.inf
-    return distances
+def _along_wide_spread(points: Floats) -> Floats:
+    centred = points - points.mean(axis=0)
+    return centred @ ((centred @ centred[squares(centred).argmax()]) @ centred)
 
 
 def _ranked(distances: Floats, rank: int) -> Floats:
@@ -206,36 +198,10 @@ def _ranked(distances: Floats, rank: int) -> Floats:
 def _gaps(points: Floats, pairs: Rows) -> Floats:
     """The squared distance within each pair."""
     parts = np.array_split(pairs, 1 + pairs.shape[1] * points.shape[1] // CHUNK_VALUES, axis=1)
-    return np.concatenate([_squares(points[one] - points[other]) for one, other in parts])
-
-
-def _squares(points: Floats) -> Floats:
-    return np.einsum("ij,ij->i", points, points)
+    return np.concatenate([squares(points[one] - points[other]) for one, other in parts])
 
 
 def _best_first(pairs: Rows, scores: Floats) -> Rows:
     """The pairs, 2 x M, that score under 1."""
     kept = np.flatnonzero(scores < 1)
     return pairs[:, kept[np.argsort(scores[kept], kind="stable")]]
-
-
-def _join(count: int, links: list[tuple[Rows, int]]) -> Rows:
-    """Each image's group, named by a member. A pair is passed over if it would break its size limit."""
-    parent, size = list(range(count)), [1] * count
-
-    def root(image: int) -> int:
-        while parent[image] != image:
-            parent[image] = parent[parent[image]]
-            image = parent[image]
-        return image
-
-    for pairs, limit in links:
-        for one, other in zip(*pairs.tolist(), strict=True):
-            one, other = root(one), root(other)
-            if one != other and size[one] + size[other] <= limit:
-                parent[other] = one
-                size[one] += size[other]
-    groups = np.array(parent)
-    while not np.array_equal(groups, groups[groups]):
-        groups = groups[groups]
-    return groups

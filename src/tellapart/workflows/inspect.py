@@ -1,7 +1,8 @@
 """What was read, and what is wrong with it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
 from tellapart.core.errors import DataError
-from tellapart.core.events import Listener, ignore
+from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.formats import ReadOptions
 from tellapart.formats.parts import PART_NAMES
-from tellapart.imaging.batches import Shape, verified_shapes
+from tellapart.imaging.batches import Shape
+from tellapart.quality.duplicates import group_copies
+from tellapart.workflows.copies import Copies, list_copies, thumbnails
 from tellapart.workflows.inputs import is_path, open_data
 from tellapart.workflows.sheet import check_sheet, write_sheet
+from tellapart.workflows.suspects import LabelCheck, Suspect, find_suspects
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,13 @@ class Inspection:
     classes_by_part: dict[str, dict[str, int]]
     sizes: list[Size]  # the commonest first
     skipped: list[Skipped]
-    notes: list[str]  # what the reader inferred
+    notes: list[str]  # what the reader inferred, and what could not be checked
+    duplicates: list[list[str]]  # for each picture that occurs more than once, its sources
+    copies: list[Copies]  # the same, with labels and parts
+    leaks: list[Copies]  # those that are in several parts
+    conflicts: list[Copies]  # those that are in several classes
+    suspects: list[Suspect] = field(default_factory=list)  # worst first
+    label_check: LabelCheck | None = None  # None if the labels were not checked
 
 
 def inspect(
@@ -43,20 +53,46 @@ def inspect(
     labels: Any = None,
     *,
     sheet: str | Path | None = None,
+    suspects: bool = True,
+    preview: Callable[[Inspection], None] | None = None,
     listener: Listener = ignore,
     **options: Any,
 ) -> Inspection:
-    """Read and decode all of `data`, and count what it holds. `sheet` is where to draw a contact sheet."""
+    """Decode all of `data`, count what it holds, and find its duplicates and its probably wrong labels.
+
+    `sheet` is where to draw a contact sheet. `preview` is given the rest before the slow search for suspects.
+    """
     reading = ReadOptions(**options)
     if sheet is not None:
         check_sheet(Path(sheet), [data] if is_path(data) else [])
     dataset = open_data(data, labels, reading, listener)
-    shapes, unreadable = verified_shapes(dataset, np.arange(len(dataset)), listener)
+    pixels, shapes, unreadable = thumbnails(dataset, listener)
     if not shapes:
         raise DataError(f"None of the images can be read. {unreadable[0].source}: {unreadable[0].reason}.")
     rows = np.fromiter(shapes, np.intp)
     if sheet is not None:
         write_sheet(Path(sheet), dataset, rows)
+    groups = group_copies(pixels)
+    found = _describe(dataset, shapes, unreadable, list_copies(dataset, rows, pixels, groups))
+    del pixels
+    if preview:
+        preview(found)
+    if not suspects:
+        return found
+
+    def report(event: Progress | Note) -> None:
+        if isinstance(event, Note):
+            found.notes.append(event.text)
+        listener(event)
+
+    doubted, check = find_suspects(dataset, rows, groups, report)
+    return replace(found, suspects=doubted, label_check=check)
+
+
+def _describe(
+    dataset: Dataset, shapes: dict[int, Shape], unreadable: list[Skipped], copies: list[Copies]
+) -> Inspection:
+    rows = np.fromiter(shapes, np.intp)
     by_part = {PART_NAMES[part]: rows[dataset.parts[rows] == part] for part in Part}
     by_part = {name: own for name, own in by_part.items() if len(own)}
     return Inspection(
@@ -69,6 +105,10 @@ def inspect(
         sizes=_sizes(shapes),
         skipped=[*dataset.skipped, *unreadable],
         notes=list(dataset.notes),
+        duplicates=[group.sources for group in copies],
+        copies=copies,
+        leaks=[group for group in copies if group.leaks],
+        conflicts=[group for group in copies if group.conflicts],
     )
 
 

@@ -1,12 +1,15 @@
+import sys
 import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tellapart.cli.findings import copy_sections, suspect_lines
 from tellapart.cli.output import SKIPPED_SHOWN, Json, say, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
+from tellapart.core.events import Note
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
@@ -22,6 +25,9 @@ def inspect(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="SHEET.png", help="Draw a contact sheet.")
     ] = None,
+    suspects: Annotated[
+        bool, typer.Option("--suspects/--no-suspects", help="Look for wrong labels, which takes training.")
+    ] = True,
     json: Json = False,
     *,
     options: "ReadOptions",
@@ -29,15 +35,23 @@ def inspect(
     """Show what was read, and what is wrong with it."""
     from tellapart.workflows import inspect as workflow
 
+    def preview(found: "Inspection") -> None:
+        if not json:
+            listener(Note(""))  # takes the progress bar off the line
+            sections = [_overview(found), _class_table(found), _skipped(found), *copy_sections(found)]
+            show("\n\n".join("\n".join(lines) for lines in sections if lines))
+            sys.stdout.flush()
+        if output:
+            say(f"Wrote the contact sheet to {output}.")
+
     with progress() as listener:
-        found = workflow.inspect(data, sheet=output, listener=listener, **vars(options))
+        found = workflow.inspect(
+            data, sheet=output, suspects=suspects, preview=preview, listener=listener, **vars(options)
+        )
     if json:
         show_json(found)
-    else:
-        sections = [_overview(found), _class_table(found), _skipped(found)]
-        show("\n\n".join("\n".join(lines) for lines in sections if lines))
-    if output:
-        say(f"Wrote the contact sheet to {output}.")
+    elif found.label_check:
+        show("\n" + "\n".join(suspect_lines(found.suspects, found.label_check)))
 
 
 def _overview(found: "Inspection") -> list[str]:

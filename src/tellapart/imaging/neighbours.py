@@ -1,0 +1,79 @@
+"""Finding points that lie near each other without comparing all pairs, and joining them in groups."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tellapart.core.dataset import Floats, Rows
+
+
+def cells(points: Floats, rows: Rows, size: int, project: Callable[[Floats], Floats]) -> Iterator[Rows]:
+    """Parts of `rows` of at most `size`, made by repeated halving along the line that `project` picks."""
+    if len(rows) <= size:
+        yield rows
+        return
+    for half in np.array_split(rows[np.argsort(project(points[rows]))], 2):
+        yield from cells(points, half, size, project)
+
+
+def distances(points: Floats, rows: Rows | None = None) -> Floats:
+    """Squared distances from `rows`, or from every point, to all points; infinite to themselves."""
+    rows = np.arange(len(points)) if rows is None else rows
+    lengths = squares(points)
+    result = -2 * points[rows] @ points.T
+    result += lengths
+    result += lengths[rows, None]
+    result[np.arange(len(rows)), rows] = np.inf
+    return result
+
+
+def squares(points: Floats) -> Floats:
+    return np.einsum("...i,...i->...", points, points)
+
+
+def nearest(points: Floats, count: int, cell: int, trees: int) -> Rows:
+    """N x `count`: about the nearest other points, nearest first. There must be more than `count` points.
+
+    Each tree cuts the points into cells anew, which is another chance for two neighbours to share one.
+    """
+    random = np.random.default_rng(0)
+
+    def across_two(part: Floats) -> Floats:
+        one, other = random.choice(len(part), 2, replace=False)
+        return part @ (part[one] - part[other])
+
+    trees = trees if len(points) > cell else 1
+    found = np.empty((len(points), trees, count), np.intp)
+    gaps = np.empty(found.shape, np.float32)
+    for tree in range(trees):
+        for rows in cells(points, np.arange(len(points)), cell, across_two):
+            within = distances(points[rows] - points[rows[0]])  # moved to near zero, for precision
+            places = np.argpartition(within, count - 1, axis=1)[:, :count]
+            found[rows, tree], gaps[rows, tree] = rows[places], np.take_along_axis(within, places, 1)
+    found, gaps = found.reshape(len(points), -1), gaps.reshape(len(points), -1)
+    order = np.argsort(found, axis=1)
+    found, gaps = np.take_along_axis(found, order, 1), np.take_along_axis(gaps, order, 1)
+    gaps[:, 1:][found[:, 1:] == found[:, :-1]] = np.inf  # met in several trees
+    return np.take_along_axis(found, np.argsort(gaps, axis=1)[:, :count], 1)
+
+
+def join(count: int, links: list[tuple[Rows, int]]) -> Rows:
+    """Each point's group, named by a member. A pair is passed over if it would break its size limit."""
+    parent, size = list(range(count)), [1] * count
+
+    def root(point: int) -> int:
+        while parent[point] != point:
+            parent[point] = parent[parent[point]]
+            point = parent[point]
+        return point
+
+    for pairs, limit in links:
+        for one, other in zip(*pairs.tolist(), strict=True):
+            one, other = root(one), root(other)
+            if one != other and size[one] + size[other] <= limit:
+                parent[other] = one
+                size[one] += size[other]
+    groups = np.array(parent)
+    while not np.array_equal(groups, groups[groups]):
+        groups = groups[groups]
+    return groups

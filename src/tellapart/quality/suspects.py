@@ -1,0 +1,77 @@
+"""Telling which labels are probably wrong, from answers by models that never saw those images.
+
+A label is taken to be the true class, except in an unknown share of cases where it is any other. That
+share and the answers' temperature are fitted together. Bayes' rule then gives each label's chance of being
+wrong, so a model that is often unsure accuses few.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.dataset import Floats, Labels
+
+LEAST_IN_CLASS = 4  # a class with fewer images is hardly learnt without one of them, so all would look wrong
+LEAST_CHANCE = 0.15  # of being wrong, for a label to be worth a look
+USUAL_WRONG = 0.05  # the share expected beforehand; a useless model would otherwise put it anywhere
+MOST_VALUES = 1 << 19  # logits that the fit looks at; more would not change it
+_SHARPNESSES = 2 ** np.arange(-6, 5.1, 0.25)  # for logits of spread 1
+_WRONG_SHARES = np.geomspace(0.002, 0.4, 24)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    row: int
+    suggested: int  # the likeliest other class
+    chance: float  # that the label is wrong
+
+
+def can_judge(labels: Labels) -> bool:
+    return bool(np.count_nonzero(np.bincount(labels) >= LEAST_IN_CLASS) > 1)
+
+
+def doubts(logits: Floats, labels: Labels, taught: Labels | None = None) -> list[Doubt]:
+    """The labels worth a look, worst first.
+
+    N x K `logits` are out of fold, and favour no class for its size. `taught` are the labels that the models
+    learnt from, if that is not all of them.
+    """
+    taught = labels if taught is None else taught
+    if not can_judge(taught):
+        return []
+    counts = np.bincount(taught, minlength=logits.shape[1])
+    rows = np.flatnonzero(counts[labels] >= LEAST_IN_CLASS)
+    prior = np.log(counts + 1e-9, dtype=np.float32)
+    sample = np.random.default_rng(0).permutation(rows)[: max(1000, MOST_VALUES // len(counts))]
+    sharpness, wrong_share = _fit(logits[sample], labels[sample], prior)
+    own, rivals, suggested = _log_odds(logits[rows], labels[rows], sharpness, prior)
+    against = rivals - own + np.log(wrong_share / (1 - wrong_share) / (len(counts) - 1))
+    chances = np.exp(-np.logaddexp(0, -against))
+    worst = np.argsort(-against, kind="stable")[: np.count_nonzero(chances >= LEAST_CHANCE)]
+    return [Doubt(int(rows[place]), int(suggested[place]), float(chances[place])) for place in worst]
+
+
+def _fit(logits: Floats, labels: Labels, prior: Floats) -> tuple[float, float]:
+    """The sharpness, and the share of wrong labels, that make the labels likeliest."""
+    wrong, likelihoods = _WRONG_SHARES[:, None], []
+    sharpnesses = _SHARPNESSES / (logits.std(axis=1).mean() + 1e-6)
+    for sharpness in sharpnesses:
+        own, rivals, _ = _log_odds(logits, labels, float(sharpness), prior)
+        right = np.exp(-np.logaddexp(0, rivals - own))
+        likelihoods.append(np.log((1 - wrong) * right + wrong * (1 - right) / (len(prior) - 1)).sum(axis=1))
+    best, share = np.unravel_index(
+        np.argmax(likelihoods - _WRONG_SHARES / USUAL_WRONG), np.shape(likelihoods)
+    )
+    return float(sharpnesses[best]), float(_WRONG_SHARES[share])
+
+
+def _log_odds(
+    logits: Floats, labels: Labels, sharpness: float, prior: Floats
+) -> tuple[Floats, Floats, Labels]:
+    """The log weight of each label, that of all other classes together, and the heaviest of those."""
+    weights, given = logits * sharpness + prior, (np.arange(len(labels)), labels)
+    own = weights[given]
+    weights[given] = -np.inf
+    top = weights.max(axis=1)
+    rivals = top + np.log(np.exp(np.maximum(weights - top[:, None], -30)).sum(axis=1))
+    return own, rivals, weights.argmax(axis=1)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from tellapart.quality.suspects import doubts
+from tellapart.workflows.suspects import suspects_among
+
+
+def answers(truth, classes, lead, seed=0):
+    return (
+        np.random.default_rng(seed).normal(size=(len(truth), classes)) + lead * np.eye(classes)[truth]
+    ).astype(np.float32)
+
+
+def changed(truth, classes, count):
+    labels = truth.copy()
+    labels[:count] = (truth[:count] + np.random.default_rng(1).integers(1, classes, count)) % classes
+    return labels
+
+
+@pytest.mark.parametrize("classes", [2, 30])
+@pytest.mark.parametrize("scale", [0.1, 4])
+def test_changed_labels_come_first_with_the_true_class(classes, scale):
+    truth = np.arange(1200) % classes
+    found = doubts(scale * answers(truth, classes, 5), changed(truth, classes, 60))
+    assert sum(one.row < 60 and one.suggested == truth[one.row] for one in found[:60]) >= 57
+    assert [one.chance for one in found] == sorted((one.chance for one in found), reverse=True)
+    assert len(found) < 80
+
+
+@pytest.mark.parametrize("lead", [0, 1, 5])
+def test_right_labels_are_seldom_accused_however_weak_the_model(lead):
+    truth = np.arange(2000) % 5
+    assert len(doubts(answers(truth, 5, lead), truth)) < 20
+
+
+def test_a_class_too_small_to_learn_is_not_accused():
+    truth = np.arange(200) % 2
+    labels = np.where(np.arange(200) < 2, 2, truth)
+    assert doubts(answers(truth, 3, 8), labels) == []
+
+
+def test_suspects_among_features():
+    truth = np.arange(200) % 4
+    found = suspects_among(answers(truth, 16, 7), changed(truth, 4, 10), 4)
+    assert {one.row for one in found[:10]} == set(range(10))
+    assert suspects_among(np.eye(3, dtype=np.float32), np.arange(3), 3) == []
