@@ -48,7 +48,7 @@ class Findings:
 def short_trials(
     own: convnet.Settings, other: transfer.Settings, material: Material, run: Run, budget: Budget | None
 ) -> tuple[transfer.Settings, Findings]:
-    """A first look, then transfer unless that settles it. Also gives transfer's settings, cut to the budget."""
+    """A first look, then transfer unless that settles it. Also gives the transfer settings that fit."""
     lesson = material.lesson(convnet.preparation(material.survey, own, run.effort))
     learning.require_time(budget, material)
     first = scout(lesson.examples, learning.timed(run, budget, material))

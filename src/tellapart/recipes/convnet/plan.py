@@ -18,25 +18,25 @@ class Plan:
     hold: float = 0.2  # the share of the run before the rate starts to fall
     augment: float = 0.5
     bend: float = 1.0
-    fade: float = 0.0  # how much of the augmentation is gone by the end
+    fade: float = 0.7  # how much of the augmentation is gone by the end
     focus: float = 0.0  # how strongly doubtful images are favoured
 
 
 # For data that a first look finds easy, and for the rest.
 EASY: dict[Effort, Plan] = {
     "fast": Plan("16k6sm 32k3 64k3", 240, rate=0.13, head_rate=0.12, hold=0, augment=0),
-    "normal": Plan("16k6s 32k3m 64k3 64k3", 1200, focus=3),
-    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 8000, augment=0.8, focus=3),
+    "normal": Plan("16k6sp 32k3m 48k3 64k3", 950, augment=0.7, fade=0.8, focus=4.5),
+    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.9, fade=0.6, focus=4),
 }
 HARD: dict[Effort, Plan] = {
-    "fast": Plan("16k6s 32k3m 64k3 64k3", 600),
-    "normal": Plan("32k4sp 32k3pr 64k3pm 64k3 96k3", 2000),
-    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 8000, augment=0.8),
+    "fast": Plan("16k6sp 32k3m 48k3 64k3", 500, augment=0.4),
+    "normal": Plan("32k4sp 32k3pr 64k3pm 64k3 96k3", 1600, focus=2),
+    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.7, focus=2),
 }
 MOST_PASSES: dict[Effort, int] = {
     "fast": 10,
-    "normal": 40,
-    "best": 150,
+    "normal": 30,
+    "best": 120,
 }  # more would only learn them by heart
 LEAST_STEPS = 60
 SMALLEST_BATCH = 32
