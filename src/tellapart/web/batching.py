@@ -1,46 +1,37 @@
-"""Answering requests that arrive together in one call, away from the event loop."""
+"""Answering, in one call, the requests that arrive together."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
-
-from tellapart.core.machine import cores
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-MOST_JOBS = 16  # in a batch, all of which wait for its last
-
 
 class Batcher(Generic[Job, Result]):
-    """A job never waits for company: a batch is whatever came in while the threads were busy."""
+    """For work so quick that a thread would cost more than it. It runs on the event loop.
+
+    A job never waits for company: a batch is whatever came in during one turn of the loop.
+    """
 
     def __init__(self, work: Callable[[list[Job]], list[Result]]) -> None:
         self._work = work
-        self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
-        self._workers: set[asyncio.Task[None]] = set()
-        self._idle = cores()
+        self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
 
-    async def __call__(self, job: Job) -> Result:
-        result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((job, result))
-        if self._idle:
-            self._idle -= 1
-            self._workers.add(worker := asyncio.create_task(self._drain()))
-            worker.add_done_callback(self._workers.discard)
-        return await result
+    def __call__(self, job: Job) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._run)
+        self._waiting.append((job, result := loop.create_future()))
+        return result
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            batch = [self._waiting.popleft() for _ in range(min(MOST_JOBS, len(self._waiting)))]
-            try:
-                results = await asyncio.to_thread(self._work, [job for job, _ in batch])
-                for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
-            except Exception as error:  # each request reports it
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-        self._idle += 1
+    def _run(self) -> None:
+        batch, self._waiting = [entry for entry in self._waiting if not entry[1].cancelled()], []
+        try:
+            results = self._work([job for job, _ in batch]) if batch else []
+        except Exception as error:  # each request reports it
+            for _, future in batch:
+                future.set_exception(error)
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                future.set_result(result)

@@ -3,9 +3,11 @@
 import asyncio
 import base64
 import io
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from fastapi import FastAPI, Request, Response
@@ -19,18 +21,22 @@ from tellapart.core.events import ignore
 from tellapart.core.machine import cores
 from tellapart.core.version import __version__
 from tellapart.imaging.batches import prepare
-from tellapart.imaging.decoding import as_image
+from tellapart.imaging.decoding import as_image, measure
 from tellapart.model.file import ModelFile
 from tellapart.web import schemas
 from tellapart.web.batching import Batcher
 from tellapart.web.server import add_page, as_json
-from tellapart.web.uploads import Upload, documented, read_uploads
+from tellapart.web.uploads import Upload, add_upload_route, read_uploads
 from tellapart.workflows.explain import explain_image
 from tellapart.workflows.model import BUILT_IN, Model
 from tellapart.workflows.predict import predict
 
 TOP_CLASSES = 5
+# A request within both of these takes milliseconds, so it needs no thread.
+QUICK_FILES = 4
+QUICK_PIXELS = 128 * 128
 
+Result = TypeVar("Result")
 Outcome = dict[str, Any] | Skipped  # for one upload
 
 
@@ -43,32 +49,33 @@ def create_app(model: Model) -> FastAPI:
     )
     file, card = model.file, model.card
     reader = None if model.path in BUILT_IN.values() else file  # None is the built-in line reader
-    answer = Batcher(lambda requests: _predict_together(file, requests))
-    slow_turns = asyncio.Semaphore(cores())
+    batcher = Batcher(partial(_predict_together, file))
+    turns = asyncio.Semaphore(cores())
 
-    def route(path: str, shape: Any, many: bool = True) -> Any:
-        return app.post(
-            path, response_model=shape, responses=schemas.REFUSALS, openapi_extra=documented(many)
-        )
+    async def in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
+        async with turns:
+            return await asyncio.to_thread(work, *arguments)
 
-    @route("/predict", schemas.Predictions)
     async def predict(request: Request) -> Response:
         """Say what each image shows, in the order sent. One that cannot be read is listed under `skipped`."""
-        return _listed("predictions", await answer(await read_uploads(request)))
+        uploads = await read_uploads(request)
+        if card.backbone is None and _are_small(uploads):
+            return _listed("predictions", await batcher(uploads))
+        return _listed("predictions", (await in_turn(_predict_together, file, [uploads]))[0])
 
-    @route("/explain", schemas.Explanation, many=False)
     async def explain(request: Request) -> Response:
         """One image's answer, with its likeliest classes, what the model saw and a heat map."""
-        (upload,) = await read_uploads(request, 1)
-        async with slow_turns:
-            return as_json(await asyncio.to_thread(_explain, file, upload))
+        return as_json(await in_turn(_explain, file, *await read_uploads(request, 1)))
 
-    @route("/read", schemas.Pages)
     async def read(request: Request) -> Response:
         """Read the lines of handwriting in each image."""
-        uploads = await read_uploads(request)
-        async with slow_turns:
-            return _listed("pages", [await asyncio.to_thread(_read, reader, upload) for upload in uploads])
+        return _listed(
+            "pages", [await in_turn(_read, reader, upload) for upload in await read_uploads(request)]
+        )
+
+    add_upload_route(app, predict, schemas.Predictions, many=True)
+    add_upload_route(app, explain, schemas.Explanation, many=False)
+    add_upload_route(app, read, schemas.Pages, many=True)
 
     @app.get("/health")
     async def health() -> schemas.Health:
@@ -84,6 +91,16 @@ def create_app(model: Model) -> FastAPI:
 
     add_page(app, "try.html")
     return app
+
+
+def _are_small(uploads: list[Upload]) -> bool:
+    try:
+        sizes = (measure(upload.content) for upload in uploads)
+        return len(uploads) <= QUICK_FILES and all(
+            height * width <= QUICK_PIXELS for height, width, _ in sizes
+        )
+    except DataError:
+        return False
 
 
 def _listed(key: str, outcomes: list[Outcome]) -> Response:

@@ -1,13 +1,19 @@
 """The files of a multipart request."""
 
+from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from fastapi import HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.routing import APIRoute
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
+from tellapart.web.schemas import REFUSALS
+
 FIELD = "files"
 MOST_FILES = 1000
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class Upload(NamedTuple):
@@ -28,9 +34,24 @@ async def read_uploads(request: Request, most: int = MOST_FILES) -> list[Upload]
     return uploads
 
 
-def documented(many: bool) -> dict[str, Any]:
-    """The body for OpenAPI. Routes read it themselves, which is quicker than a declared parameter."""
+def add_upload_route(app: FastAPI, handler: Handler, answer: type, *, many: bool) -> None:
+    """A route named for its handler, which calls `read_uploads`. The shapes serve only the documentation."""
     file = {"type": "string", "format": "binary"}
     field = {"type": "array", "items": file} if many else file
-    schema = {"type": "object", "required": [FIELD], "properties": {FIELD: field}}
-    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+    form = {"schema": {"type": "object", "required": [FIELD], "properties": {FIELD: field}}}
+    app.router.add_api_route(
+        f"/{handler.__name__}",
+        handler,
+        methods=["POST"],
+        response_model=answer,
+        responses=REFUSALS,
+        openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": form}}},
+        route_class_override=_DirectRoute,
+    )
+
+
+class _DirectRoute(APIRoute):
+    """FastAPI's handling of parameters takes longer than a small model's answer."""
+
+    def get_route_handler(self) -> Handler:
+        return self.endpoint

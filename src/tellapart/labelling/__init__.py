@@ -1,0 +1,1 @@
+"""Choosing what to ask a person, keeping the answers, and spreading them over the other images."""

@@ -1,0 +1,101 @@
+"""The images of a folder, known by their content so that an answer follows a renamed file."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from tellapart import formats
+from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part, Rows, Skipped
+from tellapart.core.errors import DataError, UsageError
+from tellapart.core.events import Listener, Note
+from tellapart.formats.nodes import DiskNode, natural_order
+from tellapart.imaging.batches import each_image
+from tellapart.labelling.answers import Answers
+
+
+def key_of(content: Original) -> str:
+    assert isinstance(content, bytes)
+    return xxhash.xxh3_128_hexdigest(content)
+
+
+def read_folder(folder: Path, ignore_labels: bool, listener: Listener) -> Dataset:
+    """The folder's image files, with any labels that they have."""
+    if folder.is_file():
+        raise DataError(f"{folder} is not a folder. Unpack it into one with `tellapart convert`.")
+    dataset = formats.read(folder, formats.ReadOptions(by_folder=ignore_labels))
+    if not all(map(os.path.lexists, dataset.sources[:1])):
+        raise DataError(f"{folder} holds {dataset.format} data. Make image files with `tellapart convert`.")
+    if tests := len(dataset.rows(Part.TEST)):
+        listener(Note(f"The {tests:,} images of the test part are left out, so that they stay a fair test."))
+    # One subfolder that holds everything is no class.
+    if ignore_labels or (len(dataset.classes) == 1 and UNLABELLED not in dataset.labels):
+        return replace(dataset, classes=(), labels=np.full(len(dataset), UNLABELLED))
+    if labelled := np.count_nonzero((dataset.labels != UNLABELLED) & (dataset.parts != Part.TEST)):
+        listener(Note(f"{labelled:,} images have labels already. If those are wrong, give --ignore-labels."))
+    return dataset
+
+
+class Collection:
+    """Exact copies are one image. Rows are in the order of their keys, which is as good as random."""
+
+    def __init__(self, folder: Path, files: dict[str, str], skipped: Iterable[Skipped]) -> None:
+        """`files` gives each path's key."""
+        self.folder, self.files, self.skipped = folder, files, tuple(skipped)
+        self.keys = sorted(set(files.values()))
+        self.rows = {key: row for row, key in enumerate(self.keys)}
+        self._paths = {key: path for path, key in reversed(files.items())}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def paths(self, rows: Iterable[int]) -> list[str]:
+        return [self._paths[self.keys[row]] for row in rows]
+
+    def labelled(self, answers: Answers) -> tuple[Dataset, Rows]:
+        """The images that have an answer, and their rows. File order shows a video's frames."""
+        rows = np.flatnonzero(answers.labels != UNLABELLED)
+        rows = np.array(sorted(rows, key=lambda row: natural_order(self._paths[self.keys[row]])), np.intp)
+        dataset = formats.from_memory(
+            self.paths(rows), [answers.classes[label] for label in answers.labels[rows]]
+        )
+        return replace(dataset, name=self.folder.name), rows
+
+    def row_of(self, path: str | os.PathLike[str]) -> int:
+        """For a path from anywhere, or from the folder."""
+        for place in (Path(path).absolute(), self.folder / path):
+            key = self.files.get(str(place)) or _key_at(str(place))
+            if key in self.rows:
+                return self.rows[key]
+        raise UsageError(f"{path} is not one of the images in {self.folder}. Give a path from `ask`.")
+
+    def content(self, row: int) -> bytes:
+        """The file's bytes, provided that it is still the image that it was."""
+        if not os.path.lexists(self.paths([row])[0]):
+            self.follow_renames()
+        (path,) = self.paths([row])
+        content = DiskNode(path, is_folder=False).read()
+        if key_of(content) != self.keys[row]:
+            raise DataError(f"{path} has changed. Start again to take it in.")
+        return content
+
+    def follow_renames(self) -> None:
+        """Find the files that have moved within the folder since it was read."""
+        if all(map(os.path.lexists, self.files)):
+            return
+        dataset = formats.read(self.folder, formats.ReadOptions(by_folder=True))
+        new = np.flatnonzero([source not in self.files for source in dataset.sources])
+        keys = self.files | {dataset.sources[row]: key for row, key in each_image(dataset, new, key_of)}
+        found = ((source, keys[source]) for source in dataset.sources)
+        self.files = {source: key for source, key in found if isinstance(key, str) and key in self.rows}
+        self._paths |= {key: path for path, key in reversed(self.files.items())}
+
+
+def _key_at(path: str) -> str:
+    try:
+        return key_of(DiskNode(path, is_folder=False).read())
+    except DataError:
+        return ""

@@ -1,0 +1,83 @@
+"""Which images are like which: points made from their features, and a graph of nearest neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from tellapart.core.dataset import Floats, Rows
+from tellapart.core.events import Listener, Progress, ignore
+
+DIMENSIONS = 128
+WHITENING = 0.25  # 0 keeps each axis's spread, and 0.5 evens them out
+NEIGHBOURS = 10
+SHARPNESS = 3  # a link weighs its cosine to this power
+SMOOTHING_HOPS = 2
+SAMPLE = 12_000  # images that stand for a larger folder
+CELL = 500  # images whose neighbours are sought together
+SEARCHED = 16_000  # images that they are sought among; in a smaller folder the search is exact
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    points: Floats  # N x D, of length 1
+    smoothed: Floats  # the same, each drawn towards its neighbours
+    graph: sparse.csr_array  # N x N, symmetric, scaled by the square roots of the degrees
+
+
+def find_likeness(features: Floats, listener: Listener = ignore) -> Likeness:
+    """The rows must be in random order."""
+    points = _points(features)
+    rows, cosines = _neighbours(points, min(NEIGHBOURS, len(points) - 1) + 1, listener)
+    own = np.arange(len(rows)).repeat(rows.shape[1])
+    weights = np.where(own == rows.ravel(), 0, cosines.ravel().clip(0)) ** SHARPNESS + np.float32(1e-6)
+    links = sparse.csr_array((weights, (own, rows.ravel())), shape=(len(rows), len(rows)))
+    links += links.T
+    degrees, smoothed = links.sum(axis=1), points
+    for _ in range(SMOOTHING_HOPS):
+        smoothed = links @ smoothed / degrees[:, None]
+    scale = sparse.diags_array(degrees**-0.5)
+    return Likeness(points, unit(smoothed), (scale @ links @ scale).tocsr())
+
+
+def nearest(queries: Floats, points: Floats, count: int) -> tuple[Rows, Floats]:
+    """For each query, the `count` nearest points in no order, and their cosines."""
+    rows, cosines = np.empty((len(queries), count), np.intp), np.empty((len(queries), count), np.float32)
+    for start in range(0, len(queries), CELL):
+        block, products = slice(start, start + CELL), queries[start : start + CELL] @ points.T
+        rows[block] = np.argpartition(products, -count, axis=1)[:, -count:]
+        cosines[block] = np.take_along_axis(products, rows[block], axis=1)
+    return rows, cosines
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
+
+
+def _points(features: Floats) -> Floats:
+    sample = features[:SAMPLE]
+    centre, spread = sample.mean(axis=0), sample.std(axis=0)
+    spread = np.maximum(spread, 0.3 * spread.mean() + 1e-6)  # a feature that hardly varies is not blown up
+    scaled = (sample - centre) / spread
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    variances, axes = variances[-DIMENSIONS:], axes[:, -DIMENSIONS:]
+    basis = axes / np.maximum(variances, 1e-3) ** WHITENING / spread[:, None]
+    return unit(features @ basis - centre @ basis)
+
+
+def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, Floats]:
+    """Each cell of close points searches only the points nearest its middle, so time grows gently."""
+    rows, cosines = np.empty((len(points), count), np.intp), np.empty((len(points), count), np.float32)
+    everything, done = np.arange(len(points)), 0
+    cells = np.array_split(everything, 1 + len(points) // CELL)
+    if len(points) > SEARCHED:
+        owners = nearest(points, points[: 2 * len(cells)], 1)[0].ravel()
+        cells = np.split(np.argsort(owners), np.cumsum(np.bincount(owners)))
+    for cell in filter(len, cells):
+        among = everything
+        if len(points) > SEARCHED:
+            among = np.union1d(cell, nearest(points[cell].mean(axis=0)[None], points, SEARCHED)[0])
+        found, cosines[cell] = nearest(points[cell], points[among], count)
+        rows[cell] = among[found]
+        listener(Progress("comparing", done := done + len(cell), len(points)))
+    return rows, cosines

@@ -1,0 +1,56 @@
+"""Choosing the images whose labels would teach the most."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Floats, Rows
+from tellapart.labelling.likeness import CELL, SAMPLE, Likeness, nearest
+
+REACH = 200  # the most images that one answer is expected to speak for
+SHARPNESS = 8  # an image speaks for another by their cosine to this power
+
+
+class Chooser:
+    """Greedy cover: the next image is the one that speaks for the most that is still in doubt.
+
+    With no answers all is in doubt, so typical images of the largest crowds come first. Later the doubt lies
+    between classes. An image that has been chosen speaks for its crowd, which keeps the questions varied.
+    """
+
+    def __init__(self, likeness: Likeness) -> None:
+        self._points = likeness.smoothed
+        self._sample = likeness.smoothed[:SAMPLE]
+        self._reach, cosines = nearest(self._sample, self._sample, min(REACH, len(self._sample)))
+        self._says = _speaks_for(cosines)
+        self._asked = np.zeros(len(self._points), bool)
+        self._cover = np.zeros(len(self._sample), np.float32)  # how well each is spoken for
+
+    def choose(self, count: int, open_: NDArray[np.bool_], doubt: Floats) -> Rows:
+        """The best of the `open_` rows, best first. `doubt` is from 0 to 1 for each row."""
+        cover, chosen = self._cover_by(~open_).copy(), list[int]()
+        weights = doubt[:SAMPLE][self._reach]
+        gains = np.einsum("nr,nr->n", (self._says - cover[self._reach]).clip(0), weights)
+        gains[~open_[:SAMPLE]] = -1
+        # Gains only fall, so a row that still leads once it is brought up to date is the best.
+        while len(chosen) < count and gains[row := int(gains.argmax())] >= 0:
+            gains[row] = (self._says[row] - cover[self._reach[row]]).clip(0) @ weights[row]
+            if gains.argmax() == row:
+                chosen.append(row)
+                gains[row] = -1
+                np.maximum(cover, _speaks_for(self._sample @ self._sample[row]), out=cover)
+        rest = SAMPLE + np.flatnonzero(open_[SAMPLE:] & (len(chosen) < count))
+        return np.concatenate([np.array(chosen, np.intp), rest[np.argsort(-doubt[rest])]])[:count]
+
+    def _cover_by(self, asked: NDArray[np.bool_]) -> Floats:
+        if (self._asked & ~asked).any():  # something was undone
+            self._asked[:], self._cover[:] = False, 0
+        new = np.flatnonzero(asked & ~self._asked)
+        for start in range(0, len(new), CELL):
+            cosines = (self._points[new[start : start + CELL]] @ self._sample.T).max(axis=0)
+            np.maximum(self._cover, _speaks_for(cosines), out=self._cover)
+        self._asked[new] = True
+        return self._cover
+
+
+def _speaks_for(cosines: Floats) -> Floats:
+    return cosines.clip(0.01) ** SHARPNESS

@@ -1,0 +1,112 @@
+"""Labelling under way: the answers so far, the guesses that follow from them, and what to ask next."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
+from tellapart.core.errors import UsageError
+from tellapart.core.intervals import interval
+from tellapart.labelling.answers import Answers, add_up
+from tellapart.labelling.collection import Collection
+from tellapart.labelling.likeness import Likeness
+from tellapart.labelling.questions import Chooser
+from tellapart.labelling.spreading import Spreader
+from tellapart.labelling.store import Step, Store
+
+
+@dataclass(frozen=True)
+class Estimate:
+    accuracy: float
+    low: float  # the 95% interval
+    high: float
+    checks: int  # the random questions that it rests on
+
+
+class Session:
+    """Images are known by their rows. Safe to call from several threads, and beside other processes."""
+
+    def __init__(self, images: Collection, earlier: dict[str, str], likeness: Likeness, store: Store) -> None:
+        self.images, self.likeness, self.store = images, likeness, store
+        self._earlier, self._lock = earlier, threading.RLock()
+        self._chooser = Chooser(likeness)
+        self._spreader, self._blind_spreader = Spreader(likeness), Spreader(likeness)
+        self._steps = store.since(0)
+        self._answers = add_up(self._steps, images.rows, earlier)
+        self._shares: Floats | None = None
+        self._drawn: set[int] = set()
+
+    def answers(self) -> Answers:
+        with self._lock:
+            if new := self.store.since(next(reversed(self._steps), 0)):
+                self._steps |= new
+                self._answers, self._shares = add_up(self._steps, self.images.rows, self._earlier), None
+            return self._answers
+
+    def shares(self) -> tuple[Answers, Floats]:
+        """The answers, and classes x N: how much of what flows to each image is from each class."""
+        with self._lock:
+            answers = self.answers()
+            if self._shares is None:
+                self._shares = self._spreader.shares(answers.labels, len(answers.classes), answers.ruled_out)
+            return answers, self._shares
+
+    def guesses(self) -> tuple[Answers, Labels, Floats]:
+        """With each row's guess and its share. A row that is skipped, or fits no class, has no guess."""
+        answers, shares = self.shares()
+        most = shares.max(axis=0)
+        return answers, np.where(answers.skipped | (most == 0), UNLABELLED, shares.argmax(axis=0)), most
+
+    def choose(self, count: int) -> Rows:
+        with self._lock:
+            answers, shares = self.shares()
+            return self._chooser.choose(count, answers.open, 1 - 0 * shares[0])
+
+    def draw(self, count: int) -> Rows:
+        rows = np.flatnonzero(self.answers().open)[:count]  # rows are in random order
+        self._drawn.update(rows.tolist())
+        return rows
+
+    def look_alikes(self, row: int, count: int) -> Rows:
+        """The nearest images that have no answer, nearest first."""
+        points, rows = self.likeness.points, np.flatnonzero(self.answers().open)
+        rows = rows[rows != row]
+        cosines = (points @ (points[row] + self.likeness.smoothed[row]))[rows]
+        return rows[np.argsort(-cosines)[:count]]
+
+    def estimate(self) -> Estimate | None:
+        """The random questions are guessed at without their own answers."""
+        with self._lock:
+            answers = self.answers()
+            if not answers.drawn.any():
+                return None
+            others = np.where(answers.drawn, UNLABELLED, answers.labels)
+            shares = self._blind_spreader.shares(others, len(answers.classes))[:, answers.drawn]
+        right = int(np.sum((shares.argmax(axis=0) == answers.labels[answers.drawn]) & shares.any(axis=0)))
+        return Estimate(right / shares.shape[1], *interval(right, shares.shape[1]), shares.shape[1])
+
+    def answer(self, labels: Mapping[int, str]) -> int | None:
+        """Each of these methods gives its step's id, once that is on disk."""
+        keys, fair = self.images.keys, self.answers().fair
+        proven = [keys[row] for row in labels if row in self._drawn or fair[row]]
+        return self.store.add(Step({keys[row]: labels[row] for row in labels}, proven)) if labels else None
+
+    def answer_together(self, rows: Sequence[int], label: str, odd: Sequence[int]) -> int:
+        """One label for look-alikes, which the `odd` ones among them do not have."""
+        given, denied = ({self.images.keys[row]: label for row in some} for some in (rows, odd))
+        return self.store.add(Step(given, together=True, odd=denied))
+
+    def skip(self, rows: Iterable[int]) -> int:
+        return self.store.add(Step(skipped=[self.images.keys[row] for row in rows]))
+
+    def rename(self, old: str, new: str) -> int:
+        if old not in self.answers().classes:
+            raise UsageError(f"There is no class {old!r} to rename.")
+        return self.store.add(Step(renamed={old: new}))
+
+    def undo(self, step: int) -> None:
+        if step not in self.answers().steps:
+            raise UsageError("That step has been undone already.")
+        self.store.add(Step(undoes=step))

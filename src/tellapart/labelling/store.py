@@ -1,0 +1,95 @@
+"""A person's steps on disk. Steps are only ever added, so nothing that was saved can be lost by a later one.
+
+The file is an SQLite database, which settles what happens in a crash or with several writers. Its
+`user_version` is the format. In format 1 the table `steps` has an `id`, a `time` and a `Step` as JSON.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import xxhash
+from platformdirs import user_data_path
+
+from tellapart.core.errors import DataError, OutputError
+
+FORMAT = 1
+NAME = ".tellapart-answers.db"
+PATIENCE_SECONDS = 30  # for another process to finish its write
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that a person did, and can undo. Images are named by a hash of their content."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    fair: list[str] = field(default_factory=list)  # those of `labels` that were not picked for their looks
+    together: bool = False  # `labels` are look-alikes that got one answer
+    odd: dict[str, str] = field(default_factory=dict)  # images, and a class that they are not in
+    skipped: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)
+    undoes: int | None = None  # an earlier step's id
+
+
+def usual_place(folder: Path) -> Path:
+    """In the folder, so that it moves with it. For a read-only folder, among the user's own data."""
+    name = xxhash.xxh3_64_hexdigest(os.fsencode(folder.resolve()))
+    aside = user_data_path("tellapart") / "answers" / f"{name}.db"
+    if not aside.exists() and (os.access(folder, os.W_OK) or (folder / NAME).exists()):
+        return folder / NAME
+    aside.parent.mkdir(parents=True, exist_ok=True)
+    return aside
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open("rwc") as database:
+            if _version(database) == 0:
+                database.execute("BEGIN IMMEDIATE")
+                if not database.execute("SELECT * FROM sqlite_master").fetchall():
+                    database.execute("CREATE TABLE steps (id INTEGER PRIMARY KEY, time TEXT, step TEXT)")
+                    database.execute(f"PRAGMA user_version = {FORMAT}")
+                database.execute("COMMIT")
+            version = _version(database)
+        if version > FORMAT:
+            raise DataError(
+                f"{path} has answer format {version}, and this tellapart reads up to {FORMAT}. "
+                "Upgrade to a newer tellapart."
+            )
+
+    def add(self, step: Step) -> int:
+        """The step's id. It is on disk when this returns."""
+        text = json.dumps({name: value for name, value in vars(step).items() if value})
+        with self._open("rw") as database:
+            return database.execute("INSERT INTO steps VALUES (NULL, datetime(), ?)", [text]).lastrowid or 0
+
+    def since(self, last: int) -> dict[int, Step]:
+        """The steps after the one with this id, whichever process added them."""
+        with self._open("rw") as database:
+            rows = database.execute("SELECT id, step FROM steps WHERE id > ? ORDER BY id", [last])
+            return {number: Step(**json.loads(text)) for number, text in rows}
+
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[sqlite3.Connection]:
+        address = f"{self.path.absolute().as_uri()}?mode={mode}"
+        try:
+            with closing(sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)) as file:
+                file.execute("PRAGMA synchronous = EXTRA")
+                yield file
+        except (sqlite3.DatabaseError, TypeError, json.JSONDecodeError) as error:
+            if not isinstance(error, sqlite3.OperationalError) or "no such" in str(error):
+                raise DataError(
+                    f"{self.path} is damaged, or holds no answers ({error}). Restore it, or move it away."
+                ) from error
+            raise OutputError(
+                f"Cannot keep answers in {self.path}: {error}. Choose another place with --answers."
+            ) from error
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]

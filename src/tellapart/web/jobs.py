@@ -1,0 +1,62 @@
+"""Long work behind a page, which asks now and then how it is going."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from tellapart.core.errors import TellapartError
+from tellapart.core.events import Listener, Note, Progress
+
+Result = TypeVar("Result")
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Job(Generic[Result]):
+    """Runs `work` in a thread from now on. Its events also go to `listener`."""
+
+    def __init__(self, work: Callable[[Listener], Result], listener: Listener) -> None:
+        self.result: Result | None = None
+        self.error: TellapartError | None = None
+        self._progress: Progress | None = None
+        self._notes: list[str] = []
+        self._listener, self._stopping = listener, False
+        self._thread = threading.Thread(target=self._run, args=[work])
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self) -> None:
+        """End the work at its next event, and wait for that."""
+        self._stopping = True
+        self._thread.join()
+
+    def to_json(self) -> dict[str, Any]:
+        running = self.running  # first, so that a job which has ended always shows its outcome
+        problem = self.error and str(self.error)
+        return {"running": running, "progress": self._progress, "notes": self._notes, "problem": problem}
+
+    def _run(self, work: Callable[[Listener], Result]) -> None:
+        try:
+            self.result = work(self._report)
+        except _Stopped:
+            pass
+        except TellapartError as error:
+            self.error = error
+            self._listener(Note(f"Error: {error}"))
+        except Exception:
+            self.error = TellapartError("Something went wrong. The terminal has the details.")
+            raise
+
+    def _report(self, event: Progress | Note) -> None:
+        if self._stopping:
+            raise _Stopped
+        if isinstance(event, Note):
+            self._notes.append(event.text)
+        else:
+            self._progress = event
+        self._listener(event)

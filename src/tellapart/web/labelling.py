@@ -1,0 +1,141 @@
+"""The labelling page and its routes. The page knows images by their keys, so it never names a path."""
+
+import io
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, HTTPException, Response
+
+from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, Note, ignore
+from tellapart.core.files import unused_path
+from tellapart.imaging.decoding import decode_image
+from tellapart.labelling.answers import class_name
+from tellapart.web.jobs import Job
+from tellapart.web.questions import Mode, question, standing
+from tellapart.web.server import add_page, as_json
+from tellapart.workflows.labeller import Labeller
+
+PICTURE_SIDE = 640
+LOSSLESS_PIXELS = 128 * 128  # in a smaller picture, which the page enlarges, JPEG's faults would show
+SKIPPED_SHOWN = 20
+
+Text = Annotated[str, Body(embed=True)]
+Keys = Annotated[list[str], Body(embed=True)]
+
+
+class Desk:
+    """One folder's labeller and its long jobs. Each public method but `close` is a route."""
+
+    def __init__(self, labeller: Labeller, listener: Listener = ignore) -> None:
+        self._labeller, self._listener = labeller, listener
+        self._name = labeller.folder.name or "images"
+        self._starting = Job(labeller.prepare, listener)
+        self._training: Job[dict[str, Any]] | None = None
+        self._reviewing: Job[list[tuple[int, str]]] | None = None
+
+    def close(self) -> None:
+        for job in (self._starting, self._training, self._reviewing):
+            if job:
+                job.stop()
+
+    def start(self) -> Response:
+        state = self._starting.to_json() | {"folder": self._name}
+        skipped = self._labeller.skipped if self._starting.result else ()
+        return as_json(state | {"skipped": skipped[:SKIPPED_SHOWN], "skipped_count": len(skipped)})
+
+    def question(self, mode: Mode = "label") -> Response:
+        session, suspects = self._ready.session, self._reviewing and self._reviewing.result
+        return as_json(standing(session) | {"question": question(session, mode, suspects or [])})
+
+    def image(self, key: str) -> Response:
+        """Pixels that have been decoded and encoded again, so no other content of a file gets out."""
+        (row,) = self._rows([key])
+        try:
+            picture = decode_image(self._ready.session.images.content(row), (PICTURE_SIDE // 2,) * 2)
+        except DataError as error:
+            raise HTTPException(404, f"The image cannot be read: {error}") from error
+        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+        kind = "png" if picture.width * picture.height <= LOSSLESS_PIXELS else "jpeg"
+        picture.info.clear()
+        picture.save(file := io.BytesIO(), kind, quality=88)
+        return Response(file.getvalue(), 200, {"Cache-Control": "private, max-age=3600"}, f"image/{kind}")
+
+    def answer(self, label: Text, keys: Keys, odd: Keys) -> Response:
+        """With look-alikes, `odd` are those that were clicked out."""
+        session, name, rows = self._ready.session, class_name(label), self._rows(keys)
+        if not rows:
+            raise HTTPException(422, "No image is chosen.")
+        if len(rows) + len(odd) == 1:
+            return as_json({"step": session.answer({rows[0]: name})})
+        return as_json({"step": session.answer_together(rows, name, self._rows(odd))})
+
+    def skip(self, keys: Keys) -> Response:
+        return as_json({"step": self._ready.session.skip(self._rows(keys))})
+
+    def rename(self, old: Text, new: Text) -> Response:
+        return as_json({"step": self._ready.session.rename(old, class_name(new))})
+
+    def undo(self, step: Annotated[int, Body(embed=True)]) -> Response:
+        self._ready.session.undo(step)
+        return as_json({})
+
+    def export(self) -> Response:
+        self._ready.export(path := unused_path(f"{self._name}-labels", ".csv").absolute())
+        self._listener(Note(f"Saved the labels as {path}."))
+        return as_json({"path": str(path)})
+
+    def train(self) -> Response:
+        labeller = self._ready
+
+        def work(listener: Listener) -> dict[str, Any]:
+            model = labeller.model(listener=listener)
+            model.save(path := unused_path(self._name, ".onnx").absolute())
+            self._listener(Note(f"Saved the model as {path}."))
+            assert model.summary
+            score = model.summary.validation
+            return {"path": str(path), "score": score and replace(score, by_class=())}
+
+        if not (self._training and self._training.running):
+            self._training = Job(work, self._listener)
+        return self.training()
+
+    def training(self) -> Response:
+        return as_json(self._training and self._training.to_json() | {"result": self._training.result})
+
+    def review(self) -> Response:
+        labeller = self._ready
+
+        def work(listener: Listener) -> list[tuple[int, str]]:
+            row_of = labeller.session.images.row_of
+            return [(row_of(suspect.source), suspect.suggested) for suspect in labeller.suspects(listener)]
+
+        if not (self._reviewing and self._reviewing.running):
+            self._reviewing = Job(work, self._listener)
+        return self.reviewing()
+
+    def reviewing(self) -> Response:
+        return as_json(self._reviewing and self._reviewing.to_json())
+
+    @property
+    def _ready(self) -> Labeller:
+        if self._starting.result is None:
+            raise HTTPException(503, str(self._starting.error or "The images are still being read."))
+        return self._labeller
+
+    def _rows(self, keys: list[str]) -> list[int]:
+        rows = self._ready.session.images.rows
+        if not rows.keys() >= set(keys):
+            raise HTTPException(404, "The folder has no such image. Reload the page.")
+        return [rows[key] for key in keys]
+
+
+def create_app(desk: Desk) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    for route in (desk.start, desk.question, desk.training, desk.reviewing):
+        app.get(f"/{route.__name__}")(route)
+    for change in (desk.answer, desk.skip, desk.rename, desk.undo, desk.export, desk.train, desk.review):
+        app.post(f"/{change.__name__}")(change)
+    app.get("/image/{key}")(desk.image)
+    add_page(app, "label.html")
+    return app

@@ -1,0 +1,155 @@
+"""Two ways to learn from few answers and many unlabelled images."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart import formats
+from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
+from tellapart.core.events import Progress
+from tellapart.core.splitting import hold_out
+from tellapart.imaging.batches import prepare
+from tellapart.labelling.collection import Collection
+from tellapart.labelling.likeness import SAMPLE, Likeness
+from tellapart.labelling.spreading import Spreader
+from tellapart.model.graph import Graph, Outputs
+from tellapart.recipes.contract import Examples, Fitted, Run
+from tellapart.recipes.convnet import recipe as convnet
+from tellapart.recipes.convnet.learner import ConvLearner
+from tellapart.recipes.convnet.plan import Plan
+from tellapart.recipes.head import Head, fit_head
+from tellapart.recipes.loop import run_steps
+from tellapart.workflows.finishing import Learnt
+from tellapart.workflows.labeller.describing import Description
+from tellapart.workflows.material import Lesson, Material
+
+PENALTY = 1e-4
+
+# With few images, strong augmentation stands in for the missing ones.
+FIRST = Plan("16k6s 32k3m 64k3 64k3", 400, batch=32, augment=1.4)
+LATER = replace(FIRST, steps=600, batch=64, augment=1.2)
+PASSES = 20  # over the answers, if that takes more steps than the plan's
+MOST_STEPS = 4000
+TRUSTED = (0.5, 0.8)  # in each round, the share of each class's guesses that is learnt from
+ANSWER_WEIGHT = 4  # beside a guess's 1
+HELD_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    lesson: Lesson  # the answered images, in the convnet's form
+    rows: Rows  # each example's row in the folder
+    fair: NDArray[np.bool_]  # for each example
+    unlabelled: Rows  # rows of the folder, in random order
+    ruled_out: tuple[Rows, Labels]
+
+
+class TransferPupil:
+    """Answers spread over the graph of neighbours, and a linear head learns from the result."""
+
+    def __init__(
+        self, described: Description, likeness: Likeness, course: Course, folds: list[Rows], run: Run
+    ) -> None:
+        self._described, self._course, self._spreader = described, course, Spreader(likeness)
+        examples = course.lesson.examples
+        self.held_out_logits = np.zeros((len(course.rows), examples.classes), np.float32)
+        for done, held in enumerate(folds):
+            run.listener(Progress("trying pretrained features", done, len(folds)))
+            if len(kept := np.setdiff1d(examples.train, held)):
+                head = self._fit(kept)
+                self.held_out_logits[held] = described.features[course.rows[held]] @ head.weight + head.bias
+
+    def graduate(self, material: Material) -> Learnt:
+        described, lesson, extractor = self._described, self._course.lesson, self._described.extractor
+        assert extractor
+        head = self._fit(lesson.examples.train)
+
+        def network(graph: Graph, pixels: str) -> Outputs:
+            vectors = extractor.add_to(graph, pixels)
+            return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
+
+        fitted = Fitted(
+            network,
+            replace(described.settings, penalty=head.penalty),
+            held_out_logits=self.held_out_logits,
+            features=described.features[self._course.rows],
+            backbone=extractor.credit,
+        )
+        examples = replace(lesson.examples, pixels=material.pixels(lesson.rows, described.form))
+        return Learnt("transfer", Lesson(described.form, examples, lesson.rows), fitted)
+
+    def _fit(self, kept: Rows) -> Head:
+        course, features = self._course, self._described.features
+        examples, guessed = course.lesson.examples, course.unlabelled[:SAMPLE]
+        labels = np.full(len(features), UNLABELLED)
+        labels[course.rows[kept]] = examples.labels[kept]
+        shares = self._spreader.shares(labels, examples.classes, course.ruled_out)[:, guessed]
+        guessed, shares = guessed[shares.any(axis=0)], shares[:, shares.any(axis=0)]
+        labels[guessed] = shares.argmax(axis=0)
+        rows = np.concatenate([course.rows[kept], guessed])
+        return fit_head(features[rows], labels[rows], examples.classes, np.zeros_like(rows), penalty=PENALTY)
+
+
+class ConvnetPupil:
+    """A convnet learns from the answers, and then afresh from the answers and its own surest guesses."""
+
+    def __init__(self, images: Collection, course: Course, run: Run) -> None:
+        self._images, self._course, self._run = images, course, run
+
+    def trial(self, held: Rows) -> Labels:
+        examples = self._course.lesson.examples
+        kept = replace(examples, train=np.setdiff1d(examples.train, held))
+        return self._fit(kept, FIRST, len(kept.train), "trying a convnet")[0].logits(held).argmax(axis=1)
+
+    def graduate(self) -> Learnt:
+        lesson, given = self._course.lesson, self._split()
+        unlabelled = formats.from_memory(self._images.paths(self._course.unlabelled[:SAMPLE]))
+        pixels = prepare(
+            unlabelled, np.arange(len(unlabelled)), lesson.preparation, self._run.listener
+        ).pixels
+        pool = len(given.pixels) + np.arange(len(pixels))
+        examples = replace(given, pixels=np.concatenate([given.pixels, pixels]))
+        answers = len(given.train)
+        learner, history = self._fit(examples, FIRST if len(pool) else LATER, answers, "training")
+        for share in TRUSTED if len(pool) else ():
+            logits = learner.logits(pool)
+            labels = np.concatenate([given.labels, logits.argmax(axis=1)])
+            train = np.concatenate([given.train, pool[_surest(logits, share)]])
+            more = replace(examples, labels=labels, train=train)
+            learner, history = self._fit(more, LATER, answers, "training on guesses")
+        plan = learner.plan
+        settings = convnet.Settings(
+            plan.steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, False
+        )
+        return Learnt(
+            "convnet", replace(lesson, examples=given), Fitted(learner.network.write, settings, history)
+        )
+
+    def _split(self) -> Examples:
+        """Holds out a share of the answers to calibrate on, and every spot check that can be spared."""
+        examples, fair = self._course.lesson.examples, self._course.fair
+        rows, labels, groups = examples.train, examples.labels, examples.groups
+        _, held = hold_out(rows, labels, groups, round(HELD_SHARE * len(rows)), self._run.seed)
+        if 2 * fair.sum() < len(rows):
+            wider = np.isin(groups, groups[np.union1d(held, rows[fair])])
+            emptied = np.setdiff1d(labels, labels[~wider])
+            held = rows[wider & ~np.isin(groups, groups[np.isin(labels, emptied)])]
+        return replace(examples, train=np.setdiff1d(rows, held), validation=held)
+
+    def _fit(
+        self, examples: Examples, plan: Plan, answers: int, stage: str
+    ) -> tuple[ConvLearner, list[dict[str, float]]]:
+        """The first `answers` of the training rows are a person's."""
+        plan = replace(plan, steps=int(np.clip(PASSES * answers // plan.batch, plan.steps, MOST_STEPS)))
+        weights = np.where(np.arange(len(examples.train)) < answers, ANSWER_WEIGHT, 1).astype(np.float32)
+        learner = ConvLearner(examples, plan, self._run, weights)
+        return learner, run_steps(learner, plan.steps, self._run, None, stage)
+
+
+def _surest(logits: Floats, share: float) -> Rows:
+    """That share of each class's rows, so that easy classes do not crowd out the rest."""
+    labels, top = logits.argmax(axis=1), np.sort(logits, axis=1)
+    order = np.lexsort((top[:, -2] - top[:, -1], labels))
+    rank = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return order[rank < share * np.bincount(labels)[labels[order]]]

@@ -1,0 +1,127 @@
+"""A model from few answers. Guesses may teach it, but only answers ever judge it."""
+
+import math
+import time
+from dataclasses import asdict, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from tellapart.core.dataset import Rows
+from tellapart.core.errors import DataError
+from tellapart.core.events import Note, Progress
+from tellapart.core.splitting import folds
+from tellapart.labelling.answers import Answers
+from tellapart.labelling.likeness import Likeness
+from tellapart.recipes.contract import Run
+from tellapart.recipes.convnet import recipe as convnet
+from tellapart.workflows.finishing import Learnt, finish
+from tellapart.workflows.labeller.describing import Description
+from tellapart.workflows.labeller.pupils import ConvnetPupil, Course, TransferPupil
+from tellapart.workflows.material import Material
+from tellapart.workflows.model import Model
+from tellapart.workflows.summary import Summary
+
+FOLDS = 5
+CLEAR_LEAD = 2.0  # in standard errors; a trial ends early once one side is this far ahead
+UPSET_LEAD = 1.0  # what a convnet needs in the end, since answers are chosen where the features are unsure
+
+
+def teach(
+    described: Description, likeness: Likeness, answers: Answers, run: Run, accept_rate: float
+) -> Model:
+    notes: list[str] = []
+    listener = run.listener
+
+    def report(event: Progress | Note) -> None:
+        if isinstance(event, Note):
+            notes.append(event.text)
+        listener(event)
+
+    run, began = replace(run, listener=report), time.perf_counter()
+    material, course = _gather(described, answers, run)
+    learnt = _learn(described, likeness, course, material, run)
+    seconds = time.perf_counter() - began - material.reading_seconds
+    report(Note(f"Chose {learnt.recipe}: {learnt.reason}."))
+
+    examples = learnt.lesson.examples
+    fair = course.fair if learnt.fitted.held_out_logits is not None else course.fair[examples.validation]
+    # The usual advice on a missing threshold is to hold out more, and here that would not help.
+    file, validation, hashes = finish(
+        learnt, material, replace(run, listener=lambda event: None), accept_rate, fair=fair
+    )
+    if file.card.thresholds.accept is None:
+        report(
+            Note(
+                f"This model never says `accept`: {fair.sum():,} answers were drawn at random, and they do not "
+                f"show that its surest answers are right {accept_rate:.0%} of the time. Answer more spot checks."
+            )
+        )
+    model = Model(file)
+    model.summary = Summary(
+        recipe=learnt.recipe,
+        reason=learnt.reason,
+        classes=material.classes,
+        images=len(hashes),
+        skipped=(*described.images.skipped, *material.skipped),
+        validation=validation,
+        test=None,
+        fit_seconds=seconds,
+        settings=asdict(learnt.fitted.settings),
+        notes=tuple(notes),
+        backbone_unavailable=described.extractor is None,
+    )
+    return model
+
+
+def _gather(described: Description, answers: Answers, run: Run) -> tuple[Material, Course]:
+    dataset, rows = described.images.labelled(answers)
+    if len(answers.classes) < 2:
+        raise DataError(
+            f"Telling apart takes two classes, and {dataset.name} has {len(answers.classes)} so far."
+        )
+    material = Material(dataset, 0, run.seed, run.listener)
+    lesson = material.lesson(convnet.preparation(material.survey, convnet.Settings(), run.effort))
+    rows = rows[lesson.rows]
+    examples = replace(lesson.examples, groups=_joined(lesson.examples.groups, answers.groups[rows]))
+    places = np.array(
+        [material.classes.index(name) if name in material.classes else -1 for name in answers.classes]
+    )
+    odd_rows, odd_labels = answers.ruled_out[0], places[answers.ruled_out[1]]
+    ruled_out = odd_rows[odd_labels >= 0], odd_labels[odd_labels >= 0]
+    lesson = replace(lesson, examples=examples)
+    return material, Course(lesson, rows, answers.fair[rows], np.flatnonzero(answers.open), ruled_out)
+
+
+def _joined(one: Rows, other: Rows) -> Rows:
+    """Groups that keep together whatever either grouping does."""
+    size = 2 + one.max() + other.max()
+    links = sparse.coo_array((np.ones(len(one)), (one, other + one.max() + 1)), shape=(size, size))
+    return connected_components(links, directed=False)[1][one].astype(np.intp)
+
+
+def _learn(
+    described: Description, likeness: Likeness, course: Course, material: Material, run: Run
+) -> Learnt:
+    small = ConvnetPupil(described.images, course, run)
+    if described.extractor is None:
+        return replace(small.graduate(), reason="the pretrained backbone is unavailable")
+    examples = course.lesson.examples
+    parts = [
+        part for part in folds(examples.train, examples.labels, examples.groups, FOLDS, run.seed) if len(part)
+    ]
+    pretrained = TransferPupil(described, likeness, course, parts, run)
+
+    ours, theirs, lead = np.empty(0, bool), np.empty(0, bool), 0.0
+    for held in parts[: len(parts) * (len(parts) > 1)]:
+        ours = np.append(ours, small.trial(held) == examples.labels[held])
+        theirs = np.append(theirs, pretrained.held_out_logits[held].argmax(axis=1) == examples.labels[held])
+        lead = (int(ours.sum()) - int(theirs.sum())) / math.sqrt(max(1, np.sum(ours != theirs)))
+        if abs(lead) >= CLEAR_LEAD:
+            break
+    reason = (
+        f"of {len(ours):,} answers that were held back, a short convnet run got {ours.sum():,} "
+        f"and pretrained features got {theirs.sum():,}"
+    )
+    return replace(small.graduate() if lead > UPSET_LEAD else pretrained.graduate(material), reason=reason)

@@ -1,0 +1,155 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tellapart
+from tellapart import formats
+from tellapart.embedding import BackboneUnavailableError
+from tellapart.formats.building import label_texts
+from tellapart.workflows.labeller import describing
+from tests.shapes import shapes, write_folders
+from tests.unsorted import COLOURS, Unsorted, coloured, shorten_convnets
+
+
+@pytest.fixture
+def unsorted(tmp_path, monkeypatch):
+    shorten_convnets(monkeypatch, 10)
+    return Unsorted(tmp_path)
+
+
+def exported(labeller, path):
+    labeller.export(path)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_few_answers_make_a_model_and_leave_the_images_alone(unsorted, capsys):
+    before = {path: path.read_bytes() for path in unsorted.folder.iterdir()}
+    labeller = unsorted.open()
+    assert labeller.ask(8) == labeller.ask(8)
+    labeller.answer(unsorted.truth(labeller.ask(8)))
+    assert not set(labeller.ask(500)) & labeller.labels.keys()
+    model = labeller.model()
+    assert model.evaluate(*coloured(10, seed=1)).score.accuracy >= 0.9
+    assert {path: path.read_bytes() for path in unsorted.folder.glob("[!.]*")} == before
+    assert capsys.readouterr() == ("", "")
+    assert unsorted.folder.parent.name.encode() not in model.file.content
+
+
+def test_only_answers_drawn_at_random_give_a_score(unsorted):
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.ask(12)))
+    model = labeller.model()
+    assert labeller.estimate() is model.summary.validation is model.card.thresholds.accept is None
+
+    labeller.answer(unsorted.truth(labeller.draw(15)))
+    labeller.answer(dict.fromkeys(labeller.draw(5), "unforeseen"))
+    estimate = labeller.estimate()
+    assert (estimate.accuracy, estimate.checks) == (0.75, 20)
+    assert estimate.low < 0.75 < estimate.high
+    validation = labeller.model().summary.validation
+    assert validation.images == 20
+    assert validation.accuracy <= 0.8
+
+
+def test_answers_outlive_a_restart_a_cleared_cache_and_new_names(unsorted, cache):
+    labeller = unsorted.open()
+    (path,) = labeller.ask()
+    labeller.answer({path: '=猫, or "cat"'})
+    Path(path).rename(unsorted.folder / "no#1 50%.png")
+    (given,) = (row["file"] for row in exported(labeller, cache / "a.csv") if row["label"])
+    assert given.endswith("no#1 50%.png")
+    shutil.rmtree(cache)
+    unsorted.folder = unsorted.folder.rename(unsorted.folder.with_name("moved"))
+    assert unsorted.open().labels == {str(unsorted.folder / "no#1 50%.png"): '=猫, or "cat"'}
+
+
+def test_two_labellers_see_each_others_steps(unsorted):
+    one, other = unsorted.open(), unsorted.open()
+    one.answer({"0.png": "red", "1.png": "gren"})
+    other.answer({"5.png": "green"})
+    other.skip("2.png")
+    one.rename("gren", "green")
+    assert list(other.labels.values()) == ["red", "green", "green"]
+    assert str(unsorted.folder / "2.png") not in one.ask(500)
+    other.undo()
+    other.undo()
+    assert list(one.labels.values()) == ["red", "gren", "green"]
+    assert str(unsorted.folder / "2.png") in one.ask(500)
+
+
+@pytest.mark.parametrize("where", [".", "unsorted"])
+def test_train_reads_the_given_labels_of_an_export_and_no_guess(unsorted, tmp_path, where):
+    labeller = unsorted.open()
+    labeller.answer(given := unsorted.truth(labeller.ask(8)))
+    rows = exported(labeller, path := tmp_path / where / "labels.csv")
+    assert all(bool(row["label"]) != bool(row["guess"]) for row in rows)
+    assert [row["label"] or row["guess"] for row in rows] == unsorted.names
+    dataset = formats.read(path)
+    assert {
+        source: label for source, label in zip(dataset.sources, label_texts(dataset), strict=True) if label
+    } == given
+    labeller.undo()
+    assert unsorted.open().labels == {}
+    with pytest.raises(tellapart.UsageError):
+        labeller.export(unsorted.folder / "0.png")
+
+
+def test_a_partly_labelled_folder_is_the_start_but_its_test_part_is_not(unsorted):
+    write_folders(unsorted.folder / "train", *coloured(2, seed=1))
+    write_folders(unsorted.folder / "test", *coloured(2, seed=2))
+    (unsorted.folder / "broken.png").write_bytes(b"")
+    shutil.copy(unsorted.folder / "0.png", unsorted.folder / "copy.png")
+    labeller = unsorted.open()
+    assert sorted(labeller.labels.values()) == sorted([*COLOURS] * 2)
+    assert len(labeller.ask(500)) == len(unsorted.images)
+    assert [Path(entry.source).name for entry in labeller.skipped] == ["broken.png"]
+    assert unsorted.open(ignore_labels=True).labels == {}
+
+
+def test_mistakes_are_named(unsorted):
+    labeller = unsorted.open()
+    for labels, message in (({"absent.png": "red"}, "absent.png"), ({"0.png": "red", "1.png": " "}, "label")):
+        with pytest.raises(tellapart.UsageError, match=message):
+            labeller.answer(labels)
+    assert labeller.labels == {}
+    labeller.answer({"0.png": 7})
+    with pytest.raises(tellapart.DataError, match="two classes"):
+        labeller.model()
+    with pytest.raises(tellapart.DataError, match="not a folder"):
+        tellapart.Labeller(unsorted.folder / "0.png")
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_tiny_folders(unsorted, count):
+    for number in range(count, len(unsorted.images)):
+        (unsorted.folder / f"{number}.png").unlink()
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.ask(2)))
+    assert len(labeller.ask(5)) == max(0, count - 2)
+    assert count == 1 or len(labeller.model().classes) == 2
+
+
+@pytest.mark.parametrize("backbone", ["unavailable", "useless"])
+def test_a_convnet_takes_over_from_a_backbone_that_fails(unsorted, tmp_path, monkeypatch, backbone):
+    def unavailable(*_):
+        raise BackboneUnavailableError("No network.")
+
+    def noise(self, pixels):
+        return np.random.default_rng(0).normal(size=(len(pixels), self.width)).astype(np.float32)
+
+    shorten_convnets(monkeypatch, 60)
+    monkeypatch.setattr(
+        describing.Extractor,
+        *{"unavailable": ("__init__", unavailable), "useless": ("embed", noise)}[backbone],
+    )
+    unsorted.folder, events = write_folders(tmp_path / "shapes", *shapes(60)), []
+    labeller = unsorted.open(ignore_labels=True, listener=events.append)
+    labeller.answer({path: Path(path).parent.name for path in labeller.ask(60)})
+    model = labeller.model()
+    assert model.card.recipe == "convnet"
+    assert model.evaluate(*shapes(30, seed=1)).score.accuracy > 0.85
+    assert any("No network" in getattr(event, "text", "") for event in events) == (backbone == "unavailable")
