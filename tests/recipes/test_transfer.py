@@ -8,8 +8,11 @@ from tellapart.core.events import Progress
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.embedding.backbone import BASE, SMALL
 from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.model.assembly import bare_graph
+from tellapart.model.runner import Runner
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.head import Head
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
@@ -46,6 +49,27 @@ def test_a_second_run_embeds_nothing_and_gives_the_same_file(folder):
     second = train(folder, shapes(5), listener=events.append)
     assert not any(isinstance(event, Progress) and event.stage == "embedding" for event in events)
     assert first.file.content == second.file.content
+
+
+def test_a_mirrored_view_that_helps_is_in_the_graph(folder, monkeypatch):
+    losses = iter([1, 2])  # the rival's, then the plain head's
+    monkeypatch.setattr(Head, "held_out_loss", lambda head, labels: next(losses))
+    pixels, rows = shapes(20)[0], np.arange(60)
+    examples = Examples(pixels, rows // 20, 3, rows, rows[:0], rows)
+    fitted = transfer.fit(examples, transfer.Settings(folder, 42), Run(effort="best"))
+    assert fitted.settings.mirror
+    run = Runner(bare_graph(fitted.network, Preparation(16, 16, 1)))
+    np.testing.assert_array_equal(run(pixels)[1], fitted.features)
+    np.testing.assert_array_equal(run(pixels[:, :, ::-1])[1], fitted.features)
+
+
+def test_classes_that_mirror_each_other_get_no_mirrored_view(folder, monkeypatch):
+    monkeypatch.setattr(Head, "held_out_loss", pytest.fail)
+    pixels, rows = shapes(20)[0], np.arange(60)
+    pixels[:20, :, :4] = 255
+    pixels[20:40] = pixels[:20, :, ::-1]
+    examples = Examples(pixels, rows // 20, 3, rows, rows[:0], rows)
+    assert not transfer.fit(examples, transfer.Settings(folder, 42, mirror=True), Run()).settings.mirror
 
 
 def test_rows_in_neither_part_are_not_learnt(folder):

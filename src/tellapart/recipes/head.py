@@ -26,6 +26,12 @@ class Head:
     penalty: float
     losses: list[float]  # at each step of the last fit, which starts from the folds' mean
 
+    def logits(self, features: Floats) -> Floats:
+        return features @ self.weight + self.bias
+
+    def held_out_loss(self, labels: Labels) -> float:
+        return _calibrated_loss(self.held_out_logits.T, labels)
+
 
 def fit_head(
     features: Floats, labels: Labels, classes: int, groups: Rows, seed: int = 0, penalty: float | None = None
@@ -79,16 +85,19 @@ def _choose_penalty(splits: list[_Split]) -> float:
     if not any(len(split.truth) for split in judges):
         return PENALTIES[0]
     truth = np.concatenate([split.truth for split in judges])
-    shares = class_shares(truth)
     best, least = PENALTIES[0], np.inf
     for penalty in PENALTIES:
         logits = np.hstack([split.logits(penalty)[:, split.fair] for split in judges])
-        # Calibration comes later, so a fit is not blamed for being too timid.
-        loss = min(softmax_loss(logits * sharpness, truth, shares)[0] for sharpness in _SHARPNESSES)
-        if loss >= least:
+        if (loss := _calibrated_loss(logits, truth)) >= least:
             break
         best, least = penalty, loss
     return best
+
+
+def _calibrated_loss(logits: Floats, labels: Labels) -> float:
+    """Of K x N logits. Calibration comes later, so a fit is not blamed for being too timid."""
+    shares = class_shares(labels)
+    return min(softmax_loss(logits * sharpness, labels, shares)[0] for sharpness in _SHARPNESSES)
 
 
 def _decorrelate(features: Floats) -> tuple[Floats, Floats, Floats]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from tellapart.core.dataset import Floats
 from tellapart.core.events import Listener, ignore
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
@@ -14,7 +15,8 @@ from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.contract import Effort, Examples, Fitted, Run
-from tellapart.recipes.head import fit_head
+from tellapart.recipes.head import Head, fit_head
+from tellapart.recipes.mirror import add_both_views, keeps_labels
 from tellapart.recipes.settings import setting
 
 # The backbone, the size that it sees small images at, and the size for those with more detail to give.
@@ -26,6 +28,7 @@ PLANS: dict[Effort, tuple[str, int, int]] = {
 # Small images are held at one of these sides and enlarged inside the network. There are few, so that adding
 # images seldom changes the preparation, which would miss the cache.
 SMALL_SIDES = (32, 64, 96, 128)
+MIRROR_UP_TO = 3000  # images; a second view doubles the time, and gains most where examples are few
 RUNGS = (56, 70, 84, 98, 126, 154, 182, 224)  # the sizes that a time budget chooses from
 BASE_FROM = 126  # below this size, the small backbone does more with the same time
 BASE_WORK = 3.7  # its time for an image, as a multiple of the small one's
@@ -38,6 +41,7 @@ class Settings:
     backbone: str | None = setting(None, "a timm model on the Hugging Face hub, or a folder that holds one")
     size: int | None = setting(None, "the side that the backbone sees, in pixels", low=28, high=518)
     penalty: float | None = setting(None, "the head's L2 penalty", low=1e-9, high=1)
+    mirror: bool | None = setting(None, "whether to try each image's mirror as a second view")
 
 
 def backbone(form: Survey | Preparation, settings: Settings, effort: Effort) -> Backbone:
@@ -59,22 +63,32 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     form = Preparation(*examples.pixels.shape[1:])
     chosen = backbone(form, settings, run.effort)
     extractor = Extractor(chosen, form, run.listener)
-    features = extractor.embed(examples.pixels)
     rows = np.union1d(examples.train, examples.validation)
-    labels, groups = examples.labels[rows], examples.groups[rows]
-    learnt = features if len(rows) == len(features) else features[rows]
-    head = fit_head(learnt, labels, examples.classes, groups, run.seed, settings.penalty)
-    logits = features @ head.weight + head.bias  # rows in neither part were never learnt from
+    labels = examples.labels[rows]
+
+    def learn(features: Floats) -> Head:
+        learnt = features if len(rows) == len(features) else features[rows]
+        return fit_head(learnt, labels, examples.classes, examples.groups[rows], run.seed, settings.penalty)
+
+    features = extractor.embed(examples.pixels)
+    head, mirror = learn(features), False
+    if settings.mirror or (settings.mirror is None and run.effort == "best" and len(rows) <= MIRROR_UP_TO):
+        mirrored = extractor.embed(examples.pixels[:, :, ::-1])
+        if keeps_labels(head, mirrored[rows], labels):
+            rival = learn(both := (features + mirrored) / 2)
+            if rival.held_out_loss(labels) < head.held_out_loss(labels):
+                features, head, mirror = both, rival, True
+    logits = head.logits(features)  # rows in neither part were never learnt from
     logits[rows] = head.held_out_logits
 
     def network(graph: Graph, pixels: str) -> Outputs:
-        vectors = extractor.add_to(graph, pixels)
+        vectors = add_both_views(graph, pixels, extractor) if mirror else extractor.add_to(graph, pixels)
         return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
 
     return Fitted(
         network,
         # The credited name stands in for a folder's path, which must not travel with the model.
-        Settings(extractor.credit["name"], chosen.size, head.penalty),
+        Settings(extractor.credit["name"], chosen.size, head.penalty, mirror),
         history=[{"step": step, "loss": loss} for step, loss in enumerate(head.losses)],
         held_out_logits=logits,
         features=features,
@@ -98,6 +112,7 @@ def choose_size(
 def ladder(survey: Survey, settings: Settings, effort: Effort, listener: Listener = ignore) -> list[Settings]:
     """The settings worth trying, cheapest first, up to the effort's own. What the user set stays."""
     top = backbone(survey, settings, effort)
+    settings = replace(settings, mirror=bool(settings.mirror))  # a budget is better spent on size
     if settings.backbone is not None and not is_plain_dinov2(find_weights(top.name, listener)):
         return [settings]  # each size would need an export of its own
     sizes = [top.size] if settings.size else [*(size for size in RUNGS if size < top.size), top.size]
@@ -115,8 +130,9 @@ def seconds_per_image(
     """On this computer, with nothing cached. One short measurement serves a whole ladder."""
     chosen = backbone(survey, settings, effort)
     name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
+    work *= 2 if settings.mirror else 1
     if name != SMALL and not is_plain_dinov2(find_weights(name, listener)):
-        return Extractor(chosen, preparation(survey, settings, effort), listener).seconds_per_image()
+        return work * Extractor(chosen, preparation(survey, settings, effort), listener).seconds_per_image()
     return _measure(name, listener) * work * _work(chosen.size) / _work(_MEASURED_SIZE)
 
 
