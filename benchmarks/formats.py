@@ -114,8 +114,12 @@ def csv(folder):
 
 
 def against_image_folder(title, path, side, batch):
-    baseline = measure(TORCHVISION, IMAGE_FOLDER, path, side, batch, repeats=2)[0]
-    compare(title, measure(OURS, LOAD, path, side, repeats=2)[0], {"ImageFolder, two workers": baseline})
+    turns = [
+        (measure(OURS, LOAD, path, side)[0], measure(TORCHVISION, IMAGE_FOLDER, path, side, batch)[0])
+        for _ in range(3)
+    ]
+    ours, baseline = np.min(turns, axis=0)
+    compare(title, ours, {"ImageFolder, two workers": baseline})
 
 
 def photos(folder):

@@ -108,6 +108,10 @@ def test_a_cut_archive_is_refused(tmp_path, kind):
         read(archive)
 
 
+def test_a_class_named_like_a_workbooks_folder(tmp_path):
+    assert labels(zipped(tmp_path / "sizes.zip", {"xl/1.png": PNG, "s/1.png": PNG})) == ["s", "xl"]
+
+
 def test_expansion_is_limited(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "FREE_EXPANSION_BYTES", 2**16)
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"0," * 2**22))

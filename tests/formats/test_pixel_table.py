@@ -5,11 +5,12 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from tellapart import DataError
 from tellapart.formats import cells, pixel_table
 from tellapart.formats.building import label_texts
-from tests.formats.samples import digits, labels, pixels_of, read, smooth
+from tests.formats.samples import digits, labels, noise, pixels_of, read, smooth
 
 IMAGES, LABELS = digits()
 FLAT = IMAGES.reshape(len(IMAGES), -1).tolist()
@@ -165,11 +166,25 @@ def test_colour_is_found_in_either_order(save, planar):
     assert (pixels_of(read(save(text(stored.reshape(6, -1).tolist())))) == images).all()
 
 
+@pytest.mark.parametrize("period", [1, 2, 4])
+def test_a_fine_pattern_is_not_taken_for_another_layout(save, period):
+    y, x = np.mgrid[:16, :16] // period
+    images = np.stack([np.dstack([pattern % 2 * 150] * 3) for pattern in (x, y, x + y, y)])
+    assert (pixels_of(read(save(text(images.reshape(4, -1).tolist())))) == images).all()
+
+
 def test_other_shapes_need_the_option(save):
     path = save(text(row[:41] for row in FIRST))
     with pytest.raises(DataError, match="--shape"):
         read(path)
     assert pixels_of(read(path, shape="5x8", label_column="first")).shape == (12, 5, 8)
+
+
+def test_an_oblong_with_as_many_pixels_as_a_square_is_not_taken_for_it(save):
+    coarse = noise(8, 3, 6)
+    images = np.stack([Image.fromarray(each).resize((64, 16), Image.BICUBIC) for each in coarse])
+    with pytest.raises(DataError, match="--shape 16x64x1"):
+        read(save(text(images.reshape(8, -1).tolist())))
 
 
 def test_columns_are_limited(save, monkeypatch):

@@ -126,6 +126,7 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, name):
 
 def test_inputs_and_other_folders_are_never_replaced(tmp_path):
     data = put(tmp_path / "data", "images/1.png", "images/2.png")
+    (data / "old.csv").write_text("1.png,a\n")
     (data / "list.txt").write_text("1.png a\n2.png b\n")
     before = listing(tmp_path)
     for source, output in [
@@ -134,6 +135,7 @@ def test_inputs_and_other_folders_are_never_replaced(tmp_path):
         (data, data / "new"),
         (data / "list.txt", data / "images"),
         (data, data / "list.txt"),
+        (data, data / "old.csv"),
     ]:
         with pytest.raises(UsageError):
             convert(source, output, overwrite=True)
@@ -146,5 +148,5 @@ def test_the_command(run_cli, tmp_path):
     put(tmp_path / "data", "train/a/1.png", "train/b/1.png", "test/b/1.png")
     assert run_cli("convert", "data", "t.npz", "--size", 6, "--part", "test", "--json").json["images"] == 1
     assert "t.idx.classes.json" in run_cli("convert", "t.npz", "t.idx").out
-    assert run_cli("inspect", "t.idx", "--json").json["classes"] == {"b": 1}
+    assert run_cli("inspect", "t.idx", "--no-suspects", "--json").json["classes"] == {"b": 1}
     assert [run_cli("convert", "data", name).status for name in ("t.npz", "t.pdf")] == [1, 2]

@@ -8,5 +8,5 @@ MAX_LINE_BYTES = 32 * 2**20
 MAX_CLASSES = 50_000
 
 # Compressed data may grow to FREE_EXPANSION_BYTES at any ratio, and past it to MAX_EXPANSION times its size.
-MAX_EXPANSION = 250
+MAX_EXPANSION = 150
 FREE_EXPANSION_BYTES = 256 * 2**20

@@ -98,6 +98,13 @@ def array_labels(labels: NDArray[Any], where: str) -> list[str]:
     return [as_text(label) for label in labels.ravel()]
 
 
+def minus_one_as_none(labels: list[str]) -> list[str]:
+    """TensorFlow and Hugging Face write -1 for no label. Beside 1 alone, it is the other class."""
+    if set(labels) == {"-1", "1"}:
+        return labels
+    return ["" if label == "-1" else label for label in labels]
+
+
 def column_parts(cells: Sequence[str]) -> list[Part] | None:
     """The parts that a column names, if that is what it holds."""
     named = {cell: part_named(cell) for cell in set(cells)}

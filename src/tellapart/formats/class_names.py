@@ -21,7 +21,12 @@ SIDE_NAME = "tellapart" + SIDE_SUFFIX  # inside a folder
 
 
 def side_file(node: Node) -> Node | None:
-    return node.find(SIDE_NAME) if node.is_folder else node.parent.find(node.name + SIDE_SUFFIX)
+    if node.is_folder:
+        return node.find(SIDE_NAME)
+    other = node.name.removesuffix(".gz") if node.name.endswith(".gz") else f"{node.name}.gz"
+    find = node.parent.find
+    # If the file was packed or unpacked since it was written, its side file has the former name.
+    return find(node.name + SIDE_SUFFIX) or (None if find(other) else find(other + SIDE_SUFFIX))
 
 
 def side_file_content(stored: Sequence[str], names: Sequence[str]) -> bytes:

@@ -17,7 +17,7 @@ from tellapart.formats.export import Export
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.pairs import check_pair, labels_beside
-from tellapart.formats.shapes import stored_images, unflatten
+from tellapart.formats.shapes import array_images
 from tellapart.formats.storage import Store, open_packed
 from tellapart.formats.table import IDX, head_of
 
@@ -34,10 +34,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     array = _load(node)
     if not holds_pixels(node, options):
         raise DataError(f"{node.source} holds IDX labels, not images. Give the images file, or the folder.")
-    if array.ndim == 2:
-        pixels = unflatten(array, options.dimensions(), node.source)[0]
-    else:
-        pixels = stored_images(array, node.source)
+    pixels = array_images(array, options.dimensions(), node.source)
     file = labels_file(node, options)
     labels = array_labels(_first_column(_load(file)), file.source) if file else None
     if file and labels is not None:

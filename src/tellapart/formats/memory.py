@@ -14,7 +14,7 @@ from tellapart.formats.building import array_labels, as_text, build
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.nodes import DiskNode, Node
 from tellapart.formats.options import DEFAULTS, ReadOptions
-from tellapart.formats.shapes import square_shape, stored_images, unflatten
+from tellapart.formats.shapes import array_images, square_shape
 from tellapart.formats.storage import OnDemand
 
 
@@ -31,7 +31,7 @@ def from_memory(images: Any, labels: Any = None, options: ReadOptions = DEFAULTS
     originals: Pixels | OnDemand
     if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
         one = labels is None and options.shape is None and _is_one_image(images)
-        originals = _from_array(images[None] if one else images, options)
+        originals = array_images(images[None] if one else images, options.dimensions(), "images")
         sources = [f"images[{row}]" for row in range(len(originals))]
     elif isinstance(images, Iterable):
         listed = images.ravel() if isinstance(images, np.ndarray) and images.shape[1:] == (1,) else images
@@ -54,12 +54,6 @@ def _is_one_image(array: NDArray[Any]) -> bool:
     return array.ndim == 1 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
 
 
-def _from_array(array: NDArray[Any], options: ReadOptions, where: str = "images") -> Pixels:
-    if array.ndim == 2:
-        return unflatten(array, options.dimensions(), where)[0]
-    return stored_images(array, where)
-
-
 def _item(image: Any, where: str, options: ReadOptions) -> "Node | Original":
     if isinstance(image, str | os.PathLike):
         path = os.fsdecode(image)
@@ -72,7 +66,7 @@ def _item(image: Any, where: str, options: ReadOptions) -> "Node | Original":
         array = np.asarray(image)
     except ValueError as error:
         raise DataError(f"{where} is not an image: its rows differ in length.") from error
-    return _from_array(array[None], options, where)[0]
+    return array_images(array[None], options.dimensions(), where)[0]
 
 
 def _texts(labels: Any) -> list[str]:

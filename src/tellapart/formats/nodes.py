@@ -14,6 +14,7 @@ from typing import IO
 
 from tellapart.core.errors import DataError, TellapartError
 from tellapart.core.limits import MAX_RECORD_BYTES
+from tellapart.imaging.signatures import image_kind
 
 # What operating systems and editors leave behind.
 _CLUTTER = re.compile(
@@ -21,6 +22,7 @@ _CLUTTER = re.compile(
     r"|System Volume Information|Icon\r|.*:Zone\.Identifier)$",
     re.IGNORECASE,
 )
+_LARGE_BYTES = 2**25
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -64,10 +66,13 @@ class Node(ABC):
         return None
 
     def read(self, count: int = -1) -> bytes:
+        """Only an image or a small file can be read whole."""
         with reasons():
             size = self.size()
             if count < 0 and size > MAX_RECORD_BYTES:
                 raise DataError(f"the file is over the limit of {MAX_RECORD_BYTES >> 20} MB")
+            if count < 0 and size > _LARGE_BYTES and not image_kind(self.read(64)):
+                raise DataError("not an image of a known kind")
             with self.open() as file:
                 return file.read(count)
 

@@ -24,7 +24,7 @@ from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.pairs import check_pair, labels_beside
 from tellapart.formats.parts import PART_NAMES, family, part_within
-from tellapart.formats.shapes import square_shape, stored_images, unflatten
+from tellapart.formats.shapes import array_images, square_shape
 from tellapart.formats.storage import MAPPED_BYTES, Store
 from tellapart.formats.table import NPZ
 from tellapart.formats.zip_archive import open_zip
@@ -93,10 +93,7 @@ def _read_part(node: Node, arrays: list[_Array], names: _Array | None, options: 
     labels = _label_array(rest, images, where, options)
     if labels is None and (file := labels_file(node, options)):
         labels = _arrays(file)[0]
-    array = images.load()
-    pixels = (
-        unflatten(array, options.dimensions(), where)[0] if array.ndim == 2 else stored_images(array, where)
-    )
+    pixels = array_images(images.load(), options.dimensions(), where)
     texts = None
     if labels is not None:
         values = labels.load()

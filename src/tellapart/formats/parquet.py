@@ -14,14 +14,14 @@ import pyarrow.parquet as pq
 from tellapart.core.dataset import UNLABELLED, Dataset, Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import array_labels, as_text, build, column_parts
+from tellapart.formats.building import array_labels, as_text, build, column_parts, minus_one_as_none
 from tellapart.formats.class_names import rename
 from tellapart.formats.export import Encoded, Export
 from tellapart.formats.file_names import Namer
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import PART_NAMES
-from tellapart.formats.shapes import stored_images, unflatten
+from tellapart.formats.shapes import array_images
 from tellapart.formats.storage import OnDemand, Span, Store, check_expansion
 from tellapart.formats.text_file import read_store
 
@@ -40,22 +40,24 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     others = [name for name in file.schema_arrow.names if name != image]
     label, part = _label_column(others, classes, node.source, options), columns.part_column(others)
     with reasons(node.source):
-        values = file.read([label]).column(0).to_pylist() if label else None
-        parts = None if part is None else list(map(as_text, file.read([others[part]]).column(0).to_pylist()))
-        one_hot = np.array(values) if values and isinstance(values[0], list) else None
-    labels = (
-        array_labels(one_hot, node.source) if one_hot is not None else values and list(map(as_text, values))
-    )
-    originals = _images(node, file, image, store.size, options)
-    dataset = build(node, "Parquet", originals, labels, parts=column_parts(parts) if parts else None)
-    names = {
-        str(number): name for number, name in enumerate(classes.get(label, ())) if options.classes is None
-    }
-    return (
-        rename(dataset, names | {str(UNLABELLED): ""})
-        if values and not isinstance(values[0], str)
-        else dataset
-    )
+        labels = _labels(file, label, classes.get(label), node.source) if label else None
+        parts = None if part is None else column_parts(list(map(as_text, _column(file, others[part]))))
+    dataset = build(node, "Parquet", _images(node, file, image, store.size, options), labels, parts=parts)
+    names = {str(number): name for number, name in enumerate(classes.get(label, ()))}
+    return rename(dataset, names) if options.classes is None else dataset
+
+
+def _column(file: Any, name: str) -> list[Any]:
+    return file.read([name]).column(0).to_pylist()
+
+
+def _labels(file: Any, column: str, names: list[str] | None, where: str) -> list[str]:
+    values = _column(file, column)
+    if values and isinstance(values[0], list):
+        return array_labels(np.array(values), where)
+    if names:
+        return ["" if value == UNLABELLED else as_text(value) for value in values]
+    return minus_one_as_none(list(map(as_text, values)))
 
 
 def _unpacked_bytes(file: Any) -> int:
@@ -117,29 +119,22 @@ def _images(
     """Parquet cannot fetch one row, so the images are copied out once."""
     store = Store()
     items: list[Node | Span] = []
-    arrays = []
+    shapes = set()  # of images that are arrays of numbers
     with reasons(node.source):
         for batch in _batches(file, [column] if column else None):
-            values = batch.column(0).to_pylist()
-            if isinstance(values[0], list):
-                arrays.append(np.array(values))
-                store.add(arrays[-1].astype(np.float32).tobytes())
-                arrays = [arrays[-1][:0]] + [
-                    array for array in arrays[:1] if array.shape[1:] != arrays[-1].shape[1:]
-                ]
-                if len(arrays) > 1:
-                    raise DataError(f'the arrays in "{column}" differ in size')
-            else:
-                items += [_item(value, node, store) for value in values]
+            for value in batch.column(0).to_pylist():
+                if isinstance(value, list):
+                    shapes.add(np.shape(value))
+                    store.add(np.array(value, np.float32).tobytes())
+                else:
+                    items.append(_item(value, node, store))
             check_expansion(store.size, packed)
-    if not arrays:
+    if not shapes:
         return OnDemand(items)
-    array = store.array(0, np.dtype(np.float32), (file.metadata.num_rows, *arrays[0].shape[1:]))
-    return (
-        unflatten(array, options.dimensions(), node.source)[0]
-        if array.ndim == 2
-        else stored_images(array, node.source)
-    )
+    if items or len(shapes) > 1:
+        raise DataError(f'{node.source}: the arrays in "{column}" differ in size. Store them as image files.')
+    array = store.array(0, np.dtype(np.float32), (file.metadata.num_rows, *shapes.pop()))
+    return array_images(array, options.dimensions(), node.source)
 
 
 def _item(value: Any, node: Node, store: Store) -> Node | Span:

@@ -11,6 +11,7 @@ from tellapart.core.errors import DataError
 from tellapart.imaging.arrays import as_images
 
 _SAMPLE = 64
+_SAMPLE_VALUES = 2**17
 _CLEARLY = 0.85  # one reading must be this much smoother than the usual one to be taken instead
 
 
@@ -40,18 +41,52 @@ def unflatten(rows: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> 
     planar = found[2] > 4 or (not shape and found[2] == 3 and _is_planar(rows, found[0]))
     if planar and not shape:
         found = (3, found[0], found[1])
+    if not shape and (truer := _truer_shape(rows, found[1] * (1 if planar else found[2]))):
+        raise DataError(
+            f"{where}: {count:,} values would make a square, but the images look like {truer}. "
+            f"Give the height, width and channels, such as --shape {truer}."
+        )
     images = rows.reshape(len(rows), *found)
-    pixels = stored_images(images.transpose(0, 2, 3, 1) if planar else images, where)
+    pixels = _checked_images(images.transpose(0, 2, 3, 1) if planar else images, where)
     _, height, width, channels = pixels.shape
     colours = "grey" if channels == 1 else "RGB, one colour after another" if planar else "RGB"
     return pixels, f"{height}x{width} {colours}"
 
 
-def stored_images(array: NDArray[Any], where: str) -> Pixels:
+def array_images(array: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> Pixels:
+    """An array of images, flat or not."""
+    return unflatten(array, shape, where)[0] if array.ndim == 2 else _checked_images(array, where)
+
+
+def _checked_images(array: NDArray[Any], where: str) -> Pixels:
     try:
         return as_images(array)
     except DataError as error:
         raise DataError(f"{where}: {error}.") from error
+
+
+def _truer_shape(rows: NDArray[Any], stride: int) -> str | None:
+    """An oblong can have as many values as a square. Values are most alike one true line apart."""
+    count = rows.shape[1]
+    if rows.dtype.kind not in "buif" or len(rows) < 4 or not 256 <= count <= _SAMPLE_VALUES:
+        return None
+    sample = rows[:: max(1, rows.size // _SAMPLE_VALUES)].astype(np.float32)
+
+    def roughness(lag: int) -> float:
+        return float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) + 1e-9
+
+    def dip(lag: int) -> float:
+        return roughness(lag) / min(roughness(lag - 3), roughness(lag + 3))
+
+    if not 0.97 < dip(stride) < 1.03:  # lines of the square's length show, or stripes do
+        return None
+    line = min((lag for lag in range(12, count // 8 + 1) if count % lag == 0), key=dip, default=stride)
+    # A pattern that repeats is as alike at shorter distances.
+    nearer = min(map(roughness, {stride, *range(line // 4, line * 3 // 4, 1 + line // 128)}))
+    if dip(line) > 0.85 or max(roughness(line), roughness(3)) > 0.7 * nearer:
+        return None
+    channels = 3 if line % 3 == 0 and roughness(3) < roughness(1) else 1
+    return f"{count // line}x{line // channels}x{channels}"
 
 
 def _is_planar(rows: NDArray[Any], side: int) -> bool:
@@ -60,6 +95,10 @@ def _is_planar(rows: NDArray[Any], side: int) -> bool:
     if sample.dtype.kind not in "buif" or not len(sample) or side < 8:
         return False
     mixed = sample.astype(np.float32).reshape(-1, side, side, 3)
+    steps = np.abs(np.diff(mixed.reshape(len(mixed), -1)))
+    rhythm = [steps[:, start::3].mean() for start in range(3)]
+    if min(rhythm) < 0.8 * max(rhythm):  # the values come in threes
+        return False
     planes = mixed.reshape(-1, 3, side, side).transpose(0, 2, 3, 1)
     across, down = ([np.abs(np.diff(each, axis=axis)).mean() for each in (planes, mixed)] for axis in (2, 1))
     return bool(across[0] <= _CLEARLY * across[1] and down[0] < _CLEARLY * down[1])

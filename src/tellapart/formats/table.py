@@ -46,7 +46,8 @@ def _is_text(head: bytes) -> bool:
 
 
 _ZIP = rb"PK\x03\x04.{26}"  # the first member's name follows
-_WORKBOOK = _ZIP + rb"(\[Content_Types\]|_rels/|docProps/|xl/|mimetypeapplication/vnd.oasis)|\xd0\xcf\x11\xe0"
+_EXCEL = rb"\[Content_Types\]|_rels/|docProps/|xl/(work|_rels|theme|style|shared|draw|media)"
+_WORKBOOK = _ZIP + rb"(%s|mimetypeapplication/vnd.oasis)|\xd0\xcf\x11\xe0" % _EXCEL
 
 # The first that matches is taken.
 IMAGE = Format("image", "single_image", image_kind)

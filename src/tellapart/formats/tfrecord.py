@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import as_text, build, column_parts
+from tellapart.formats.building import as_text, build, column_parts, minus_one_as_none
 from tellapart.formats.example import example_bytes, parse_example
 from tellapart.formats.export import Export
 from tellapart.formats.nodes import Node
@@ -43,7 +43,9 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     originals, form = images.finish()
     found = f'labels in "{key}"' if key else "no labels"
     notes = [f'TFRecord: {form} in "{images.key}", {found}.', *_missing_shards(node)]
-    return build(node, "TFRecord", originals, labels, parts=column_parts(parts), notes=notes)
+    return build(
+        node, "TFRecord", originals, minus_one_as_none(labels), parts=column_parts(parts), notes=notes
+    )
 
 
 def _examples(store: Store, where: str) -> Iterator[tuple[Record, dict[str, Any]]]:
@@ -71,7 +73,7 @@ def _label(values: Any, record: Record) -> str:
     if len(values) == 1:
         if isinstance(values[0], bytes) and re.search(rb"[\0-\x08]", values[0]):
             raise record.fault("has a label of raw bytes. Store it as an integer, a one-hot list or text")
-        return "" if values[0] == UNLABELLED else as_text(values[0])
+        return as_text(values[0])
     marks = list(values)
     if marks.count(0) == len(marks):
         return ""

@@ -14,7 +14,7 @@ from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
-from tellapart.imaging.decoding import as_image, as_pixels, check_readable, decode, decode_image, measure
+from tellapart.imaging.decoding import as_image, as_pixels, decode, decode_image, measure
 from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.imaging.scratch import allocate
@@ -69,30 +69,10 @@ def _has_colour(original: Original) -> bool:
 
 def shapes_of(dataset: Dataset, rows: Rows) -> dict[int, Shape]:
     """The shape of each row whose header can be read."""
-    return _shapes(dataset, rows, measure, ignore)[0]
-
-
-def verified_shapes(
-    dataset: Dataset, rows: Rows, listener: Listener
-) -> tuple[dict[int, Shape], list[Skipped]]:
-    """The shape of each row that decodes to its end, and why the others do not."""
-
-    def verified(original: Original) -> Shape:
-        check_readable(original)
-        return measure(original)
-
-    return _shapes(dataset, rows, verified, listener)
-
-
-def _shapes(
-    dataset: Dataset, rows: Rows, work: Callable[[Original], Shape], listener: Listener
-) -> tuple[dict[int, Shape], list[Skipped]]:
     if isinstance(dataset.originals, np.ndarray):
         _, height, width, channels = dataset.originals.shape
-        return dict.fromkeys(rows.tolist(), (height, width, channels)), []
-    results = dict(each_image(dataset, rows, work, listener))
-    shapes = {row: result for row, result in results.items() if not isinstance(result, Skipped)}
-    return shapes, [result for result in results.values() if isinstance(result, Skipped)]
+        return dict.fromkeys(rows.tolist(), (height, width, channels))
+    return {row: shape for row, shape in each_image(dataset, rows, measure) if not isinstance(shape, Skipped)}
 
 
 def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixels:
@@ -178,8 +158,8 @@ def each_image(
     def batches() -> Iterator[list[tuple[int, Result | Skipped]]]:
         # Threads would spend longer handing Python's lock to and fro than a small image takes. So this
         # thread works alone until the images have proved slow.
-        done, lateness = 0, 0.0
-        while done < len(rows) and lateness < 4:
+        done, lateness, patience = 0, 0.0, min(64, 2 + len(rows) / 100)
+        while done < len(rows) and lateness < patience:
             start = time.perf_counter()
             result = attempt(int(rows[done]))
             lateness = max(0.0, lateness + min(4.0, (time.perf_counter() - start) / _QUICK_SECONDS) - 1)

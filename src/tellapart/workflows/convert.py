@@ -89,7 +89,13 @@ def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
 
 def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
     writing.protect(targets, [data])
-    if format in (FOLDER, LABEL_LIST) and targets[-1].resolve().is_relative_to(data.resolve()):
+    if not targets[-1].resolve().is_relative_to(data.resolve()):
+        return
+    if targets[-1].exists():
+        raise UsageError(
+            f"{targets[-1]} is part of this command's input. Choose another name for the output."
+        )
+    if format in (FOLDER, LABEL_LIST):
         raise UsageError(
             f"{targets[-1]} is inside {data}, where it would be read as a class. Put it outside."
         )
