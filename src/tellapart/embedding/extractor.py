@@ -17,7 +17,7 @@ from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.store import Store
-from tellapart.embedding.vit import is_plain_dinov2, vit_graph
+from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
 from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.graph import Graph
@@ -31,7 +31,7 @@ class Extractor:
 
     def __init__(self, backbone: Backbone, form: Preparation, listener: Listener = ignore) -> None:
         weights = find_weights(backbone.name, listener)
-        if is_plain_dinov2(weights):
+        if written := is_plain_dinov2(weights):
             body = vit_graph(weights, backbone, form)
         else:
             from tellapart.embedding.exported import exported_graph
@@ -39,6 +39,10 @@ class Extractor:
             body = exported_graph(weights, backbone, form, listener)
         self.credit = weights.credit
         self.width: int = body.output[0].type.tensor_type.shape.dim[0].dim_value
+        # How much a head should rely on each feature.
+        self.emphasis = (
+            np.repeat(np.array([1, MEAN_PATCH_EMPHASIS], np.float32), self.width // 2) if written else 1.0
+        )
         self._form = form
         self._listener = listener
         # Names in a subgraph must differ from all those around it.

@@ -19,6 +19,7 @@ from tellapart.imaging.preparation import Preparation
 
 PATCH = 14
 HEAD_WIDTH = 64
+MEAN_PATCH_EMPHASIS = 0.5  # it says less about the class than the class token does
 _EPSILON = 1e-6
 
 

@@ -11,6 +11,7 @@ from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
 FOLDS = 5
 # For features of length 1, strongest first. Each fit starts from the one before.
 PENALTIES = tuple(10 ** (-half / 2) for half in range(5, 15))
+WHITENING = 0.25  # 0 lets the strongest directions dominate; 0.5 evens all out, noise included
 ENOUGH_TO_CHOOSE = 1500  # held-out rows; further folds would not change the choice of penalty
 # The input that carries the bias. It is large so that the bias goes unpenalised: otherwise centring on all
 # rows would hint at the held-out labels.
@@ -34,10 +35,19 @@ class Head:
 
 
 def fit_head(
-    features: Floats, labels: Labels, classes: int, groups: Rows, seed: int = 0, penalty: float | None = None
+    features: Floats,
+    labels: Labels,
+    classes: int,
+    groups: Rows,
+    seed: int = 0,
+    penalty: float | None = None,
+    emphasis: Floats | float = 1.0,
 ) -> Head:
-    """Learn from every row of N x D `features`. Rare classes count as much as common ones."""
-    inputs, centre, basis = _decorrelate(features)
+    """Learn from every row of N x D `features`. Rare classes count as much as common ones.
+
+    `emphasis` says how much each feature counts once it is standardised.
+    """
+    inputs, centre, basis = _decorrelate(features, emphasis)
     rows = np.arange(len(labels))
     splits = [
         _Split(inputs, labels, classes, held)
@@ -79,9 +89,8 @@ class _Split:
 
 def _choose_penalty(splits: list[_Split]) -> float:
     """Weaken the penalty for as long as the held-out loss falls."""
-    judges = splits[
-        : 1 + np.searchsorted(np.cumsum([len(split.truth) for split in splits]), ENOUGH_TO_CHOOSE)
-    ]
+    judged = np.cumsum([len(split.truth) for split in splits])
+    judges = splits[: 1 + np.searchsorted(judged, ENOUGH_TO_CHOOSE)]
     if not any(len(split.truth) for split in judges):
         return PENALTIES[0]
     truth = np.concatenate([split.truth for split in judges])
@@ -100,15 +109,18 @@ def _calibrated_loss(logits: Floats, labels: Labels) -> float:
     return min(softmax_loss(logits * sharpness, labels, shares)[0] for sharpness in _SHARPNESSES)
 
 
-def _decorrelate(features: Floats) -> tuple[Floats, Floats, Floats]:
-    """Standardised principal components and a constant: inputs = [(features - centre) @ basis, constant]."""
+def _decorrelate(features: Floats, emphasis: Floats | float) -> tuple[Floats, Floats, Floats]:
+    """Partly whitened principal components and a constant: [(features - centre) @ basis, constant]."""
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     scaled = features - centre
     spread = np.sqrt(np.einsum("nd,nd->d", scaled, scaled) / len(scaled))
     # The floor keeps a feature that hardly varies here from being blown up in other images.
-    spread = np.maximum(spread, 0.3 * np.median(spread) + 1e-6) * np.float32(len(spread) ** 0.5)
+    spread = np.maximum(spread, 0.3 * np.median(spread) + 1e-6) / emphasis
     scaled /= spread
-    axes = np.linalg.eigh(scaled.T @ scaled)[1][:, -len(scaled) :]
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    gains = (variances + 0.3 * variances.mean() + 1e-6) ** -WHITENING
+    gains /= np.sqrt(variances @ gains**2 + 1e-6)  # to a typical length of 1
+    axes = (axes * gains)[:, -len(scaled) :]
     inputs = np.full((len(scaled), axes.shape[1] + 1), _CONSTANT, np.float32)
     inputs[:, :-1] = scaled @ axes
     return inputs, centre, axes / spread[:, None]

@@ -64,11 +64,13 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     chosen = backbone(form, settings, run.effort)
     extractor = Extractor(chosen, form, run.listener)
     rows = np.union1d(examples.train, examples.validation)
-    labels = examples.labels[rows]
+    labels, groups = examples.labels[rows], examples.groups[rows]
 
     def learn(features: Floats) -> Head:
         learnt = features if len(rows) == len(features) else features[rows]
-        return fit_head(learnt, labels, examples.classes, examples.groups[rows], run.seed, settings.penalty)
+        return fit_head(
+            learnt, labels, examples.classes, groups, run.seed, settings.penalty, extractor.emphasis
+        )
 
     features = extractor.embed(examples.pixels)
     head, mirror = learn(features), False
