@@ -33,19 +33,21 @@ HARD: dict[Effort, Plan] = {
     "normal": Plan("32k4sp 32k3pr 64k3pm 64k3 96k3", 1600, focus=2),
     "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.7, focus=2),
 }
-MOST_PASSES: dict[Effort, int] = {
-    "fast": 10,
-    "normal": 30,
-    "best": 120,
-}  # more would only learn them by heart
+# Fewer passes would waste a large set, and more would only learn a small one by heart.
+PASSES: dict[Effort, tuple[float, float]] = {"fast": (0.5, 10), "normal": (2, 30), "best": (10, 120)}
+FEW_IMAGES = 4000  # under this, passes are cheap, and augmentation makes more of them worth having
 LEAST_STEPS = 60
 SMALLEST_BATCH = 32
 BATCHES_IN_A_PASS = 64  # at least, until the batch is at its smallest
+MANY_CLASSES = 64  # past this, the network widens, to at most twice
 
 
-def choose_plan(effort: Effort, easy: bool, images: int) -> Plan:
-    """A small set gets smaller batches, and fewer of them."""
+def choose_plan(effort: Effort, easy: bool, images: int, classes: int = 2) -> Plan:
     plan = (EASY if easy else HARD)[effort]
+    least, most = (passes * images for passes in PASSES[effort])
+    if effort != "fast":
+        most *= max(1, FEW_IMAGES / images) ** 0.5
     batch = min(plan.batch, max(SMALLEST_BATCH, 1 << (images // BATCHES_IN_A_PASS).bit_length()))
-    most = max(LEAST_STEPS, MOST_PASSES[effort] * images // batch)
-    return replace(plan, batch=batch, steps=min(plan.steps * plan.batch // batch, most))
+    steps = int(min(max(plan.steps * plan.batch, least), most)) // batch
+    width = round(min(2, max(1, classes / MANY_CLASSES) ** 0.25), 2)
+    return replace(plan, batch=batch, steps=max(LEAST_STEPS, steps), width=width)

@@ -47,11 +47,13 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
 def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) -> Fitted:
     """Carry on from a first look that has been taken already."""
-    plans = [_with(settings, choose_plan(effort, first.easy, len(examples.train))) for effort in EASY]
-    plans = plans[: list(EASY).index(run.effort) + 1]
-    if first.learner.plan == plans[-1] and first.examples is examples and not settings.flip:
-        return _fitted(first.learner, first.history, flip=False)
-    if run.deadline and run.deadline - time.monotonic() < WORTH_RESTARTING * first.seconds:
+    efforts = list(EASY)[: list(EASY).index(run.effort) + 1]
+    plans = [
+        _with(settings, choose_plan(one, first.easy, len(examples.train), examples.classes))
+        for one in efforts
+    ]
+    left = math.inf if run.deadline is None else run.deadline - time.monotonic()
+    if (first.did(plans[-1], examples) and not settings.flip) or left < WORTH_RESTARTING * first.seconds:
         return _fitted(first.learner, first.history, flip=False)
     mirrored = first.mirrorable() if settings.flip is None else np.full(examples.classes, settings.flip)
 
@@ -61,11 +63,8 @@ def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) ->
 
     plan = plans[-1]
     if run.deadline:
-        # Any of the networks may go on for as long as the largest would; the deadline ends it.
-        affordable = [
-            plans[0],
-            *(one for one in plans if first.seconds_for(one) < CUT * (run.deadline - time.monotonic())),
-        ]
+        # Each network may go on for as long as the largest would, since the deadline ends it.
+        affordable = [plans[0], *(one for one in plans if first.seconds_for(one) < CUT * left)]
         begun = [one for one in plans if checkpoint_of(replace(one, steps=plan.steps)).exists()]
         plan = replace((begun or affordable)[-1], steps=plan.steps)
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None

@@ -40,6 +40,11 @@ class Scout:
     def easy(self) -> bool:
         return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR
 
+    def did(self, plan: Plan, examples: Examples) -> bool:
+        """Whether this was that run. What it held out for itself is no loss if it had images to spare."""
+        spare = len(self.examples.train) >= plan.steps * plan.batch
+        return plan == self.learner.plan and (self.examples is examples or spare)
+
     def seconds_for(self, plan: Plan) -> float:
         """About how long another plan would take on this computer."""
         own, (_, height, width, channels) = self.learner, self.examples.pixels.shape
@@ -76,7 +81,7 @@ def scout(examples: Examples, run: Run) -> Scout:
         train, validation = hold_out(examples.train, examples.labels, examples.groups, count, run.seed)
         examples = replace(examples, train=train, validation=validation)
     began = time.perf_counter()
-    plan = choose_plan("fast", True, len(examples.train))
+    plan = choose_plan("fast", True, len(examples.train), examples.classes)
     learner = ConvLearner(examples, plan, run)
     history = run_steps(learner, plan.steps, run, None, "first look")
     seconds = time.perf_counter() - began
