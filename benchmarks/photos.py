@@ -5,6 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
+from skimage.morphology import skeletonize
 
 
 def photograph_digit(digit, rng):
@@ -48,11 +49,13 @@ def _number(rng):
 
 
 def _thinned(digit, side, radius):
+    """The digit by a thin pen: its centre line, and the core of any blot, such as a loop that has filled."""
     shape = (
-        np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) > 0.45 * digit.max()
+        np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) > digit.max() / 2
     )
-    depth = ndimage.distance_transform_edt(shape)
-    return Image.fromarray(shape & (depth > ndimage.maximum_filter(depth, side // 16) - radius))
+    centre, depth = skeletonize(shape), ndimage.distance_transform_edt(shape)
+    line = ndimage.distance_transform_edt(~centre) < radius
+    return Image.fromarray(line | (depth > 1.2 * np.median(depth[centre])))
 
 
 def _photograph(ink, tilt, pitch, thickness, rng):

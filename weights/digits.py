@@ -15,10 +15,11 @@ from weights import lines
 
 HELD_OUT = 3000  # of MNIST's training images, from the end; nothing generated derives from them
 _GENERATED = 30_000
+_STEPS = 3000
 _CANVAS = 64
 
 
-def train(stock, images, labels, device, settings):
+def train(stock, images, labels, device):
     rng = np.random.default_rng(0)
     form = Preparation(28, 28, 1, detect_ink(images[..., None]))
     digits = rng.integers(10, size=_GENERATED)
@@ -27,7 +28,9 @@ def train(stock, images, labels, device, settings):
     parts = np.full(len(dataset), Part.TRAIN, np.uint8)
     parts[len(images) - HELD_OUT : len(images) + HELD_OUT // 3] = Part.VALIDATION
     dataset = replace(dataset, parts=parts)
-    return tellapart.train(dataset, recipe="convnet", effort="best", device=device, settings=settings)
+    return tellapart.train(
+        dataset, recipe="convnet", effort="best", device=device, settings={"steps": _STEPS}
+    )
 
 
 def _redrawn(stock, digit, form, rng):

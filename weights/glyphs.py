@@ -14,7 +14,7 @@ from skimage.morphology import skeletonize
 
 from weights import strokes
 
-# All under the SIL Open Font License. docs/model-card.md names their Debian packages.
+# docs/model-card.md gives their terms and their Debian packages.
 FONTS = [
     *(
         f"BecauseWe{verb}-Regular.otf"

@@ -18,7 +18,7 @@ from tellapart.model.graph import Graph
 from tellapart.recipes.convnet.optimiser import Optimiser
 from weights import lines, paper
 
-_RATE = 0.04
+_SCHEDULE = {0: 0.001, 0.01: 0.04, 0.43: 0.01, 1: 0}  # the filters' learning rate, by the share of the run
 _SORTED = 4  # batches that are sorted by width together
 _LONGEST = 64  # symbols in a line
 _EMPTY = 0.05  # the share of lines that show no writing
@@ -106,7 +106,9 @@ def train(net, stock, steps, batch, workers):
         loss = _loss(net, *kept[-1 if step % _REUSE == 0 else rng.integers(len(kept))], photos)
         loss.backward()
         nn.utils.clip_grad_norm_(net.parameters(), 5.0)
-        rate = torch.tensor(_RATE * min((step + 1) / 50, 1 - step / steps), device=device)
+        rate = torch.tensor(
+            float(np.interp(step / steps, *zip(*_SCHEDULE.items(), strict=True))), device=device
+        )
         optimiser.step(rate, rate * 0.1)
         recent.append(loss.detach())
         if (step + 1) % 500 == 0:

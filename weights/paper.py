@@ -1,11 +1,19 @@
 """Photographs ink on paper, a batch at a time: ruling, security patterns, shadow, blur and noise."""
 
 import math
+from functools import cache
 
 import torch
 from torch.nn import functional
 
 from tellapart.handwriting.alphabet import MIN_CONTRAST
+
+
+@cache
+def _stretch(length, cell, device):
+    """Bicubic enlargement along one axis, as a matrix, which is several times quicker to apply."""
+    knots = torch.eye(math.ceil(length / cell) + 1, device=device)[None, None]
+    return functional.interpolate(knots, (knots.shape[2], length), mode="bicubic", align_corners=True)[0, 0]
 
 
 class Camera:
@@ -25,10 +33,8 @@ class Camera:
     def noise(self, cell):
         """Smooth noise of deviation about 1, with features `cell` pixels across."""
         count, _, height, width = self.shape
-        coarse = torch.randn(
-            count, 1, math.ceil(height / cell) + 1, math.ceil(width / cell) + 1, device=self.device
-        )
-        return functional.interpolate(coarse, (height, width), mode="bicubic", align_corners=True)
+        down, across = _stretch(height, cell, self.device), _stretch(width, cell, self.device)
+        return down.T @ torch.randn(count, 1, len(down), len(across), device=self.device) @ across
 
     def across(self, angle):
         return self.y * angle.cos() + self.x * angle.sin()
@@ -58,7 +64,8 @@ def photograph(cover, used, empty, scenes):
     margin = camera.across(between(-0.1, 0.1)) - between(0, 40)
     grey = grey * (1 - sometimes(0.1) * between(0, 0.35) * torch.sigmoid(margin * between(-3, 3)))
     grey = grey * between(0.45, 1) * (1 + noise(60) * between(0, 0.07))
-    grey = torch.where(empty & (sometimes(0.75) > 0), _scene(camera, scenes), grey)
+    if len(rows := torch.nonzero(empty & (sometimes(0.75) > 0))[:, 0]):
+        grey[rows] = _scene(Camera(grey[rows]), scenes)
     grey = camera.blur(grey, 0.25 + between(0, 1) ** 2 * 0.75)
     grain = noise(1) * between(0, 1) ** 2 * 0.05 + noise(2.5) * between(0, 1) ** 2 * 0.04
     grey = 255 * (grey + grain * strength * sometimes(0.85)).clamp(0, 1)

@@ -36,9 +36,9 @@ def main():
         line_reader.train(net, stock, arguments.steps, arguments.batch, workers=max(0, cores() - 2))
         (arguments.out / "lines.onnx").write_bytes(line_reader.export(net))
     if arguments.only != "lines":
-        model = digits.train(stock, images, labels, device, {})
+        model = digits.train(stock, images, labels, device)
         model.save(arguments.out / "digits.onnx")
-        print(f"digits: {model.summary.validation}")
+        print(f"digits: {model.summary.validation.accuracy:.2%} of the held-out images")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Reading a row of separate characters with a user's own model."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,54 +17,37 @@ from tellapart.model.file import ModelFile
 _UNFAMILIAR = 0.3  # what is left of the confidence in a character unlike any that the model learnt
 
 
-def reads_only_digits(model: ModelFile) -> bool:
-    return all(name.isascii() and name.isdigit() for name in model.card.classes)
-
-
-def read_characters(model: ModelFile, grey: Plane, marks: Marks, row: list[Cell]) -> Reading:
-    if not reads_only_digits(model):
-        row = _whole_characters(row)
+def read_characters(model: ModelFile, grey: Plane, marks: Marks, row: list[Cell], gap: float) -> Reading:
+    """What a row says, with a space wherever cells are more than `gap` character heights apart."""
     characters = [cell for cell in row if cell.is_character]
-    if not characters:
-        return Reading("", 0.0)
-    answers = model.answer(
-        np.stack([_pixels(grey, marks, cell, model.card.preparation) for cell in characters])
-    )
+    pixels = [_pixels(grey, marks, cell, model.card.preparation) for cell in characters]
+    answers = model.answer(np.stack(pixels))
     names = {cell: model.card.classes[label] for cell, label in zip(characters, answers.labels, strict=True)}
     height = float(np.median([cell.height for cell in characters]))
-    spelt = [(cell, names.get(cell) or _sign(cell, characters, height)) for cell in row]
-    spelt = [(cell, text) for cell, text in spelt if text]
-    gaps = np.array([after.left - before.right for (before, _), (after, _) in pairwise(spelt)] or [0.0])
-    spaces = gaps > min(2 * max(0, np.sort(gaps)[(len(gaps) - 1) // 2]) + 0.3 * height, 1.6 * height)
-    text = spelt[0][1] + "".join(
-        " " * bool(space) + text for space, (_, text) in zip(spaces, spelt[1:], strict=False)
-    )
+    text, end = "", row[0].left
+    for cell in row:
+        if name := names.get(cell) or _sign(cell, characters, height):
+            text, end = text + " " * bool(cell.left - end > gap * height) + name, cell.right
+    closing = "".join(set(".,-") - set(model.card.classes))
+    words = (word.rstrip(closing) for word in text.split())
     confidence = np.where(answers.verdicts == "unfamiliar", _UNFAMILIAR, 1) * answers.confidence
-    return Reading(" ".join(word.rstrip(".,-") for word in text.split()).strip(), float(confidence.prod()))
+    return Reading(" ".join(filter(None, words)), float(confidence.prod()))
 
 
-def _whole_characters(row: list[Cell]) -> list[Cell]:
-    """Join parts that stand side by side, as in 八, where together they fill no more than a square."""
+def join_parts(row: list[Cell]) -> list[Cell]:
+    """Join parts that stand side by side, as in 八, if they fill a square and other gaps are wider."""
     height = float(np.percentile([cell.height for cell in row], 75))
+    gaps = [after.left - before.right for before, after in pairwise(row)]
+    narrow = 0.6 * float(np.percentile(gaps, 75)) if len(gaps) > 1 else 0.3 * height
     joined = row[:1]
     for cell in row[1:]:
         last = joined[-1]
-        if cell.left - last.right < 0.3 * height and cell.right - last.left < 1.25 * height and _is_wide(row):
-            extent = {
-                "top": min(last.top, cell.top),
-                "bottom": max(last.bottom, cell.bottom),
-                "right": cell.right,
-            }
-            joined[-1] = replace(last, marks=np.r_[last.marks, cell.marks], is_character=True, **extent)
+        if cell.left - last.right < narrow and cell.right - last.left < 1.4 * height:
+            top, bottom = min(last.top, cell.top), max(last.bottom, cell.bottom)
+            joined[-1] = Cell(np.r_[last.marks, cell.marks], last.left, top, cell.right, bottom, True)
         else:
             joined.append(cell)
     return joined
-
-
-def _is_wide(row: list[Cell]) -> bool:
-    """Whether characters stand far enough apart for a narrow gap to lie inside one."""
-    gaps = [after.left - before.right for before, after in pairwise(row)]
-    return len(row) == 2 or float(np.percentile(gaps, 75)) > 0.35 * float(np.median([c.height for c in row]))
 
 
 def _sign(cell: Cell, characters: list[Cell], height: float) -> str:

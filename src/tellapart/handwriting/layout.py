@@ -1,6 +1,7 @@
 """From the marks on a page to rows of characters."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tellapart.imaging.ink_finding import Marks
 Boxes = NDArray[np.float64]  # N x 4: left, top, right, bottom, on the page once it is turned level
 Chosen = NDArray[np.intp]  # positions among the page's marks
 
+WIDE_GAP = 1.6  # in character heights: always a gap between numbers
 _SMALLEST = 8  # pixels; a lower mark is not a character
 _MOST_MARKS = 4000  # the heaviest are kept, which bounds the time that a picture of gravel takes
 _TILTS = np.radians(np.arange(-24, 24.1, 0.5))
@@ -46,8 +48,7 @@ def find_rows(marks: Marks, *, flat_characters: bool = False) -> tuple[list[list
     tilt = _tilt(marks.boxes[kept[_tall(marks, kept, marks.boxes.astype(float))]])
     boxes = _turned(marks, kept, tilt)
     if flat_characters:
-        missing = np.maximum(0.8 * (boxes[:, 2] - boxes[:, 0]) - (boxes[:, 3] - boxes[:, 1]), 0)
-        boxes += missing[:, None] * (0, -0.5, 0, 0.5)
+        _stack_level_strokes(kept, boxes)
     rows: list[Chosen] = []
     for _ in range(_SIZES):
         tall = _tall(marks, kept, boxes)
@@ -57,6 +58,22 @@ def find_rows(marks: Marks, *, flat_characters: bool = False) -> tuple[list[list
         rows += found
     rows.sort(key=lambda row: float(np.median(boxes[row, 1] + boxes[row, 3])))
     return [_cells(marks, row, boxes) for row in rows], tilt
+
+
+def usual_spacing(rows: list[list[Cell]]) -> float:
+    """The gap that this writer leaves between the characters of a number, in character heights."""
+    gaps = [
+        (after.left - before.right) / max(before.height, after.height)
+        for row in rows
+        for before, after in pairwise(row)
+        if before.is_character and after.is_character
+    ]
+    return max(0.0, float(np.percentile(gaps, 35))) if gaps else 0.0
+
+
+def word_gap(spacing: float) -> float:
+    """The gap, in character heights, beyond which a writer with this spacing has begun a new number."""
+    return float(np.clip(2 * spacing + 0.35, 0.7, WIDE_GAP))
 
 
 def usual_height(marks: Marks, chosen: Chosen, boxes: NDArray[Any]) -> float:
@@ -114,6 +131,24 @@ def _turned(marks: Marks, chosen: Chosen, tilt: float) -> Boxes:
             across, down = (x + left) * cos + (y + top) * sin, (y + top) * cos - (x + left) * sin
             boxes[mark] = across.min(), down.min(), across.max() + 1, down.max() + 1
     return boxes
+
+
+def _stack_level_strokes(chosen: Chosen, boxes: Boxes) -> None:
+    """Give each level stroke, and the marks over and under it that fill a square, one shared box."""
+    widths, heights = (boxes[chosen, 2:] - boxes[chosen, :2]).T
+    level = chosen[widths > 2.5 * heights]
+    for mark in level[np.argsort(boxes[level, 0] - boxes[level, 2])]:
+        left, top, right, bottom = boxes[mark]
+        width, across = right - left, (boxes[chosen, 0] + boxes[chosen, 2]) / 2
+        if width < 2.5 * (bottom - top):
+            continue  # a wider stroke has taken it
+        others, stack = chosen[(across > left) & (across < right)], [mark]
+        for other in others[np.argsort(np.abs(boxes[others, 1::2].mean(axis=1) - top))[:6]]:
+            if max(bottom, boxes[other, 3]) - min(top, boxes[other, 1]) < 1.25 * width:
+                stack.append(other)
+                top, bottom = min(top, boxes[other, 1]), max(bottom, boxes[other, 3])
+        missing = max(0.7 * width - (bottom - top), 0) / 2
+        boxes[stack] = boxes[stack, 0].min(), top - missing, boxes[stack, 2].max(), bottom + missing
 
 
 def _chain(tall: Chosen, boxes: Boxes) -> list[list[int]]:

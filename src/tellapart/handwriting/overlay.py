@@ -28,7 +28,9 @@ def draw_overlay(original: Original, lines: Sequence[Line]) -> bytes:
         # The built-in font has only Latin letters, so other scripts are left to the printed result.
         caption = f"{line.text if line.text.isascii() else ''}  ({line.confidence:.0%})".strip()
         _, _, wide, high = pen.textbbox((0, 0), caption, font)
-        x, y = max(0, min(left - pad, width - wide - 2 * pad)), max(0, top - high - 3 * pad)
+        x, y = right + pad, (top + bottom - high) / 2 - pad  # beside the line, where it hides no other
+        if x + wide + 2 * pad > width:
+            x, y = max(0, min(left - pad, width - wide - 2 * pad)), max(0, top - high - 3 * pad)
         pen.rectangle((left - pad, top - pad, right + pad, bottom + pad), outline=colour, width=pad * 2 // 3)
         pen.rectangle((x, y, x + wide + 2 * pad, y + high + 2 * pad), fill=colour)
         pen.text((x + pad, y + pad // 2), caption, "white", font)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Original
-from tellapart.handwriting.characters import read_characters, reads_only_digits
-from tellapart.handwriting.layout import Cell, find_rows, usual_height
+from tellapart.handwriting.characters import join_parts, read_characters
+from tellapart.handwriting.layout import Cell, find_rows, usual_height, usual_spacing, word_gap
 from tellapart.handwriting.reader import Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
@@ -55,8 +55,9 @@ def _by_line(paper: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
         yield read_whole(paper), enclose(marks.boxes)
         return
     rows, tilt = find_rows(marks)
+    spacing = usual_spacing(rows)
     for row in rows:
-        reading, cells = read_row(paper, row, tilt)
+        reading, cells = read_row(paper, row, tilt, spacing)
         if cells:
             yield reading, _box(marks, cells)
 
@@ -68,8 +69,12 @@ def _is_one_line(marks: Marks, usual: float) -> bool:
 
 
 def _by_character(grey: Plane, marks: Marks, model: ModelFile) -> Iterator[tuple[Reading, Box]]:
-    for row in find_rows(marks, flat_characters=not reads_only_digits(model))[0]:
-        yield read_characters(model, grey, marks, row), _box(marks, row)
+    only_digits = all(name.isascii() and name.isdigit() for name in model.card.classes)
+    rows, _ = find_rows(marks, flat_characters=not only_digits)
+    rows = rows if only_digits else [join_parts(row) for row in rows]
+    gap = word_gap(usual_spacing(rows))
+    for row in rows:
+        yield read_characters(model, grey, marks, row, gap), _box(marks, row)
 
 
 def _box(marks: Marks, cells: list[Cell]) -> Box:

@@ -1,13 +1,14 @@
 """The built-in line reader: a strip of paper in, the numbers on it out."""
 
 import re
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Rows
+from tellapart.core.dataset import Floats
 from tellapart.handwriting.alphabet import MIN_CONTRAST, STRIDE, SYMBOLS
 from tellapart.imaging.ink_ruling import Plane
 from tellapart.model.runtime import InferenceSession, open_session
@@ -16,8 +17,9 @@ WEIGHTS = Path(__file__).parents[1] / "weights" / "lines.onnx"
 
 # Marks count only between digits, and a minus or a decimal point also before them.
 _NUMBER = re.compile(r"(?:(?<![\d.,-])-)?(?:(?<![\d.,?])\.)?\d+(?:[.,/:-]\d+)*")
-_DIGITS = slice(SYMBOLS.index("0"), SYMBOLS.index("9") + 1)
-_WORD = SYMBOLS.index("?")
+_TOUCHING = re.compile(r"\d\?|\?\d")
+_BEAM = 10  # spellings kept from frame to frame
+_UNLIKELY = 0.003  # symbols and spellings under this chance are not followed
 _IN_A_WORD = 0.3  # what is left of the confidence in digits that touch letters, as in "he11o"
 
 
@@ -40,33 +42,32 @@ def read_strip(strip: Plane) -> Reading:
 
 
 def transcribe(probabilities: Floats) -> Reading:
-    """The numbers in frames x symbols of CTC output. Words, signs and closing strokes are left out."""
-    best = probabilities.argmax(axis=1)
-    starts = np.flatnonzero(np.diff(best, prepend=-1))
-    peaks = np.maximum.reduceat(probabilities.max(axis=1), starts)[best[starts] > 0]
-    starts = starts[best[starts] > 0]
-    written = "".join(SYMBOLS[symbol] for symbol in best[starts])
-    numbers = list(_NUMBER.finditer(written))
-    if not numbers:
-        return Reading("", 0.0)
-    confidence = _nothing_missed(probabilities, best)
-    for number in numbers:
-        start, end = number.span()
-        confidence *= float(peaks[start:end].prod())
-        # Letters may be the runner-up at or beside these frames without ever winning one.
-        confidence *= 1 - float(
-            probabilities[max(0, starts[start] - 2) : starts[end - 1] + 3, _WORD].clip(max=0.5).max()
-        )
-        if "?" in written[max(0, start - 1) : end + 1]:
-            confidence *= _IN_A_WORD
-    return Reading(" ".join(number[0] for number in numbers), confidence)
+    """The likeliest numbers in frames x symbols of CTC output, without words, signs and closing strokes."""
+    chances: defaultdict[str, float] = defaultdict(float)
+    for spelling, chance in _spellings(probabilities).items():
+        text = " ".join(_NUMBER.findall(spelling))
+        chances[text] += chance * (_IN_A_WORD if _TOUCHING.search(spelling) else 1)
+    text = max(chances, key=chances.__getitem__)
+    return Reading(text, min(1.0, chances[text]) if text else 0.0)
 
 
-def _nothing_missed(probabilities: Floats, best: Rows) -> float:
-    """The chance that no digit hides in the frames that were read as something else."""
-    others = probabilities.copy()
-    frames = np.arange(len(best))
-    for shift in (-1, 0, 1):  # a digit's own probability spills into the next frames
-        others[frames, best[np.clip(frames + shift, 0, len(best) - 1)]] = 0
-    unread = (best < _DIGITS.start) | (best >= _DIGITS.stop)
-    return float((1 - others[unread, _DIGITS].sum(axis=1)).prod())
+def _spellings(probabilities: Floats) -> dict[str, float]:
+    """Prefix beam search: likely spellings, each with the summed chance of the paths that give it."""
+    beam = {"": [1.0, 0.0]}  # the chance of having ended on a blank, and on the last symbol
+    for frame in probabilities.tolist():
+        likely = [
+            (symbol, chance) for symbol, chance in zip(SYMBOLS, frame, strict=True) if chance > _UNLIKELY
+        ]
+        grown: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        for spelling, (on_blank, on_symbol) in beam.items():
+            for symbol, chance in likely:
+                if symbol == SYMBOLS[0]:
+                    grown[spelling][0] += (on_blank + on_symbol) * chance
+                elif spelling.endswith(symbol):
+                    grown[spelling][1] += on_symbol * chance
+                    grown[spelling + symbol][1] += on_blank * chance
+                else:
+                    grown[spelling + symbol][1] += (on_blank + on_symbol) * chance
+        ranked = sorted(grown.items(), key=lambda entry: -sum(entry[1]))[:_BEAM]
+        beam = {spelling: ends for spelling, ends in ranked if sum(ends) >= _UNLIKELY * sum(ranked[0][1])}
+    return {spelling: sum(ends) for spelling, ends in beam.items()}

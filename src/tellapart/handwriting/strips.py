@@ -6,26 +6,27 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.alphabet import HEIGHT
-from tellapart.handwriting.layout import Cell
+from tellapart.handwriting.layout import WIDE_GAP, Cell, word_gap
 from tellapart.handwriting.reader import Reading, read_strip
 from tellapart.imaging.ink_finding import rescale
 from tellapart.imaging.ink_ruling import Plane
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
-_WIDE_GAP = 1.6  # in character heights: always a gap between numbers
+_LOOSE = 0.3  # a usual gap, in character heights, from which a page counts as loosely written
 _SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
 _DOUBTFUL = 0.05  # a stretch that is read with less confidence is not a number
 
 
-def read_row(paper: Plane, row: list[Cell], tilt: float) -> tuple[Reading, list[Cell]]:
+def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tuple[Reading, list[Cell]]:
     """What the row says, and the cells that say it."""
     text, confidence, used = "", 1.0, list[Cell]()
-    for stretch in _stretches(row):
+    for stretch in _stretches(row, spacing):
         reading = read_strip(_cut(paper, stretch, tilt))
         if reading.confidence > _DOUBTFUL:
             text, confidence, used = f"{text} {reading.text}", confidence * reading.confidence, used + stretch
     digits = text.replace(" ", "")
-    return Reading(digits if _is_spread_out(used, digits) else text.strip(), confidence), used
+    loose = spacing > _LOOSE and _is_spread_out(used, digits)
+    return Reading(digits if loose else text.strip(), confidence), used
 
 
 def read_whole(paper: Plane) -> Reading:
@@ -33,7 +34,7 @@ def read_whole(paper: Plane) -> Reading:
     return read_strip(rescale(paper, HEIGHT / len(paper)))
 
 
-def _stretches(row: list[Cell]) -> list[list[Cell]]:
+def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
     """Cut at wide gaps and at steps in size. A dot or dash far from any character is dropped."""
     characters = [cell for cell in row if cell.is_character]
     stretches = [row[:1]]
@@ -44,7 +45,8 @@ def _stretches(row: list[Cell]) -> list[list[Cell]]:
         ][:1]
         heights = [character.height for character in beside] or [0.0]
         step = before.is_character and cell.is_character and max(heights) > _SIZE_STEP * min(heights)
-        if gap > (0.2 if step else _WIDE_GAP) * max(heights):
+        wide = word_gap(spacing) if before.is_character else WIDE_GAP
+        if gap > (0.2 if step else wide) * max(heights):
             stretches.append([])
         stretches[-1].append(cell)
     return [stretch for stretch in stretches if any(cell.is_character for cell in stretch)]
@@ -57,7 +59,7 @@ def _is_spread_out(cells: list[Cell], digits: str) -> bool:
         return False
     gaps = np.array([after.left - before.right for before, after in pairwise(characters)])
     heights = np.array([max(before.height, after.height) for before, after in pairwise(characters)])
-    return bool((gaps < _WIDE_GAP * heights).all() and gaps.max() < 2 * np.sort(gaps)[(len(gaps) - 1) // 2])
+    return bool((gaps < WIDE_GAP * heights).all() and gaps.max() < 2 * np.sort(gaps)[(len(gaps) - 1) // 2])
 
 
 def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:

@@ -13,7 +13,8 @@ from tellapart.imaging.ink_ruling import Plane, remove_ruling, square
 
 _FAINTEST = 22  # darkness, out of 255, below which nothing is ink
 _CLEAR_OF_GRAIN = 6  # ink is at least this many deviations darker than the paper's grain
-_THUMBNAIL = 64
+_THUMBNAIL = 160
+_SCENE = 300  # pixels; a smaller photo is taken to show paper alone
 _TINY = 32  # pixels; in such a picture strokes run along the border, so the corners count for more
 _FLAT = 6  # grey levels by which a drawn or scanned ground may vary
 
@@ -81,11 +82,6 @@ def rescale(image: Plane, scale: float) -> Plane:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
-def stroke_width(mask: NDArray[np.bool_]) -> float:
-    """The median width along the strokes' centre lines, which a blot hardly moves."""
-    return float(np.median(_widths(mask)))
-
-
 def _widths(mask: NDArray[np.bool_]) -> NDArray[np.float32]:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     padded = cv2.copyMakeBorder(mask[top : top + height, left : left + width].view(np.uint8), 1, 1, 1, 1, 0)
@@ -115,17 +111,21 @@ def _ground(grey: Plane) -> tuple[bool, int | None]:
 
 def _is_lighter(grey: Plane) -> bool:
     """Ink is narrow, and far from the median around it."""
-    scale = min(1.0, 2 * _THUMBNAIL / (grey.shape[0] * grey.shape[1]) ** 0.5)
-    small = rescale(grey, scale)
-    reach = min(max(min(small.shape) // 4, 7), 63)
-    median, kernel = cv2.medianBlur(small, 2 * reach + 1), square(reach | 1)
-    lighter = np.minimum(cv2.morphologyEx(small, cv2.MORPH_TOPHAT, kernel), cv2.subtract(small, median))
-    darker = np.minimum(cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, kernel), cv2.subtract(median, small))
-    # Dark ink on paper is much the commoner, so it gets the doubt, the more so on a light ground.
-    doubt = 1.5 if np.median(median) < 100 else 6
-    return bool(
-        np.square(lighter, dtype=np.float32).sum() > doubt * np.square(darker, dtype=np.float32).sum()
-    )
+    small = rescale(grey, min(1.0, _THUMBNAIL / grey.size**0.5))
+    lighter = darker = 0.0
+    for reach in (5, 13, 33):
+        median = cv2.medianBlur(small, 2 * reach + 1)
+        above = np.minimum(
+            cv2.morphologyEx(small, cv2.MORPH_TOPHAT, square(reach)), cv2.subtract(small, median)
+        )
+        below = np.minimum(
+            cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, square(reach)), cv2.subtract(median, small)
+        )
+        # Over its scale, a stroke counts by its length, and a sheet's corner stays small.
+        lighter += (cv2.norm(above) / reach) ** 2
+        darker += (cv2.norm(below) / reach) ** 2
+    # Dark ink is much the commoner, so it gets the doubt, the more so where there is anything like paper.
+    return lighter > darker * (8 if _quantile(median, 0.85) > 110 else 1.5)
 
 
 def _darkness(paper: Plane, thickest: int) -> Plane:
@@ -135,32 +135,59 @@ def _darkness(paper: Plane, thickest: int) -> Plane:
     bare = bare[reach:-reach, reach:-reach]
     # The floor keeps the grain of a dark desk from being magnified into strokes.
     darkness = cv2.divide(bare - paper, np.maximum(bare, max(32, int(bare.max()) // 2)), scale=255)
-    return cv2.subtract(darkness, np.full_like(darkness, _quantile(darkness, 0.5)))
+    if min(darkness.shape) < _SCENE:
+        return cv2.subtract(darkness, np.full_like(darkness, _quantile(darkness, 0.4)))
+    return _without_texture(darkness, thickest)
+
+
+def _without_texture(darkness: Plane, thickest: int) -> Plane:
+    """Paper is bare in most of any patch. Where that fails, as on a wooden desk, little is left."""
+    step = max(1, thickest // 6)
+    usual = cv2.medianBlur(np.ascontiguousarray(darkness[::step, ::step]), 19)
+    paper = _quantile(usual, 0.3)
+    excess = cv2.dilate(usual, square(3)).astype(np.int16) - paper
+    offset = np.minimum(paper + 3 * np.maximum(excess - 1 - paper // 3, 0), 255).astype(np.uint8)
+    return cv2.subtract(darkness, cv2.resize(offset, darkness.shape[::-1]))
 
 
 def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
-    grain = (
-        0 if flat else _quantile(darkness, 0.7) / 0.52
-    )  # one deviation, from the part that ink leaves alone
+    grain = 0 if flat else _grain(darkness)
     darkness, ruling = remove_ruling(darkness, round(min(max(2.5 * grain, 8), 24)))
-    faintest = max(_FAINTEST, min(_CLEAR_OF_GRAIN * grain, 50), 0.7 * ruling if ruling < 100 else 70)
-    counts = _histogram(darkness)
-    above = np.cumsum(counts[::-1])[::-1]  # pixels at least this dark
-    peak = np.count_nonzero(above >= max(3, max(darkness.shape) // 40)) - 1
+    faintest = max(_FAINTEST, min(_CLEAR_OF_GRAIN * grain, 50), min(0.7 * ruling, 70))
+    above = np.cumsum(_histogram(darkness)[::-1])[::-1]  # how many pixels are at least this dark
+    peak = int((above >= max(3, max(darkness.shape) // 40)).sum()) - 1
     if peak < faintest:
         return None
-    level = float(np.count_nonzero(above >= 0.25 * above[peak // 2]) - 1)
-    edge = max(0.3 * level, min(3.5 * grain, 0.5 * level), 0.6 * faintest)
-    mask = darkness > (0.2 * level if flat else edge)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    core = darkness >= min(max(0.45 * level, faintest), peak)
-    ids = np.flatnonzero(np.bincount(labels[core], minlength=count)[1:]) + 1
+    level = int((above >= 0.25 * above[peak // 2]).sum()) - 1
+    edge = 0.2 * level if flat else max(0.3 * level, min(3.5 * grain, 0.5 * level), 0.6 * faintest)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > edge).view(np.uint8))
+    if (printed := _faint_web(darkness, labels, stats, level)) is not None:
+        ruling, edge = max(ruling, printed), min(1.45 * printed, 0.65 * level)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > edge).view(np.uint8))
+    core = darkness >= min(max(0.45 * level, faintest, 1.15 * edge, min(1.5 * ruling, 0.7 * level)), peak)
+    ids = np.flatnonzero(np.bincount(labels[core], minlength=len(stats))[1:]) + 1
     if len(ids) == 0:
         return None
     boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
-    return Marks(
-        light, flat, ruling > 0, darkness, level, stroke_width(core), labels, ids, boxes, stats[ids, 4]
-    )
+    stroke = float(np.median(_widths(core)))  # the median along centre lines, which a blot hardly moves
+    return Marks(light, flat, ruling > 0, darkness, level, stroke, labels, ids, boxes, stats[ids, 4])
+
+
+def _grain(darkness: Plane) -> float:
+    """One deviation of bare paper. Its darker half is what lies above zero."""
+    sample = darkness[::3, ::3]
+    return float(np.percentile(sample[sample > 0], 35)) / 0.45 - 1 if sample.any() else 0
+
+
+def _faint_web(darkness: Plane, labels: Plane, stats: Plane, level: int) -> int | None:
+    """The darkness of ruling that was too curled to remove, if it is fainter than the pen."""
+    vast = stats[:, 2:4].max(axis=1) > max(0.3 * max(darkness.shape), 150)
+    vast[0] = False
+    if not vast.any():
+        return None
+    web = darkness[::2, ::2][vast.take(labels[::2, ::2])]
+    printed = int(np.median(web)) if len(web) else level
+    return printed if printed < 0.55 * level else None
 
 
 def _histogram(values: Plane) -> NDArray[Any]:

@@ -23,7 +23,7 @@ def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray
     faults = [
         shading / 0.3,
         depth / (0.23 + 0.22 * coarse * (marks.flat and shading < 0.05)),
-        roughness / (1.0 if marks.ruled else 0.4),
+        roughness / (0.9 if marks.ruled else 0.3),
         smudge / (0.25 if marks.ruled else 0.18),
     ]
     return bool(np.linalg.norm(faults) < 1)
@@ -61,4 +61,4 @@ def _surroundings(grey: Plane, marks: Marks, chosen: NDArray[np.intp]) -> tuple[
         - cv2.erode(np.maximum(small, ~bare * np.uint8(255)), square(3))[bare]
     )
     contrast = max(1, np.median(small[bare]) * marks.level / 255)
-    return float(np.percentile(steps, 93) / contrast), smudge
+    return float(np.percentile(steps, 80) / contrast), smudge  # one hard shadow may cross the ground

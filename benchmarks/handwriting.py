@@ -1,0 +1,131 @@
+"""Real handwriting: the shipped weights, a user's MNIST model, and RapidOCR beside the line reader.
+
+python -m benchmarks.handwriting [digits] [lines] [speed]
+
+It needs the `weights` extra. `lines` and `speed` also need
+`pip install --no-deps rapidocr-onnxruntime pyclipper shapely pyyaml six tqdm`.
+"""
+
+import csv
+import io
+import re
+import sys
+import time
+import zipfile
+
+import numpy as np
+
+import tellapart
+from benchmarks.harness import DATA, print_header, print_row
+from benchmarks.photos import photograph_digit, photograph_page
+from tellapart import formats
+from tellapart.core.dataset import Part
+
+PHOTOS = 1000
+PAGES = 12
+CONFIDENT = 0.8
+
+
+def mnist_test():
+    dataset = formats.read(DATA / "mnist")
+    rows = dataset.rows(Part.TEST)
+    return dataset.originals[rows, ..., 0], np.array(dataset.classes, int)[dataset.labels[rows]]
+
+
+def members(name, pattern):
+    with zipfile.ZipFile(DATA / name) as archive:
+        return {path: archive.read(path) for path in sorted(archive.namelist()) if re.search(pattern, path)}
+
+
+def cheques():
+    files = members("written-numbers.zip", "cheques/")
+    rows = list(csv.DictReader(io.StringIO(files["cheques/labels.csv"].decode())))
+    return [files["cheques/" + row["file"]] for row in rows], np.array([row["text"] for row in rows])
+
+
+def only_digits(texts):
+    return re.sub(r"\D", "", "".join(texts))
+
+
+def rapid_ocr():
+    from rapidocr_onnxruntime import RapidOCR
+
+    engine = RapidOCR()
+    return (
+        lambda image: [text for text, _ in engine(image, use_det=False, use_cls=False)[0] or []],
+        lambda image: [text for _, text, _ in engine(image, use_det=True, use_cls=False)[0] or []],
+    )
+
+
+def digits():
+    images, labels = mnist_test()
+    rng = np.random.default_rng(0)
+    photos = [photograph_digit(image, rng) for image in images[:PHOTOS]], labels[:PHOTOS]
+    models = {"`digits`": tellapart.load("digits"), "a `normal` MNIST model": tellapart.train(DATA / "mnist")}
+    print_header("model", "MNIST's test set", "usps-test", f"{PHOTOS:,} MNIST test digits as photos")
+    for name, model in models.items():
+        scores = [
+            model.evaluate(data).score.accuracy for data in (DATA / "mnist", DATA / "usps-test.zip", photos)
+        ]
+        print_row(name, *(f"{score:.2%}" for score in scores))
+
+
+def lines():
+    images, truth = cheques()
+    recognise, read_page = rapid_ocr()
+    read = [tellapart.read(image) for image in images]
+    ours = np.array([only_digits(line.text for line in found) for found in read]) == truth
+    theirs = np.array([only_digits(recognise(image)) for image in images]) == truth
+    sure = np.array([min((line.confidence for line in found), default=0) >= CONFIDENT for found in read])
+    seen = np.arange(len(truth)) % 3 == 0
+    print_header("cheques with every digit right", "amounts", "tellapart", "RapidOCR")
+    parts = {"never looked at": ~seen, "development third": seen, "all": seen | ~seen, "confident": sure}
+    for name, part in parts.items():
+        print_row(name, part.sum(), f"{ours[part].mean():.1%}", f"{theirs[part].mean():.1%}")
+
+    (paper,) = members("written-numbers.zip", "two-lines").values()
+    print_header("paper/two-lines.png", "read as")
+    print_row("tellapart", [line.text for line in tellapart.read(paper)])
+    print_row("RapidOCR", read_page(paper))
+
+    rng, test = np.random.default_rng(0), mnist_test()
+    pages = [photograph_page(*test, rng, (1600, 1200)) for _ in range(PAGES)]
+    exact = [text in found for page, texts in pages for found in [_texts(page)] for text in texts]
+    print(f"\nGenerated pages: {sum(exact)} of {len(exact)} lines exact, with signs, points and gaps.")
+
+    print_header("not numbers", "images", "with any line", "with a line at 50% or more")
+    for name in ("trashnet-300.zip", "cifar100-11k.zip", "chinese-numerals.zip"):
+        files = list(members(name, r"\.(jpg|png)$").values())
+        found = [tellapart.read(file) for file in files[:: len(files) // 300][:300]]
+        confident = sum(any(line.confidence >= 0.5 for line in page) for page in found)
+        print_row(name.removesuffix(".zip"), len(found), sum(map(bool, found)), confident)
+
+
+def _texts(image):
+    return [line.text for line in tellapart.read(image)]
+
+
+def speed():
+    """Both read from encoded bytes, in one process, after a first call that loads their weights."""
+    rng, test = np.random.default_rng(0), mnist_test()
+    jobs = {
+        "a cheque": cheques()[0][:150],
+        "a 12-megapixel page": [photograph_page(*test, rng)[0] for _ in range(3)],
+    }
+    print_header("time for", "tellapart", "RapidOCR", "ratio")
+    for (name, images), baseline in zip(jobs.items(), rapid_ocr(), strict=True):
+        ours, theirs = (_seconds_each(reader, images) for reader in (tellapart.read, baseline))
+        print_row(name, f"{ours * 1000:.1f} ms", f"{theirs * 1000:.1f} ms", f"{theirs / ours:.1f}x")
+
+
+def _seconds_each(reader, images):
+    reader(images[0])
+    start = time.perf_counter()
+    for image in images:
+        reader(image)
+    return (time.perf_counter() - start) / len(images)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["digits", "lines", "speed"]:
+        {"digits": digits, "lines": lines, "speed": speed}[part]()
