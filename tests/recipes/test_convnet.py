@@ -6,7 +6,7 @@ import tellapart
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
-from tellapart.recipes.convnet.network import ConvNet, parse_layers
+from tellapart.recipes.convnet.network import VIEWS, ConvNet, parse_layers
 from tellapart.recipes.loop import as_batch
 from tellapart.recipes.sampling import Sampler
 from tests.shapes import shapes
@@ -28,6 +28,12 @@ def test_the_graph_gives_the_networks_answers_at_any_shape(shape):
         expected = network.eval()(as_batch(torch.tensor(images)))
     logits, _ = Runner(bare_graph(network.write, Preparation(*shape)))(images)
     np.testing.assert_allclose(logits, expected, atol=1e-4)
+
+    padded, (height, width, _) = np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)], "edge"), shape
+    with torch.no_grad():
+        views = [network(as_batch(torch.tensor(padded[:, y : y + height, x : x + width]))) for y, x in VIEWS]
+    logits, _ = Runner(bare_graph(network.write_views, Preparation(*shape)))(images)
+    np.testing.assert_allclose(logits, sum(views) / len(views), atol=1e-4)
 
 
 def test_symmetric_classes_are_flipped():

@@ -20,7 +20,7 @@ def open_data(data: Any, labels: Any, options: formats.ReadOptions, listener: Li
         data, labels = data
     dataset = (
         formats.read(os.fspath(data), options)
-        if is_path(data)
+        if is_path(data) and labels is None
         else formats.from_memory(data, labels, options)
     )
     for note in dataset.notes:

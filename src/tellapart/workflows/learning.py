@@ -33,9 +33,8 @@ def learner_for(name: str, given: Mapping[str, object]) -> Learn:
 
 def learn(name: str, settings: Any, material: Material, run: Run, budget: Budget | None) -> Learnt:
     recipe = recipe_named(name)
-    if budget and name == "transfer":
-        settings, seconds = affordable_transfer(settings, material, run, budget)
-        budget.require(seconds)
+    if name == "transfer":
+        settings = _ready_transfer(settings, material, run, budget)
     lesson = material.lesson(recipe.preparation(material.survey, settings, run.effort))
     require_time(budget, material)
     return Learnt(name, lesson, recipe.fit(lesson.examples, settings, timed(run, budget, material)))
@@ -56,6 +55,21 @@ def timed(run: Run, budget: Budget | None, material: Material) -> Run:
 def _finishing_seconds(budget: Budget, material: Material) -> float:
     testing = budget.test_images * (SCORING_SECONDS + material.seconds_per_image)
     return FINISHING_SECONDS + FINISHING_SHARE * budget.seconds + testing
+
+
+def _ready_transfer(
+    settings: "TransferSettings", material: Material, run: Run, budget: Budget | None
+) -> "TransferSettings":
+    """Fail for want of time or of the backbone now, rather than after reading the images."""
+    from tellapart.embedding.weights import find_weights
+    from tellapart.recipes import transfer
+
+    if budget:
+        settings, seconds = affordable_transfer(settings, material, run, budget)
+        budget.require(seconds)
+    else:
+        find_weights(transfer.backbone(material.survey, settings, run.effort).name, run.listener)
+    return settings
 
 
 def affordable_transfer(

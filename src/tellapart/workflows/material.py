@@ -22,6 +22,7 @@ VALIDATION_SHARE = 0.1
 VALIDATION_RANGE = (200, 2000)
 VALIDATION_MOST_SHARE = 0.2
 VALIDATION_PER_CLASS = 5
+AMPLE = 3  # shrinking by this much gives nearly the same pixels from a shrunk copy as from the original
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Material:
         self.skipped = list(dataset.skipped)
         self.reading_seconds = 0.0
         self._share, self._seed, self._listener = validation, seed, listener
-        self._lesson: Lesson | None = None
+        self._first: Lesson | None = None
         rows = np.flatnonzero(dataset.parts != Part.TEST)
         self.classes = self._classes_in(rows)
         _, _, unusable = match_classes(self.classes, dataset, rows)
@@ -52,24 +53,31 @@ class Material:
         self.seconds_per_image = 0.0  # to read one; known once a lesson has been made
 
     def lesson(self, preparation: Preparation) -> Lesson:
-        earlier = self._lesson
-        if earlier and earlier.preparation == preparation:
-            return earlier
-        if earlier:
-            examples = replace(earlier.examples, pixels=self.pixels(earlier.rows, preparation))
-            self._lesson = Lesson(preparation, examples, earlier.rows)
-        else:
+        if self._first is None:
             with self._reading():
                 prepared = prepare(self.dataset, self._rows, preparation, self._listener)
                 self.skipped += prepared.skipped
-                self._lesson = Lesson(preparation, self._split(prepared), prepared.rows)
+                self._first = Lesson(preparation, self._split(prepared), prepared.rows)
             self.seconds_per_image = self.reading_seconds / self.images
-        return self._lesson
+        first = self._first
+        if first.preparation == preparation:
+            return first
+        return Lesson(
+            preparation, replace(first.examples, pixels=self.pixels(first.rows, preparation)), first.rows
+        )
 
     def pixels(self, rows: Rows, preparation: Preparation) -> Pixels:
-        """Dataset rows from an earlier lesson, in another form."""
+        """Dataset rows from the first lesson, in any form; read again only if it lacks the detail."""
+        assert self._first
+        dataset, held = self.dataset, self._first.preparation
+        if (
+            held == preparation
+            or min(held.height / preparation.height, held.width / preparation.width) >= AMPLE
+        ):
+            dataset = replace(dataset, originals=self._first.examples.pixels)
+            rows = np.searchsorted(self._first.rows, rows)
         with self._reading():
-            prepared = prepare(self.dataset, rows, preparation, self._listener)
+            prepared = prepare(dataset, rows, preparation, self._listener)
         for problem in prepared.skipped:
             raise DataError(f"{problem.source} changed during the run: {problem.reason}. Run again.")
         return prepared.pixels

@@ -18,6 +18,7 @@ from tellapart.workflows.material import Lesson, Material
 
 TRIAL_IMAGES = (300, 3000)  # the least and the most in the first sample
 TRIAL_PER_CLASS = 6
+SLOW_TO_READ = 256  # images with a side this long are decoded once, not once for each recipe
 FAR_AHEAD = 1.0  # in log odds of a right answer: a lead that a full convnet run does not make up
 FULL_RUN_ERROR = 0.5  # about what share of its first look's errors a full convnet run keeps
 SLOPES = (0.1, 0.35)  # transfer's error falls as a power of the number of images, between these
@@ -49,6 +50,8 @@ def short_trials(
     own: convnet.Settings, other: transfer.Settings, material: Material, run: Run, budget: Budget | None
 ) -> tuple[transfer.Settings, Findings]:
     """A first look, then transfer unless that settles it. Also gives the transfer settings that fit."""
+    if min(material.survey.height, material.survey.width) >= SLOW_TO_READ and not budget:
+        material.lesson(transfer.preparation(material.survey, other, run.effort))  # the rest shrink from this
     lesson = material.lesson(convnet.preparation(material.survey, own, run.effort))
     learning.require_time(budget, material)
     first = scout(lesson.examples, learning.timed(run, budget, material))

@@ -16,6 +16,7 @@ CONTRAST_FLOOR = 16.0  # grey levels added to the deviation, so that a faint ima
 BRIGHTNESS_KEPT = 1 / 255  # the mean is added back at this weight, since it can be what tells classes apart
 NORM_MOMENTUM = 0.3
 NORM_EPSILON = 1e-5
+VIEWS = ((1, 1), (1, 2), (2, 1), (0, 0))  # where each starts, in an image padded by one pixel
 
 _LAYER = re.compile(r"(\d+)k(\d)(s?)(p?)(m?)(r?)")
 
@@ -122,6 +123,20 @@ class ConvNet(nn.Module):
         for block in self.blocks:
             x = block(x)
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), self.head * self._gain, self.bias)
+
+    def write_views(self, graph: Graph, images: str) -> Outputs:
+        """The mean over a few shifts of one pixel, each of which meets the strides and pools differently."""
+        padded = graph.add("Pad", images, np.array([0, 0, 1, 1] * 2), mode="edge")
+        views = [
+            graph.add("Slice", padded, np.array(start), np.add(start, self.sides), np.array([2, 3]))
+            for start in VIEWS
+        ]
+        together = self.write(graph, graph.add("Concat", *views, axis=0))
+        means = []
+        for value, length in zip(together, self.head.shape, strict=True):
+            by_view = graph.add("Reshape", value, np.array([len(VIEWS), -1, length]))
+            means.append(graph.add("ReduceMean", by_view, np.array([0]), keepdims=0))
+        return Outputs(*means)
 
     def write(self, graph: Graph, images: str) -> Outputs:
         """`forward`, as nodes."""

@@ -20,18 +20,21 @@ class Plan:
     bend: float = 1.0
     fade: float = 0.7  # how much of the augmentation is gone by the end
     focus: float = 0.0  # how strongly doubtful images are favoured
+    views: bool = False  # answer from several shifts of the image, which is slower and a little surer
 
 
 # For data that a first look finds easy, and for the rest.
 EASY: dict[Effort, Plan] = {
     "fast": Plan("16k6sm 32k3 64k3", 240, rate=0.13, head_rate=0.12, hold=0, augment=0),
     "normal": Plan("16k6sp 32k3m 48k3 64k3", 1050, augment=0.7, fade=0.8, focus=4.5),
-    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.9, fade=0.6, focus=4),
+    "best": Plan(
+        "32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.9, fade=0.7, focus=4, views=True
+    ),
 }
 HARD: dict[Effort, Plan] = {
     "fast": Plan("16k6sp 32k3m 48k3 64k3", 500, augment=0.4),
     "normal": Plan("32k4sp 32k3pr 64k3pm 64k3 96k3", 1600, focus=2),
-    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.7, focus=2),
+    "best": Plan("32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.7, focus=2, views=True),
 }
 # Fewer passes would waste a large set, and more would only learn a small one by heart.
 PASSES: dict[Effort, tuple[float, float]] = {"fast": (0.5, 10), "normal": (2, 30), "best": (10, 120)}

@@ -82,4 +82,5 @@ def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool
     plan, steps = learner.plan, int(history[-1]["step"])
     size = round(math.prod(learner.network.sides) ** 0.5)
     chosen = Settings(steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip, size)
-    return Fitted(learner.network.write, chosen, history)
+    network = learner.network
+    return Fitted(network.write_views if plan.views and plan.augment else network.write, chosen, history)
