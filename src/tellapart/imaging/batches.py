@@ -1,5 +1,6 @@
 """Many images at once: what they are like, and all of them in the form that a model wants."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,7 @@ Result = TypeVar("Result")
 
 _SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
 _ENOUGH_SIZES = 63  # for a median, once colour has been found
+_ENOUGH_PIXELS = 10**8  # large photos are slow to fetch, and will be shrunk whatever their median
 _COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than this on a grey picture
 _DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
 _QUICK_SECONDS = 3e-4  # for one image
@@ -54,7 +56,9 @@ def survey(dataset: Dataset, rows: Rows) -> Survey:
             sizes.append((height, width))
         except DataError as error:
             problem = f"{dataset.sources[row]}: {error}"
-        if len(sizes) >= (_ENOUGH_SIZES if colour else _SURVEYED + len(firsts)):
+        if colour and (len(sizes) >= _ENOUGH_SIZES or sum(map(math.prod, sizes)) > _ENOUGH_PIXELS):
+            break
+        if len(sizes) >= _SURVEYED + len(firsts):
             break
     if not sizes:
         raise DataError(f"No image in {dataset.name} can be read ({problem}).")
