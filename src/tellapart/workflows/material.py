@@ -96,13 +96,15 @@ class Material:
         classes = tuple(dataset.classes[label] for label in np.unique(dataset.labels[self._training(rows)]))
         if len(classes) > 1:
             return classes
+        problem = "has no training images"
         if classes:
-            cause = f"has one class ({classes[0]}), and telling apart takes two or more"
+            problem = f"has one class ({classes[0]}), and telling apart takes two or more"
         elif (dataset.parts[rows] == Part.TRAIN).any():
-            cause = "has no labelled images"
-        else:
-            cause = "has no training images"
-        raise DataError(f"{dataset.name} {cause}. Put each class's images in a folder of its own.")
+            problem = "has no labelled images"
+        raise DataError(
+            f"{dataset.name} {problem}. Give each class a folder of its own, or name a table's labels with "
+            "--label-column. `tellapart label` helps to sort a folder."
+        )
 
     def _split(self, prepared: Prepared) -> Examples:
         if (classes := self._classes_in(prepared.rows)) != self.classes:
