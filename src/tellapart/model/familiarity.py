@@ -1,9 +1,10 @@
 """The nodes that say how unlike the training images an image is.
 
 No one sign catches everything: a digit network can take a shirt for a 2, and a photo network sees noise as
-just another texture. So there are four, and the strongest counts:
+just another texture. So there are five, and the strongest counts:
 
     meaning     the features are far from every class, and the best logit is low
+    distance    the features are very far from every class, whatever the logits
     layout      the thumbnail is far from the usual ones
     flatness    there is too little contrast, as on a blank
     grain       neighbouring pixels differ too much, as in noise
@@ -18,7 +19,7 @@ from tellapart.core.dataset import Floats
 from tellapart.model.graph import Graph, Outputs
 
 THUMBNAIL_VALUES = 256  # about; 28 x 28 in grey becomes 14 x 14
-MEASURES = 5  # feature distance, best logit, thumbnail distance, flatness, grain
+MEASURES = 5  # best logit, feature distance, thumbnail distance, flatness, grain
 
 _ROW = np.array([1])
 _IMAGE = np.array([1, 2, 3])
@@ -27,20 +28,22 @@ _TINY = np.float32(1e-6)
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Gaussians with one covariance, which is round but for the few axes along which it is wider."""
+    """Gaussians of one shape, which is round but for the few axes along which it is wider."""
 
     centres: Floats  # K x D
     axes: Floats  # D x R; scaled so that `|v|^2 - |v @ axes|^2` is v's squared Mahalanobis length
+    tightness: Floats  # K; multiplies the squared distance to each centre
 
     def write_distance(self, graph: Graph, points: str) -> str:
         """N x 1: the log of the squared distance to the nearest centre, up to a constant."""
         along = self.centres @ self.axes
         pulls = 2 * (along @ self.axes.T - self.centres)
         lengths = (self.centres**2).sum(axis=1) - (along**2).sum(axis=1)
-        nearest = graph.add("ReduceMin", graph.add("Gemm", points, pulls, lengths, transB=1), _ROW)
         excused = graph.add("ReduceSumSquare", graph.add("MatMul", points, self.axes), _ROW)
         own = graph.add("Sub", graph.add("ReduceSumSquare", points, _ROW), excused)
-        return graph.add("Log", graph.add("Max", graph.add("Add", own, nearest), np.float32(1e-4)))
+        squared = graph.add("Add", graph.add("Gemm", points, pulls, lengths, transB=1), own)  # N x K
+        nearest = graph.add("ReduceMin", graph.add("Mul", squared, self.tightness), _ROW)
+        return graph.add("Log", graph.add("Max", nearest, np.float32(1e-4)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +60,8 @@ class Summaries:
         )
         return graph.add(
             "Concat",
-            self.directions.write_distance(graph, directions),
             graph.add("Neg", graph.add("ReduceMax", logits, _ROW)),
+            self.directions.write_distance(graph, directions),
             self.thumbnails.write_distance(graph, thumbnail),
             texture,
             axis=1,

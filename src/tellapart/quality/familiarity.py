@@ -22,9 +22,13 @@ FOLDS = 5
 FEATURE_AXES = 48  # more fit the training sample better, and cost time
 THUMBNAIL_AXES = 32
 IMAGES_PER_AXIS = 10
-LOGIT_WEIGHT = 0.5  # beside the feature distance's 1
-# A sign from pixels alone knows nothing of what matters in an image, so it counts only when it is blatant.
-HANDICAPS = (0.0, 0.25, 1.0, 1.0)  # meaning, layout, flatness, grain
+# The first sign ranks ordinary images best, so the others are alarms: each stays out of the way until it
+# passes nearly all held-out images, then climbs steeply through the level where thresholds fall.
+ALARM_QUANTILES = (0.99, 0.995, 0.999, 0.999)  # distance, layout, flatness, grain
+PRETRAINED_QUANTILES = (0.99, 1.0, 0.9995, 0.9995)  # pixels add little to a pretrained backbone
+LEAST_ALARMS = (1.6, 1.8, 2.6, 2.6)  # in spreads above the median; few images understate a quantile
+ALARM_LEVEL = 1.6
+ALARM_SLOPE = 8.0
 LEAST_SPREAD = 0.1  # images that are all alike must not make every small change look huge
 BATCH_VALUES = 1 << 17
 
@@ -82,12 +86,20 @@ def measure_out_of_fold(seen: Seen, crowd: Labels, groups: Rows) -> Floats:
     return measures
 
 
-def weigh(summaries: Summaries, measures: Floats, shape: tuple[int, ...]) -> tuple[Familiarity, Floats]:
+def weigh(
+    summaries: Summaries, measures: Floats, shape: tuple[int, ...], pretrained: bool
+) -> tuple[Familiarity, Floats]:
     """Put the signs on one scale. Also gives the unfamiliarity of the images that were measured."""
-    mix = np.eye(MEASURES, dtype=np.float32)[:, 1:]
-    mix[:2, 0] = np.array([1, LOGIT_WEIGHT]) / _scale(measures[:, :2])[1]
-    middle, spread = _scale(measures @ mix)
-    weights, offsets = mix / spread, -middle / spread - np.array(HANDICAPS, np.float32)
+    middle, spread = _scale(measures)
+    scaled = (measures - middle) / spread
+    weights, offsets = np.zeros((MEASURES, MEASURES), np.float32), np.zeros(MEASURES, np.float32)
+    both_middle, both_spread = _scale(scaled[:, :1] + scaled[:, 1:2])
+    weights[:2, 0], offsets[:1] = 1 / both_spread, -both_middle / both_spread
+    shares = PRETRAINED_QUANTILES if pretrained else ALARM_QUANTILES
+    for sign, (share, least) in enumerate(zip(shares, LEAST_ALARMS, strict=True), 1):
+        alarm = max(least, np.sort(scaled[:, sign])[round(share * (len(scaled) - 1))])
+        weights[sign, sign], offsets[sign] = ALARM_SLOPE, ALARM_LEVEL - ALARM_SLOPE * alarm
+    weights, offsets = weights / spread[:, None], offsets - middle / spread @ weights
     return Familiarity(shape, summaries, weights, offsets), (measures @ weights + offsets).max(axis=1)
 
 
@@ -100,22 +112,25 @@ def _scale(values: Floats) -> tuple[Floats, Floats]:
 
 def _cloud(points: Floats, crowd: Labels, most_axes: int) -> Cloud:
     """Probabilistic PCA of what is left of `points`, which are overwritten, around each crowd's mean."""
-    centres = []
-    for rows in np.split(np.argsort(crowd), np.cumsum(np.bincount(crowd))[:-1]):
-        if len(rows):
-            members = points[rows]
-            centres.append(members.mean(axis=0))
-            points[rows] = members - centres[-1]
+    crowd_rows = list(filter(len, np.split(np.argsort(crowd), np.cumsum(np.bincount(crowd))[:-1])))
+    centres = np.stack([points[rows].mean(axis=0) for rows in crowd_rows])
+    for rows, centre in zip(crowd_rows, centres, strict=True):
+        points[rows] -= centre
     count, width = points.shape
     rank = max(1, min(most_axes, count // IMAGES_PER_AXIS, width // 2))
     axes, along = _widest_axes(points, rank)
     variances = (along**2).mean(axis=0)
-    rest = (np.vdot(points, points) / count - variances.sum()) / max(1, width - rank)
+    lengths = np.einsum("nd,nd->n", points, points)
+    rest = (lengths.mean() - variances.sum()) / max(1, width - rank)
     rest = max(rest, 0.02 * variances.mean(), 1e-12)
     # An axis that is mostly one image's doing would be a picture of that image.
     shared = (along**2).max(axis=0) < variances * count / CROWD
     excuse = np.sqrt(1 - rest / np.maximum(variances, rest)) * shared
-    return Cloud(np.stack(centres), (axes * excuse).astype(np.float32))
+    # A varied class is allowed more room than a uniform one; the root trusts each class's own figure halfway.
+    distances = np.maximum(lengths - along**2 @ excuse**2, 1e-12)
+    widths = np.array([np.append(distances[rows], [distances.mean()] * CROWD).mean() for rows in crowd_rows])
+    tightness = np.sqrt(distances.mean() / widths)
+    return Cloud(centres, (axes * excuse).astype(np.float32), tightness.astype(np.float32))
 
 
 def _widest_axes(points: Floats, rank: int) -> tuple[Floats, Floats]:

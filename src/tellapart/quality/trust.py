@@ -29,7 +29,7 @@ class Observed:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Where a recipe scores out of fold, `training` and `held_out` are one object, with all rows."""
+    """A head on a pretrained backbone is scored out of fold: both fields are one object, of all rows."""
 
     training: Observed  # a sample with every class in it
     held_out: Observed  # may be empty
@@ -63,9 +63,10 @@ def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, 
     seen, crowd = _see(training, rows), familiarity.crowds(training.labels[rows])
     summaries, shape = familiarity.summarise(seen, crowd), training.pixels.shape[1:]
     if training is not held and len(held_rows) >= familiarity.FEWEST_IMAGES:
-        return familiarity.weigh(summaries, familiarity.measure(summaries, _see(held, held_rows)), shape)
+        measures = familiarity.measure(summaries, _see(held, held_rows))
+        return familiarity.weigh(summaries, measures, shape, pretrained=False)
     measures = familiarity.measure_out_of_fold(seen, crowd, training.groups[rows])
-    known, unfamiliarity = familiarity.weigh(summaries, measures, shape)
+    known, unfamiliarity = familiarity.weigh(summaries, measures, shape, pretrained=training is held)
     # Otherwise the rows are too few to set a threshold, and only their number matters.
     return known, unfamiliarity if training is held else np.zeros(len(held_rows), np.float32)
 
