@@ -107,7 +107,7 @@ def _download(repository: str, revision: str, listener: Listener, *, again: bool
     try:
         with quiet("huggingface_hub"):
             _first_answer(repository, revision)
-            listener(Note(f"Downloading {repository}. This happens once."))
+            _tell(listener, Note(f"Downloading {repository}. This happens once."))
             for file in (CONFIG, TENSORS):
                 path = hub.hf_hub_download(
                     repository, file, revision=revision, force_download=again, tqdm_class=_bar(listener)
@@ -152,6 +152,13 @@ class _ListenerError(BaseException):
     """Carries a listener's request to stop past the handlers for a failed download."""
 
 
+def _tell(listener: Listener, event: Progress | Note) -> None:
+    try:
+        listener(event)
+    except Exception as error:
+        raise _ListenerError(error) from error
+
+
 def _bar(listener: Listener) -> type[tqdm]:
     class Bar(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -161,10 +168,7 @@ def _bar(listener: Listener) -> type[tqdm]:
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
             if self._main and (megabytes := int(self.total or 0) >> 20):
-                try:
-                    listener(Progress("downloading", min(int(self.n) >> 20, megabytes), megabytes))
-                except Exception as error:
-                    raise _ListenerError(error) from error
+                _tell(listener, Progress("downloading", min(int(self.n) >> 20, megabytes), megabytes))
 
     return Bar
 
