@@ -25,7 +25,7 @@ class Answers:
     drawn: NDArray[np.bool_]  # the first of those two kinds
     groups: Rows  # images that got one answer together share a number
     skipped: NDArray[np.bool_]
-    settled: NDArray[np.bool_]  # answered by itself, or skipped: asking again would teach nothing
+    settled: NDArray[np.bool_]  # answered a second time, or skipped: it needs no review
     ruled_out: tuple[Rows, Labels]  # pairs of an image and a class that it is not in
     steps: tuple[int, ...]  # the ids of the steps that have not been undone
 
@@ -35,44 +35,47 @@ class Answers:
 
 
 def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[str, str]) -> Answers:
-    """`rows` numbers the images by their keys, and `earlier` has the labels that they came with."""
+    """`rows` numbers the images by their keys, and `earlier` has the labels that they came with.
+
+    A step may name an image that has left the folder. It counts again if the image comes back.
+    """
     undone = {step.undoes for step in steps.values()}
     standing = {number: step for number, step in steps.items() if not (step.undoes or number in undone)}
-    given, odd, latest = dict(earlier), set[tuple[str, str]](), dict[str, int]()
+    given, fair, together = dict(earlier), set(earlier), dict[str, int | None]()
+    odd, skipped, confirmed = set[tuple[str, str]](), set[str](), set[str]()
     for number, step in standing.items():
+        confirmed.update(key for key in step.labels if key in given and not step.together)
         given |= step.labels
-        odd |= step.odd.items()
-        latest |= dict.fromkeys(step.labels, number)
+        fair.difference_update(step.labels)
+        fair.update(step.fair)
+        together |= dict.fromkeys(step.labels, number if step.together else None)
+        odd.update(step.odd.items())
+        skipped.update(step.skipped)
         if names := step.renamed:
             given = {key: names.get(label, label) for key, label in given.items()}
             odd = {(key, names.get(label, label)) for key, label in odd}
 
+    def mask(keys: set[str]) -> NDArray[np.bool_]:
+        marked = np.zeros(len(rows), bool)
+        marked[[rows[key] for key in keys if key in rows]] = True
+        return marked
+
     labels, classes = index_labels([given.get(key, "") for key in rows], "The folder")
-    came_with, alone, skipped = np.zeros((3, len(rows)), bool)
-    came_with[[rows[key] for key in earlier]] = True
-    fair, groups = came_with.copy(), np.arange(len(rows))
-    proven = {(key, number) for number, step in standing.items() for key in step.fair}
-    for key, number in latest.items():
-        if (row := rows.get(key)) is not None:  # else the image has left the folder, and may come back
-            fair[row], alone[row] = (key, number) in proven, not standing[number].together
-            groups[row] = row if alone[row] else len(rows) + number
-    skipped[[rows[key] for step in standing.values() for key in step.skipped if key in rows]] = True
     places = {name: place for place, name in enumerate(classes)}
-    pairs = np.array(
-        [(rows[key], places[name]) for key, name in odd if key in rows and name in places], np.intp
-    )
-    odd_rows, odd_labels = pairs.reshape(-1, 2).T
-    drawn = fair & ~came_with
+    pairs = [(rows[key], places[name]) for key, name in odd if key in rows and name in places]
+    odd_rows, odd_labels = np.array(pairs, np.intp).reshape(-1, 2).T
     return Answers(
-        classes,
-        labels,
-        fair,
-        drawn,
-        groups,
-        skipped,
-        alone | skipped,
-        (odd_rows, odd_labels),
-        tuple(standing),
+        classes=classes,
+        labels=labels,
+        fair=mask(fair),
+        drawn=mask(fair - earlier.keys()),
+        groups=np.array(
+            [len(rows) + group if (group := together.get(key)) else row for key, row in rows.items()]
+        ),
+        skipped=mask(skipped),
+        settled=mask(confirmed | skipped),
+        ruled_out=(odd_rows, odd_labels),
+        steps=tuple(standing),
     )
 
 

@@ -21,7 +21,7 @@ SEARCHED = 16_000  # images that they are sought among; in a smaller folder the 
 @dataclass(frozen=True, eq=False)
 class Likeness:
     points: Floats  # N x D, of length 1
-    smoothed: Floats  # the same, each drawn towards its neighbours
+    smoothed: Floats  # the same, each drawn halfway towards the images around it
     graph: sparse.csr_array  # N x N, symmetric, scaled by the square roots of the degrees
 
 
@@ -37,7 +37,7 @@ def find_likeness(features: Floats, listener: Listener = ignore) -> Likeness:
     for _ in range(SMOOTHING_HOPS):
         smoothed = links @ smoothed / degrees[:, None]
     scale = sparse.diags_array(degrees**-0.5)
-    return Likeness(points, unit(smoothed), (scale @ links @ scale).tocsr())
+    return Likeness(points, unit(points + unit(smoothed)), (scale @ links @ scale).tocsr())
 
 
 def nearest(queries: Floats, points: Floats, count: int) -> tuple[Rows, Floats]:

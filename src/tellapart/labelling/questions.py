@@ -7,7 +7,9 @@ from tellapart.core.dataset import Floats, Rows
 from tellapart.labelling.likeness import CELL, SAMPLE, Likeness, nearest
 
 REACH = 200  # the most images that one answer is expected to speak for
-SHARPNESS = 8  # an image speaks for another by their cosine to this power
+SHARPNESS = 6  # an image speaks for another by their cosine to this power
+FOCUS = (1, 4)  # the least and the most power that doubt is raised to
+LEAST_DOUBT = 0.02  # of any guess, since its true class may not have been named yet
 
 
 class Chooser:
@@ -19,14 +21,14 @@ class Chooser:
 
     def __init__(self, likeness: Likeness) -> None:
         self._points = likeness.smoothed
-        self._sample = likeness.smoothed[:SAMPLE]
+        self._sample = self._points[:SAMPLE]
         self._reach, cosines = nearest(self._sample, self._sample, min(REACH, len(self._sample)))
         self._says = _speaks_for(cosines)
         self._asked = np.zeros(len(self._points), bool)
         self._cover = np.zeros(len(self._sample), np.float32)  # how well each is spoken for
 
     def choose(self, count: int, open_: NDArray[np.bool_], doubt: Floats) -> Rows:
-        """The best of the `open_` rows, best first. `doubt` is from 0 to 1 for each row."""
+        """The best of the `open_` rows, best first. `doubt` weighs each row."""
         cover, chosen = self._cover_by(~open_).copy(), list[int]()
         weights = doubt[:SAMPLE][self._reach]
         gains = np.einsum("nr,nr->n", (self._says - cover[self._reach]).clip(0), weights)
@@ -50,6 +52,22 @@ class Chooser:
             np.maximum(self._cover, _speaks_for(cosines), out=self._cover)
         self._asked[new] = True
         return self._cover
+
+
+def doubts(shares: Floats, questions: int) -> Floats:
+    """For each column of classes x N `shares`, how close its two leading classes are.
+
+    While many questions still turn up a new class, doubt counts for little. Then it sharpens.
+    """
+    if len(shares) < 2:
+        return np.ones(shares.shape[1], np.float32)
+    first, second = np.zeros((2, shares.shape[1]), np.float32)
+    for share in shares:  # several times quicker than a partition down the columns
+        np.maximum(second, np.minimum(first, share), out=second)
+        np.maximum(first, share, out=first)
+    return (1 - first + second).clip(1e-3) ** float(
+        np.clip(questions / len(shares) - 1, *FOCUS)
+    ) + LEAST_DOUBT
 
 
 def _speaks_for(cosines: Floats) -> Floats:

@@ -12,7 +12,7 @@ from tellapart.core.intervals import interval
 from tellapart.labelling.answers import Answers, add_up
 from tellapart.labelling.collection import Collection
 from tellapart.labelling.likeness import Likeness
-from tellapart.labelling.questions import Chooser
+from tellapart.labelling.questions import Chooser, doubts
 from tellapart.labelling.spreading import Spreader
 from tellapart.labelling.store import Step, Store
 
@@ -62,7 +62,8 @@ class Session:
     def choose(self, count: int) -> Rows:
         with self._lock:
             answers, shares = self.shares()
-            return self._chooser.choose(count, answers.open, 1 - 0 * shares[0])
+            questions = len(np.unique(answers.groups[answers.labels != UNLABELLED]))
+            return self._chooser.choose(count, answers.open, doubts(shares, questions))
 
     def draw(self, count: int) -> Rows:
         rows = np.flatnonzero(self.answers().open)[:count]  # rows are in random order
@@ -73,7 +74,7 @@ class Session:
         """The nearest images that have no answer, nearest first."""
         points, rows = self.likeness.points, np.flatnonzero(self.answers().open)
         rows = rows[rows != row]
-        cosines = (points @ (points[row] + self.likeness.smoothed[row]))[rows]
+        cosines = (points @ self.likeness.smoothed[row])[rows]
         return rows[np.argsort(-cosines)[:count]]
 
     def estimate(self) -> Estimate | None:

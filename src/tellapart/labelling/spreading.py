@@ -1,13 +1,13 @@
 """Guessing the other images' labels, by letting each answer flow along the graph of neighbours."""
 
 import numpy as np
-from scipy import sparse
 
 from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
 from tellapart.labelling.likeness import Likeness
 
 FLOW = 0.85  # the share that goes on at each hop
 HOPS = 10
+BLOCK = 64  # classes that flow at a time, which bounds memory
 EVENING = 0.5  # 0 lets a class with more answers flow further; 1 gives each class the same total
 FAINT = 1e-6  # what mere resemblance counts for, which decides where no flow arrives
 
@@ -20,7 +20,10 @@ class Spreader:
         self._flows: dict[bytes, Floats] = {}  # by the rows that they start from
 
     def shares(self, labels: Labels, classes: int, ruled_out: tuple[Rows, Labels] | None = None) -> Floats:
-        """Classes x N, of which each column adds up to 1. A class with no labelled image gets none."""
+        """Classes x N, of which each column adds up to 1. A class with no labelled image gets none.
+
+        Without classes there is one row of zeros, so that callers need no special case.
+        """
         if not classes:
             return np.zeros((1, len(labels)), np.float32)
         known = np.flatnonzero(labels != UNLABELLED)
@@ -28,9 +31,9 @@ class Spreader:
         members = np.split(known, np.searchsorted(labels[known], np.arange(1, classes)))
         keys = [rows.tobytes() for rows in members]
         new = [place for place, key in enumerate(keys) if key not in self._flows]
-        if new:
-            seeds = (labels[:, None] == np.array(new)).astype(np.float32)
-            self._flows |= zip((keys[place] for place in new), self._flow(seeds), strict=True)
+        for block in (new[start : start + BLOCK] for start in range(0, len(new), BLOCK)):
+            seeds = (labels[:, None] == np.array(block)).astype(np.float32)
+            self._flows |= zip((keys[place] for place in block), self._flow(seeds), strict=True)
         self._flows = {key: self._flows[key] for key in keys}
         shares = np.stack([self._flows[key] for key in keys])
         if ruled_out:
@@ -39,8 +42,8 @@ class Spreader:
         return shares
 
     def _flow(self, seeds: Floats) -> list[Floats]:
-        graph: sparse.csr_array = self._likeness.graph
-        points, counts, flow = self._likeness.smoothed, seeds.sum(axis=0), seeds
+        graph, points = self._likeness.graph, self._likeness.smoothed
+        counts, flow = seeds.sum(axis=0), seeds
         for _ in range(HOPS):
             flow = FLOW * (graph @ flow) + seeds
         resemblance = np.exp(points @ (points.T @ seeds) / counts.clip(1)) * (counts > 0)

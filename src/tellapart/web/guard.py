@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tellapart.web.access import Access
 
 BODY_BYTES = 64 * 2**20
+DISCARDED_BYTES = 2**30
 
 _HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?")
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin")]
@@ -37,6 +38,8 @@ class Guard:
             if int(headers.get(b"content-length", 0)) > BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
         except HTTPException as refusal:
+            if refusal.status_code == 413 and b"expect" not in headers:
+                await _discard(receive)
             response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
             return await response(scope, receive, send)
         if scope["method"] == "GET":
@@ -49,6 +52,8 @@ class Guard:
             message = await receive()
             received += len(message.get("body", b""))
             if received > BODY_BYTES:
+                if message.get("more_body"):
+                    await _discard(receive)
                 raise HTTPException(413, _TOO_LARGE)
             return message
 
@@ -90,3 +95,11 @@ class Guard:
             )
         setting = f"{cookie}={token}; Path=/; HttpOnly; SameSite=Strict"
         return [(b"set-cookie", setting.encode())] if in_address else []
+
+
+async def _discard(receive: Receive) -> None:
+    """Some clients hear a refusal only once they have sent everything."""
+    left, more = DISCARDED_BYTES, True
+    while more and left > 0:
+        message = await receive()
+        left, more = left - len(message.get("body", b"")), message.get("more_body", False)

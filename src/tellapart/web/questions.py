@@ -24,7 +24,8 @@ def question(session: Session, mode: Mode, suspects: Sequence[tuple[int, str]]) 
     asked = len(answers.steps) - FIRST_CHECK
     if mode == "label" and asked >= 0 and asked % CHECK_EVERY == 0:
         mode = "check"
-    waiting = [(row, name) for row, name in suspects if answers.labels[row] >= 0 and not answers.settled[row]]
+    pending = (answers.labels >= 0) & ~answers.settled
+    waiting = [(row, name) for row, name in suspects if pending[row] and name in answers.classes]
     if mode == "review":
         rows = [row for row, _ in waiting[:1]]
     else:

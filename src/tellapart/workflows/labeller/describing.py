@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Original, Part, Pixels, Rows, Skipped
-from tellapart.core.events import Listener, Note, Progress
+from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.embedding.extractor import Extractor
+from tellapart.embedding.vit import is_plain_dinov2
+from tellapart.embedding.weights import find_weights
 from tellapart.imaging.batches import each_image, prepare_image, survey
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.labelling.collection import Collection, key_of
@@ -27,6 +30,11 @@ class Description:
     form: Preparation  # of the pixels that the features came from
     extractor: Extractor | None  # None if there is no backbone
     settings: transfer.Settings  # the backbone's, for the model's card
+    telling: int  # how many of the features, from the first, few answers learn best from
+
+    @property
+    def essence(self) -> Floats:
+        return self.features[:, : self.telling]
 
 
 def describe(
@@ -44,11 +52,15 @@ def describe(
     skipped, parts = list(dataset.skipped), []
     size = 1 + CHUNK_VALUES // (form.height * form.width * form.channels)
     for chunk in np.split(rows, range(size, len(rows), size)):
-        pixels = _read(dataset, chunk, form, files, skipped, report if done == 0 else lambda event: None)
+        pixels = _read(
+            dataset, chunk, form, files, skipped, ignore if done else report
+        )  # one bar, not two in turn
         done += len(chunk)
         if len(pixels):
             parts.append(extractor.embed(pixels) if extractor else _roots(pixels))
 
+    if not files:
+        raise DataError(f"No image in {folder} can be read ({skipped[-1].source}: {skipped[-1].reason}).")
     images = Collection(folder, files, skipped)
     places = {key: place for place, key in enumerate(files.values())}
     earlier = {
@@ -60,7 +72,10 @@ def describe(
     parts.clear()
     chosen = transfer.backbone(form, settings, effort)
     used = transfer.Settings(extractor.credit["name"] if extractor else None, chosen.size)
-    return Description(images, earlier, features[[places[key] for key in images.keys]], form, extractor, used)
+    # DINOv2's features are its class token, then its mean patch, which blurs who is whose neighbour.
+    halves = 2 if extractor and is_plain_dinov2(find_weights(chosen.name, listener)) else 1
+    features = features[[places[key] for key in images.keys]]
+    return Description(images, earlier, features, form, extractor, used, features.shape[1] // halves)
 
 
 def _extractor(

@@ -62,7 +62,7 @@ class Labeller:
     def prepare(self, listener: Listener) -> Session:
         """Read and compare the images, which is the slow part."""
         self._described = describe(self.folder, self._dataset, self._settings, self._effort, listener)
-        self._images, likeness = self._described.images, find_likeness(self._described.features, listener)
+        self._images, likeness = self._described.images, find_likeness(self._described.essence, listener)
         self.session = Session(self._images, self._described.earlier, likeness, self._store)
         return self.session
 

@@ -24,7 +24,9 @@ from tellapart.workflows.finishing import Learnt
 from tellapart.workflows.labeller.describing import Description
 from tellapart.workflows.material import Lesson, Material
 
-PENALTY = 1e-4
+PENALTY = 3e-4
+LEAST_SHARE = 0.4  # of the flow that reaches an image, for its guess to be learnt from
+ANSWER_WEIGHT = 5  # beside a guess's 1
 
 # With few images, strong augmentation stands in for the missing ones.
 FIRST = Plan("16k6s 32k3m 64k3 64k3", 400, batch=32, augment=1.4)
@@ -32,7 +34,6 @@ LATER = replace(FIRST, steps=600, batch=64, augment=1.2)
 PASSES = 20  # over the answers, if that takes more steps than the plan's
 MOST_STEPS = 4000
 TRUSTED = (0.5, 0.8)  # in each round, the share of each class's guesses that is learnt from
-ANSWER_WEIGHT = 4  # beside a guess's 1
 HELD_SHARE = 0.2
 
 
@@ -58,16 +59,19 @@ class TransferPupil:
             run.listener(Progress("trying pretrained features", done, len(folds)))
             if len(kept := np.setdiff1d(examples.train, held)):
                 head = self._fit(kept)
-                self.held_out_logits[held] = described.features[course.rows[held]] @ head.weight + head.bias
+                # An answer whose class the others lack would only make the calibration timid. It keeps zeros.
+                held = held[np.isin(examples.labels[held], examples.labels[kept]) | course.fair[held]]
+                self.held_out_logits[held] = described.essence[course.rows[held]] @ head.weight + head.bias
 
     def graduate(self, material: Material) -> Learnt:
         described, lesson, extractor = self._described, self._course.lesson, self._described.extractor
         assert extractor
         head = self._fit(lesson.examples.train)
+        weight = np.pad(head.weight, ((0, extractor.width - described.telling), (0, 0)))
 
         def network(graph: Graph, pixels: str) -> Outputs:
             vectors = extractor.add_to(graph, pixels)
-            return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
+            return Outputs(graph.add("Add", graph.add("MatMul", vectors, weight), head.bias), vectors)
 
         fitted = Fitted(
             network,
@@ -80,14 +84,16 @@ class TransferPupil:
         return Learnt("transfer", Lesson(described.form, examples, lesson.rows), fitted)
 
     def _fit(self, kept: Rows) -> Head:
-        course, features = self._course, self._described.features
+        course, features = self._course, self._described.essence
         examples, guessed = course.lesson.examples, course.unlabelled[:SAMPLE]
         labels = np.full(len(features), UNLABELLED)
         labels[course.rows[kept]] = examples.labels[kept]
         shares = self._spreader.shares(labels, examples.classes, course.ruled_out)[:, guessed]
-        guessed, shares = guessed[shares.any(axis=0)], shares[:, shares.any(axis=0)]
         labels[guessed] = shares.argmax(axis=0)
-        rows = np.concatenate([course.rows[kept], guessed])
+        guessed = guessed[shares.max(axis=0) >= LEAST_SHARE]
+        repeats = min(ANSWER_WEIGHT, 1 + len(guessed) // len(kept))
+        rows = np.concatenate([course.rows[kept].repeat(repeats), guessed])
+        # With one group there are no folds, which would only score the guesses.
         return fit_head(features[rows], labels[rows], examples.classes, np.zeros_like(rows), penalty=PENALTY)
 
 

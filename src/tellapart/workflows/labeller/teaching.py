@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from tellapart.core.dataset import Rows
 from tellapart.core.errors import DataError
-from tellapart.core.events import Note, Progress
+from tellapart.core.events import Note, Progress, ignore
 from tellapart.core.splitting import folds
 from tellapart.labelling.answers import Answers
 from tellapart.labelling.likeness import Likeness
@@ -48,16 +48,10 @@ def teach(
     examples = learnt.lesson.examples
     fair = course.fair if learnt.fitted.held_out_logits is not None else course.fair[examples.validation]
     # The usual advice on a missing threshold is to hold out more, and here that would not help.
-    file, validation, hashes = finish(
-        learnt, material, replace(run, listener=lambda event: None), accept_rate, fair=fair
-    )
+    file, validation, hashes = finish(learnt, material, replace(run, listener=ignore), accept_rate, fair=fair)
     if file.card.thresholds.accept is None:
-        report(
-            Note(
-                f"This model never says `accept`: {fair.sum():,} answers were drawn at random, and they do not "
-                f"show that its surest answers are right {accept_rate:.0%} of the time. Answer more spot checks."
-            )
-        )
+        proof = f"enough spot checks to show that its surest answers are right {accept_rate:.0%} of the time"
+        report(Note(f"This model never says `accept`. That takes {proof}; it has {fair.sum():,}."))
     model = Model(file)
     model.summary = Summary(
         recipe=learnt.recipe,
@@ -114,9 +108,10 @@ def _learn(
     pretrained = TransferPupil(described, likeness, course, parts, run)
 
     ours, theirs, lead = np.empty(0, bool), np.empty(0, bool), 0.0
-    for held in parts[: len(parts) * (len(parts) > 1)]:
+    for held in parts if len(parts) > 1 else ():
         ours = np.append(ours, small.trial(held) == examples.labels[held])
-        theirs = np.append(theirs, pretrained.held_out_logits[held].argmax(axis=1) == examples.labels[held])
+        logits = pretrained.held_out_logits[held]
+        theirs = np.append(theirs, logits.any(axis=1) & (logits.argmax(axis=1) == examples.labels[held]))
         lead = (int(ours.sum()) - int(theirs.sum())) / math.sqrt(max(1, np.sum(ours != theirs)))
         if abs(lead) >= CLEAR_LEAD:
             break
