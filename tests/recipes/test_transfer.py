@@ -76,7 +76,10 @@ def test_rows_in_neither_part_are_not_learnt(folder):
     pixels, rows = shapes(10)[0], np.arange(30)
     examples = Examples(pixels, rows // 10, 3, rows[4:], rows[:2], rows)
     relabelled = replace(examples, labels=np.where(np.isin(rows, [2, 3]), 2, examples.labels))
-    one, other = (transfer.fit(each, transfer.Settings(folder, 42), Run()) for each in (examples, relabelled))
+    one, other = (
+        transfer.fit(each, transfer.Settings(folder, 42, mirror=False), Run())
+        for each in (examples, relabelled)
+    )
     np.testing.assert_array_equal(one.held_out_logits, other.held_out_logits)
 
 

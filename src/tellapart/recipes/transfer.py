@@ -28,7 +28,8 @@ PLANS: dict[Effort, tuple[str, int, int]] = {
 # Small images are held at one of these sides and enlarged inside the network. There are few, so that adding
 # images seldom changes the preparation, which would miss the cache.
 SMALL_SIDES = (32, 64, 96, 128)
-MIRROR_UP_TO = 3000  # images; a second view doubles the time, and gains most where examples are few
+# In images. A second view doubles the time, and gains most where examples are few.
+MIRROR_UP_TO: dict[Effort, int] = {"fast": 0, "normal": 500, "best": 3000}
 RUNGS = (56, 70, 84, 98, 126, 154, 182, 224)  # the sizes that a time budget chooses from
 BASE_FROM = 126  # below this size, the small backbone does more with the same time
 BASE_WORK = 3.7  # its time for an image, as a multiple of the small one's
@@ -74,7 +75,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
     features = extractor.embed(examples.pixels)
     head, mirror = learn(features), False
-    if settings.mirror or (settings.mirror is None and run.effort == "best" and len(rows) <= MIRROR_UP_TO):
+    if settings.mirror or (settings.mirror is None and len(rows) <= MIRROR_UP_TO[run.effort]):
         mirrored = extractor.embed(examples.pixels[:, :, ::-1])
         if keeps_labels(head, mirrored[rows], labels):
             rival = learn(both := (features + mirrored) / 2)
