@@ -273,3 +273,20 @@ def test_public_samples(shared_data, tmp_path):
     )
     assert label_texts(table) == label_texts(binary)[:10]
     assert (table.originals == binary.originals[:10]).all()
+
+
+def test_a_cut_gzipped_tfrecord_gives_the_record_and_the_offset(tmp_path):
+    packed = gzip.compress(tfrecord([{"image_raw": noise(100, 100).tobytes()}] * 3), compresslevel=0)
+    with pytest.raises(DataError, match=r"cut short.*record 3, at offset 200\d\d"):
+        read(save(tmp_path, "a", packed[:-500]))
+
+
+def test_class_names_that_end_in_their_number_stay_apart(tmp_path):
+    names = save(tmp_path, "names.txt", b"digit 0\ndigit 1\ndigit 2\n")
+    assert labels(save(tmp_path, "a", RECORDS), classes=names) == [f"digit {label}" for label in LABELS]
+
+
+def test_an_npy_takes_its_own_labels(tmp_path):
+    for name, array in {"x": IMAGES, "y": NUMBERS, "data": IMAGES, "labels": NUMBERS + 5}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+    assert (labels(tmp_path / "x.npy"), labels(tmp_path / "data.npy")[0]) == (LABELS, "5")

@@ -37,7 +37,9 @@ def test_clutter_is_ignored_and_other_files_are_named(tmp_path):
         {"1": "1", "2": "2", "10": "10"},
         {"bus": "bus", "car": "car", "train": "train"},
         {"bus": "bus", "test": "test", "train": "train"},
-        {"bus": "bus", "train/diesel": "train", "train/steam": "train"},
+        {"bus": "bus", "car": "car", "train/diesel": "train", "train/steam": "train"},
+        {"new": "", "train/a": "a", "train/b": "b"},
+        {"bus": "bus", "test/bus": "bus 2", "test/train": "train 2", "train": "train"},
         {"Train/a": "a", "test/b": "b 2", "valid/a": "a 1"},
         {"all/test_set/a": "a 2", "all/training_set/a": "a", "all/training_set/b": "b"},
         {"fruit_test/a": "a 2", "fruit_train/a": "a", "fruit_train/b": "b"},
@@ -167,3 +169,8 @@ def test_reading_one_image_imports_little(tmp_path):
     script += "import tellapart.formats, tellapart.imaging.batches; tellapart.formats.read(sys.argv[1])\n"
     script += "assert not {'pyarrow', 'google.protobuf', 'chardet', 'tarfile', 'cv2'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script, put(tmp_path, "a.png") / "a.png"], check=True)
+
+
+def test_a_member_past_the_depth_limit_is_skipped(tmp_path):
+    dataset = read(zipped(tmp_path / "a.zip", {"a/1.png": PNG, "b/" * 30_000 + "1.png": PNG}))
+    assert (len(dataset), "64 folders deep" in dataset.skipped[0].reason) == (1, True)

@@ -144,3 +144,27 @@ def test_a_table_for_spreadsheets_keeps_formulas_as_text(tmp_path):
         tmp_path / "t.csv"
     ).read_bytes() == "\ufefffile,label\r\n'=a.png,'@猫\r\nb.png,-1\r\nc.png,''=x\r\n".encode()
     assert labels(tmp_path / "t.csv") == ["@猫", "-1", "'=x"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ["猫", "狗"]),
+        ("gbk", ["乗", "表情"]),  # the first ends in a backslash's byte
+        ("gbk", [f"{letter}类" for letter in "ABCDEFGHIJ"]),
+        ("cp1252", ["Größe", "Käse"]),
+        ("cp1252", ["maçã", "coração"]),
+    ],
+)
+def test_a_few_labels_repeated_in_a_code_page(folder, encoding, names):
+    text = "".join(f"img (1).png {name}\n" for name in names * 20)
+    assert labels(listing(folder, text, encoding=encoding)) == names * 20
+
+
+def test_an_odd_cell_does_not_undo_the_split(folder):
+    text = "file,label,split\nimg (1).png,a,\nimg (2).png,b,train\nsub/3.png,a,test\n"
+    assert read(listing(folder, text)).parts.tolist() == [0, 0, 2]
+
+
+def test_labels_of_0_and_1_beside_a_flag_are_not_one_hot(folder):
+    assert labels(listing(folder, "file,label,hard\nimg (1).png,0,0\nimg (2).png,1,0\n")) == ["0", "1"]

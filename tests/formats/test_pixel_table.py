@@ -107,6 +107,9 @@ def test_a_workbook(tmp_path):
         indexed(FLAT),
         [["", *NAMES], *indexed(FLAT)],
         [["id", *NAMES], *indexed(FLAT)],
+        [["", *NAMES], *indexed(FLAT[:6]), *indexed(FLAT[6:])],
+        [["", *NAMES], *([f"img{number}", *row] for number, row in enumerate(FLAT))],
+        [[*NAMES, "__index_level_0__"], *([*row, number] for number, row in enumerate(FLAT))],
     ],
 )
 def test_a_table_without_labels_loses_no_row(save, rows):
@@ -203,3 +206,7 @@ def test_damage_gives_images_or_a_clear_error(tmp_path_factory, place, removed, 
         assert "damaged.csv" in str(error)
     else:
         assert sum(np.array_equal(a[..., 0], b) for a in pixels for b in IMAGES) >= len(IMAGES) - 2
+
+
+def test_labels_in_exponent_notation(save):
+    assert labels(save(text([f"{label}E+00", *row] for label, *row in FIRST))) == LABELS

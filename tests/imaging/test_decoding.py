@@ -123,3 +123,10 @@ def test_public_samples(shared_data):
             assert (pixels == suite[name.replace("basi", "basn")]).all()
     photos = [decode(data, (100, 100)).astype(int) for name, data in files.items() if "Landscape" in name]
     assert [np.abs(photo - photos[0]).mean() < 5 for photo in photos] == [True] * 8
+
+
+def test_half_a_jpeg_filled_up_with_zeros_is_refused():
+    data = encoded(noise(64, 64, 3), "JPEG")
+    assert decode(data + bytes(99)).shape == (64, 64, 3)
+    with pytest.raises(DataError, match="cut short"):
+        decode(data[: len(data) // 2] + bytes(len(data)))

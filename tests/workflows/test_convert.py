@@ -1,3 +1,5 @@
+import os
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -150,3 +152,41 @@ def test_the_command(run_cli, tmp_path):
     assert "t.idx.classes.json" in run_cli("convert", "t.npz", "t.idx").out
     assert run_cli("inspect", "t.idx", "--no-suspects", "--json").json["classes"] == {"b": 1}
     assert [run_cli("convert", "data", name).status for name in ("t.npz", "t.pdf")] == [1, 2]
+
+
+def test_idx_files_side_by_side_keep_their_own_labels(tmp_path):
+    names = ["a.idx", "a.idx.gz", "data.idx", "x.idx", "images.idx"]
+    for number, name in enumerate(names):
+        convert(noise(1, 4, 4), tmp_path / name, labels=[number])
+    assert [labels(tmp_path / name) for name in names] == [[digit] for digit in "01234"]
+    with pytest.raises(UsageError, match="being read"):
+        convert(tmp_path / "a.idx", tmp_path / "a-labels.idx", overwrite=True)
+
+
+def test_class_names_are_found_from_a_part_or_a_wrapping_zip(tmp_path):
+    data = read(put(tmp_path / "data", "train/a/1.png", "test/a/1.png"))
+    convert(replace(data, classes=("a/b",)), tmp_path / "out")
+    archive = shutil.make_archive(tmp_path / "other", "zip", tmp_path, "out")
+    assert read(archive).classes == read(tmp_path / "out/test").classes == ("a/b",)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links, and a colon in a name")
+def test_outputs_under_a_colon_or_behind_a_link(tmp_path):
+    data = put(tmp_path / "12:30", "images/1.png")
+    (data / "list.txt").write_text("1.png a\n")
+    with pytest.raises(UsageError, match="being read"):
+        convert(data / "list.txt", data / "images", overwrite=True)
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "link").symlink_to("disk")
+    convert(data, tmp_path / "link")
+    assert labels(tmp_path / "disk") == ["a"]
+
+
+def test_hidden_files_and_the_current_folder_are_not_replaced(tmp_path, monkeypatch):
+    with pytest.raises(OutputError, match="more than a dataset"):
+        convert(digits(3), put(tmp_path / "out", "a/1.png", "a/.secret"), overwrite=True)
+    with pytest.raises(OutputError, match="Cannot write"):
+        convert(digits(3), tmp_path / ("a" * 300 + ".npz"))
+    monkeypatch.chdir(put(tmp_path / "here", "a/1.png"))
+    with pytest.raises(OutputError, match="current folder"):
+        convert(digits(3), ".", overwrite=True)

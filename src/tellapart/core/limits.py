@@ -6,6 +6,7 @@ MAX_RECORD_BYTES = 512 * 2**20  # one image file, TFRecord record or label list
 MAX_COLUMNS = 1_000_000  # 512 x 512 in colour fits
 MAX_LINE_BYTES = 32 * 2**20
 MAX_CLASSES = 50_000
+MAX_DEPTH = 64  # folders inside each other
 
 # Compressed data may grow to FREE_EXPANSION_BYTES at any ratio, and past it to MAX_EXPANSION times its size.
 MAX_EXPANSION = 150

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple
 
+from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.building import stem
 from tellapart.formats.nodes import Member, Node
 
@@ -19,7 +20,7 @@ def tree(archive: Node, entries: Iterable[Entry]) -> Node:
 
     def folder(path: str) -> Member:
         if path not in folders:
-            parent, steps = root, path.split("/")
+            parent, steps = root, path.split("/", MAX_DEPTH + 1)
             for depth, name in enumerate(steps, 1):
                 inner = "/".join(steps[:depth])
                 parent = folders.get(inner) or folders.setdefault(

@@ -105,11 +105,10 @@ def minus_one_as_none(labels: list[str]) -> list[str]:
     return ["" if label == "-1" else label for label in labels]
 
 
-def column_parts(cells: Sequence[str]) -> list[Part] | None:
-    """The parts that a column names, if that is what it holds."""
-    named = {cell: part_named(cell) for cell in set(cells)}
-    parts = {cell: part for cell, part in named.items() if part is not None}
-    return [parts[cell] for cell in cells] if len(parts) == len(named) else None
+def column_parts(cells: Sequence[str]) -> list[Part]:
+    """A cell that names no part counts as train, so that it cannot undo the rest of the split."""
+    parts = {cell: part_named(cell) or Part.TRAIN for cell in set(cells)}
+    return [parts[cell] for cell in cells]
 
 
 def in_part(dataset: Dataset, part: Part | None) -> Dataset:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.parts import part_named
 from tellapart.formats.text import decode_text
 
 # `convert` writes these: a JSON object from each stored label to its class, or to "" for no label.
@@ -22,7 +24,10 @@ SIDE_NAME = "tellapart" + SIDE_SUFFIX  # inside a folder
 
 def side_file(node: Node) -> Node | None:
     if node.is_folder:
-        return node.find(SIDE_NAME)
+        # It may lie in the one folder that wraps the data, or above the one part that was given.
+        inside = [child for child in node.children() if child.is_folder]
+        near = [node, *inside * (len(inside) == 1), *[node.parent] * (part_named(node.name) is not None)]
+        return next(filter(None, (folder.find(SIDE_NAME) for folder in near)), None)
     other = node.name.removesuffix(".gz") if node.name.endswith(".gz") else f"{node.name}.gz"
     find = node.parent.find
     # If the file was packed or unpacked since it was written, its side file has the former name.
@@ -36,7 +41,7 @@ def side_file_content(stored: Sequence[str], names: Sequence[str]) -> bytes:
 def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> Dataset:
     """Apply the names from `--classes`, or else those in the side file of `node`."""
     if options.classes is None:
-        side = side_file(node) if node else None
+        side = side_file(node) if node and dataset.classes else None
         return rename(dataset, _load(side, dataset.classes, None)) if side else dataset
     if node is not None:  # the names are applied once, to the whole
         return dataset
@@ -56,7 +61,7 @@ def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> D
 
 def rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
     """The classes keep their order. One that is named "" loses its label, and two with one name merge."""
-    renamed = [names.get(label, label) for label in dataset.classes]
+    renamed = [unicodedata.normalize("NFC", names.get(label, label)) for label in dataset.classes]
     classes = tuple(name for name in dict.fromkeys(renamed) if name)
     places = {name: place for place, name in enumerate(classes)}
     moves = np.array([*(places.get(name, UNLABELLED) for name in renamed), UNLABELLED], np.intp)
@@ -84,10 +89,11 @@ def _from_lines(lines: list[str], labels: Sequence[str]) -> dict[str, str]:
         matches = [match for line in lines if (match := re.fullmatch(form, line))]
         names = {match["label"]: match["name"].strip('"') for match in matches}
         from_one = len(matches) == len(lines) and "0" in labels and "0" not in names and "1" in names
-        if len(names) == len(matches) >= max(2, len(lines) - 1):  # one line may be a header
+        # "digit 0" and "digit 1" are whole names. One line may be a header.
+        if len(set(names.values())) == len(matches) >= max(2, len(lines) - 1):
             if set(labels) <= names.keys():
                 return names
-            if from_one and len(set(names.values())) == len(names):
+            if from_one:
                 return _numbered(list(names.values()), labels)
     if len(lines) == 1 < len(labels):
         lines = re.split(r"\s*[,;\t]\s*" if re.search(r"[,;\t]", lines[0]) else r"\s+", lines[0])

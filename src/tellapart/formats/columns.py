@@ -80,7 +80,7 @@ def tidy_labels(labels: list[str]) -> list[str]:
     plain = {label: label.translate(_INVISIBLE).strip() for label in set(labels)}
     labels = list(map(plain.__getitem__, labels))
     distinct = set(labels) - {""}
-    if not all(re.fullmatch(r"-?\d{1,9}[.,](0+|\d+[eE]\+\d\d)", label) for label in distinct):
+    if not all(re.fullmatch(r"-?\d{1,9}([.,]0+|([.,]\d+)?[eE]\+\d\d)", label) for label in distinct):
         return labels
     numbers = {label: float(label.replace(",", ".")) for label in distinct}
     if len(set(numbers.values())) < len(numbers) or not all(map(float.is_integer, numbers.values())):

@@ -9,7 +9,7 @@ from tellapart.formats.building import in_part, join
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import family, part_named, part_within
-from tellapart.formats.table import Format, head_of, recognise
+from tellapart.formats.table import Format, labels_file_of
 from tellapart.formats.walking import Contents, Found
 
 Reader = Callable[[Node, ReadOptions], Dataset]
@@ -35,7 +35,7 @@ def read_data_files(
     if not files:
         return None
     dataset = join(top, [in_part(read_file(found.node, options), _part(found)) for found in files])
-    labels = (_labels_file(found.node, options) for found in files)
+    labels = (labels_file_of(found.node, options) for found in files)
     return dataset, [*(found.node for found in files), *filter(None, labels)]
 
 
@@ -44,12 +44,6 @@ def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:
         return not hasattr(format.module, "holds_pixels") or format.module.holds_pixels(found.node, options)
     except DataError:
         return False
-
-
-def _labels_file(node: Node, options: ReadOptions) -> Node | None:
-    format = recognise(head_of(node))
-    find = getattr(format and format.module, "labels_file", None)
-    return find(node, options) if find else None
 
 
 def _is_packed_copy(found: Found, sources: set[str]) -> bool:

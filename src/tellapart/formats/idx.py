@@ -44,7 +44,9 @@ def read(node: Node, options: ReadOptions) -> Dataset:
 
 
 def labels_file(node: Node, options: ReadOptions) -> Node | None:
-    return labels_beside(node, IDX, lambda other: holds_pixels(other, options))
+    return labels_beside(
+        node, IDX, companions(Path(node.name))[0].name, lambda other: holds_pixels(other, options)
+    )
 
 
 def _first_column(labels: NDArray[Any]) -> NDArray[Any]:

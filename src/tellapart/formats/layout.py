@@ -22,8 +22,12 @@ def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
     """The place of the images at the end of each way, and notes on what was assumed."""
     inner = _unwrapped({way: way for way in ways})
     tops = _by_top(inner)
-    parts = _part_folders(tops)
-    if parts:
+    if held_out := _parts_beside_classes(tops):
+        places = {way: Place(_label(rest)) for way, rest in inner.items()}
+        for top, part in held_out.items():
+            places |= {way: Place(_label(rest), part) for way, rest in tops[top].items()}
+        return places, []
+    if parts := _part_folders(tops):
         return _parts_then_classes(inner, tops, parts)
     below = [way[1:] for way in inner.values() if way]
     if len(tops) > 1 and all(way and part_named(way[0]) is not None for way in below):
@@ -68,6 +72,16 @@ def _is_chain(ways: dict[Way, Way]) -> bool:
     return len(set(ways.values())) == 1
 
 
+def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
+    """`test/` with `cat/` and `dog/` in it, beside `cat/` and `dog/` themselves."""
+    parts = {
+        name: part for name in tops if (part := part_named(name)) is not None and _subfolders(tops[name])
+    }
+    classes = {name for name in tops if part_named(name) is None and _label((name,))}
+    repeated = all(_subfolders(tops[name]) & classes for name in parts)
+    return parts if repeated and Part.TRAIN not in parts.values() else {}
+
+
 def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
     """Top folders that are parts. `train/` beside `bus/` and `car/` is a class."""
     sorted_inside = {name for name, ways in tops.items() if _subfolders(ways)}
@@ -84,7 +98,8 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
         return named if several and not others else {}
     classes = set().union(*(_subfolders(tops[name]) for name in named))
     alike = all(_subfolders(tops[name]) and _subfolders(tops[name]) <= classes for name in others)
-    return named if several or (alike and len(classes) > 1) or not others else {}
+    strays = len(others) < len(classes) and not any(() in tops[name].values() for name in named)
+    return named if several or (alike and len(classes) > 1) or strays or not others else {}
 
 
 def _parts_then_classes(

@@ -7,6 +7,7 @@ from tellapart.formats import columns
 from tellapart.formats.building import column_parts
 from tellapart.formats.list_cells import is_image_name, split_list
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.parts import part_named
 
 Column = list[str]
 
@@ -28,9 +29,7 @@ def parse_list(text: str, where: str, options: ReadOptions) -> Rows:
     by_column = [list(cells) for cells in zip(*table.values(), strict=True)]
     name = _name_column(by_column, header)
     free = [column for column, cells in enumerate(by_column) if column != name and any(cells)]
-    # A lone column of "train" and "test" holds labels, unless its name says otherwise.
-    possible = free if len(free) > 1 else [column for column in free if column == columns.part_column(header)]
-    part = next((column for column in possible if column_parts(by_column[column])), None)
+    part = _part_column(by_column, free, header)
     labels, remark = _labels(by_column, [column for column in free if column != part], header, where, options)
     parts = None if part is None else column_parts(by_column[part])
     if parts is None:
@@ -55,6 +54,18 @@ def _name_column(by_column: list[Column], header: list[str]) -> int:
     return max(range(len(by_column)), key=lambda column: (counts[column], len(set(by_column[column]))))
 
 
+def _part_column(by_column: list[Column], free: list[int], header: list[str]) -> int | None:
+    """A lone column of "train" and "test" holds labels, unless its name says otherwise."""
+    named = columns.part_column(header)
+    if named is not None and any(part_named(cell) is not None for cell in set(by_column[named])):
+        return named
+    return next((column for column in free if len(free) > 1 and _are_parts(by_column[column])), None)
+
+
+def _are_parts(cells: Column) -> bool:
+    return all(part_named(cell) is not None for cell in set(cells))
+
+
 def _labels(
     by_column: list[Column], free: list[int], header: list[str], where: str, options: ReadOptions
 ) -> tuple[Column, str]:
@@ -63,9 +74,11 @@ def _labels(
     if options.label_column is not None:
         column = columns.chosen_column(options, header, len(by_column), where)
         return none if column is None else by_column[column], ""
-    if header and len(free) > 1 and (marked := _marked({header[each]: by_column[each] for each in free})):
+    known = columns.label_column(header)
+    marked = _marked({header[each]: by_column[each] for each in free}) if header and len(free) > 1 else None
+    if marked and (known is None or all(marked)):  # a class may be named "y", but a label may be 0 or 1
         return marked, "each class has a column of 0 and 1"
-    if (known := columns.label_column(header)) is not None:
+    if known is not None:
         return by_column[known], f'the labels are in the column "{header[known]}"' * (len(free) > 1)
     if header or len(free) > 1:
         free = [each for each in free if not _is_index(by_column[each], header[each] if header else "")]
@@ -90,5 +103,6 @@ def _is_index(cells: Column, name: str) -> bool:
 def _without_parts(labels: Column) -> tuple[Column, list[Part] | None]:
     """In lines of `file label part`, the last word is no piece of the label."""
     halves = [label.rsplit(None, 1) for label in labels]
-    parts = column_parts([pair[1] for pair in halves]) if all(len(pair) == 2 for pair in halves) else None
-    return ([pair[0] for pair in halves], parts) if parts and len(set(parts)) > 1 else (labels, None)
+    last = [pair[1] if len(pair) == 2 else "" for pair in halves]
+    parts = column_parts(last) if _are_parts(last) else []
+    return ([pair[0] for pair in halves], parts) if len(set(parts)) > 1 else (labels, None)

@@ -60,7 +60,8 @@ def holds_pixels(node: Node, options: ReadOptions) -> bool:
 def labels_file(node: Node, options: ReadOptions) -> Node | None:
     if len(_arrays(node)) > 1:
         return None
-    return labels_beside(node, NPZ, lambda other: any(array.is_images for array in _arrays(other)))
+    usual = re.sub(r"(?<![a-z])x(?![a-z])", "y", node.name.lower())
+    return labels_beside(node, NPZ, usual, lambda other: any(array.is_images for array in _arrays(other)))
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
@@ -193,7 +194,6 @@ def write(export: Export, path: Path) -> None:
     named = export.names(export.numbers) is not None or UNLABELLED in dataset.labels[export.rows]
     numbers = np.array([*(range(len(dataset.classes)) if named else export.numbers), UNLABELLED], np.int64)
     height, width, channels = export.shape
-
     shape = (height, width) if channels == 1 else export.shape
     with zipfile.ZipFile(path, "w") as archive:
 

@@ -11,14 +11,16 @@ from tellapart.imaging.signatures import is_web_page
 _ROLE = r"images?|imgs?|labels?|lbls?|data|targets?|idx\d?|ubyte|\.gz$|(?<![a-z])[xy](?![a-z])"
 
 
-def labels_beside(images: Node, format: Format, holds_pixels: Callable[[Node], bool]) -> Node | None:
-    """The file whose name differs only as `labels-idx1` does from `images-idx3`, or `y` from `x`."""
+def labels_beside(
+    images: Node, format: Format, usual: str, holds_pixels: Callable[[Node], bool]
+) -> Node | None:
+    """The file named `usual`, or else one that differs from the images as `labels` does from `data`."""
     folder, key = images.parent, _key(images.name)
     if _key(folder.name) == key != "":  # Windows unpacks each file into a folder of its own name
         folder = folder.parent
     with reasons(folder.source):
         alike = [node for node in folder.children() if _key(node.name) == key]
-        alike.sort(key=lambda node: node.is_folder)
+        alike.sort(key=lambda node: (node.is_folder, node.name.lower() != usual.lower()))
         alike = [inner for node in alike for inner in (node.children() if node.is_folder and key else [node])]
     for node in alike:
         if node.is_folder or node.name == images.name or _key(node.name) != key:

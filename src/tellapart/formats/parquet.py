@@ -26,13 +26,16 @@ from tellapart.formats.storage import OnDemand, Span, Store, check_expansion
 from tellapart.formats.text_file import read_store
 
 _BATCH_BYTES = 2**24
+# Repeats are stored once, so the sizes that a file states say little about what they unpack to.
+_ROW_BYTES = 64
+_IMAGES_AT_ONCE = 32
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
     store = Store.of(node)
     with reasons(node.source):
         file = pq.ParquetFile(store.open(), buffer_size=2**20, pre_buffer=False)
-        check_expansion(_unpacked_bytes(file), store.size)
+        check_expansion(_unpacked_bytes(file) + _ROW_BYTES * file.metadata.num_rows, store.size)
         image, classes = _image_column(file.schema_arrow), _class_names(file.schema_arrow)
         plain = _as_csv(file) if image is None else None
     if plain is not None:  # a column for each pixel, or a list of paths
@@ -64,9 +67,9 @@ def _unpacked_bytes(file: Any) -> int:
     return sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
 
 
-def _batches(file: Any, names: list[str] | None = None) -> Iterator[Any]:
+def _batches(file: Any, names: list[str] | None = None, most: int = 1024) -> Iterator[Any]:
     rows = _BATCH_BYTES * file.metadata.num_rows // max(1, _unpacked_bytes(file))
-    return file.iter_batches(min(max(1, rows), 1024), columns=names, use_threads=False)
+    return file.iter_batches(min(max(1, rows), most), columns=names, use_threads=False)
 
 
 def _image_column(schema: Any) -> str | None:
@@ -121,7 +124,7 @@ def _images(
     items: list[Node | Span] = []
     shapes = set()  # of images that are arrays of numbers
     with reasons(node.source):
-        for batch in _batches(file, [column] if column else None):
+        for batch in _batches(file, [column] if column else None, _IMAGES_AT_ONCE):
             for value in batch.column(0).to_pylist():
                 if isinstance(value, list):
                     shapes.add(np.shape(value))

@@ -5,7 +5,6 @@ import re
 from tellapart.core.dataset import Part
 
 PART_NAMES = {Part.TRAIN: "train", Part.VALIDATION: "validation", Part.TEST: "test"}
-PART_COLUMNS = ("split", "part", "usage", "set", "subset", "dataset", "data set", "partition")
 
 _WORDS = {
     Part.TRAIN: "train training 训练 訓練",

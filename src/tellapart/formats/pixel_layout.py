@@ -96,7 +96,7 @@ def _roles(
     if label is None and options.label_column is None:
         label, pixels = guess_label(data, pixels, lambda count: _fits(count, shape), where)
         if label is None:  # pandas writes labels that were its index under no name
-            label = next((each for each in named if not header[each] and not counts_rows(data, each)), None)
+            label = next((each for each in named if not header[each] and _repeats_words(data, each)), None)
         guessed = label is not None
     pixels = [column for column in pixels if column != label]
     if not _fits(len(pixels), shape) and _fits(len(pixels) - 1, shape) and counts_rows(data, pixels[0]):
@@ -105,6 +105,12 @@ def _roles(
         raise DataError(f"{where} has no pixel columns. Their names should hold numbers, as pixel0 does.")
     part = columns.part_column([header[column] for column in named])
     return _in_order(pixels, header), label, None if part is None else named[part], shape, guessed
+
+
+def _repeats_words(data: list[Cells], column: int) -> bool:
+    """An index of numbers may repeat too, once frames have been joined."""
+    cells = [row[column] for row in data]
+    return len(set(cells)) < len(cells) and not count_numbers(cells)
 
 
 def _is_data(cells: Cells, above: Sequence[Cells]) -> bool:
@@ -151,7 +157,9 @@ def _header(cells: Cells, data: list[Cells], where: str, options: ReadOptions) -
 
 
 def _is_pixel_name(name: str) -> bool:
-    return any(map(str.isdigit, name)) and not name.lower().startswith(("unnamed", "label", "class"))
+    return any(map(str.isdigit, name)) and not name.lower().startswith(
+        ("unnamed", "__index", "label", "class")
+    )
 
 
 def _fits(count: int, shape: tuple[int, ...] | None) -> bool:

@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_RECORD_BYTES
-from tellapart.formats.storage import Store, is_record_header, masked_crc
+from tellapart.formats.nodes import Node, reasons
+from tellapart.formats.storage import Store, compression_of, is_record_header, masked_crc, pieces
 
 HEADER_BYTES, _FOOTER_BYTES = 12, 4
 
@@ -19,6 +21,23 @@ class Record(NamedTuple):
 
     def fault(self, problem: str) -> DataError:
         return DataError(f"{self.where}: record {self.number}, at offset {self.offset}, {problem}.")
+
+
+def unpacked(node: Node) -> Store:
+    """The file's content. If it cannot be decompressed to its end, the message says how far it got."""
+    if not compression_of(node.read(16)):
+        return Store.of(node)
+    store, number, offset = Store(), 1, 0
+    try:
+        with reasons(node.source):
+            for piece in pieces(node):
+                store.add(piece)
+    except DataError as error:
+        with suppress(DataError):
+            for record in records(store, node.source):
+                number, offset = number + 1, offset + HEADER_BYTES + len(record.payload) + _FOOTER_BYTES
+        raise DataError(f"{error} Reading stopped at record {number}, at offset {offset}.") from error
+    return store
 
 
 def records(store: Store, where: str) -> Iterator[Record]:

@@ -69,8 +69,9 @@ def pieces(node: Node, step: int = _STEP) -> Generator[bytes, None, None]:
         if compression == "zlib":
             stream = _inflate(raw, step)
         else:
-            file = import_module(compression).open(raw) if compression else raw
-            stream = iter(lambda: file.read(step), b"")
+            # `read1` gives what comes before a fault, where `read` would drop it.
+            read = import_module(compression).open(raw).read1 if compression else raw.read
+            stream = iter(lambda: read(step), b"")
         unpacked = 0
         for piece in stream:
             unpacked += len(piece)

@@ -16,6 +16,7 @@ from importlib import import_module
 from types import ModuleType
 
 from tellapart.formats.nodes import Node
+from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import is_record_header, pieces
 from tellapart.imaging.signatures import image_kind, is_web_page
 
@@ -69,10 +70,19 @@ FOLDER = Format("class folders", "class_folders", lambda head: False, r"^[^.]*$|
 FORMATS = (TFRECORD, IMAGE, IDX, NPZ, PARQUET, WORKBOOK, ZIP, TAR, TEXT, PIXEL_TABLE, LABEL_LIST, FOLDER)
 
 
-def head_of(node: Node) -> bytes:
-    with closing(pieces(node, _HEAD_BYTES)) as stream:
-        return next(stream, b"")
+def head_of(node: Node, size: int = _HEAD_BYTES) -> bytes:
+    head = b""
+    with closing(pieces(node, size)) as stream:
+        while len(head) < size and (piece := next(stream, b"")):
+            head += piece
+    return head
 
 
 def recognise(head: bytes) -> Format | None:
     return next((format for format in FORMATS if format.starts(head)), None)
+
+
+def labels_file_of(node: Node, options: ReadOptions) -> Node | None:
+    format = recognise(head_of(node))
+    find = getattr(format and format.module, "labels_file", None)
+    return find(node, options) if find else None

@@ -4,24 +4,19 @@ import re
 
 from tellapart.core.errors import DataError
 
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+_NOT_ASCII = re.compile(rb"(?:[\x80-\xff][@-\xff]?)++")  # a character's second byte may look like a letter
 
 
 def encoding_of(data: bytes, asked: str | None) -> str:
-    if asked:
-        return asked
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"
+    # chardet expects prose. A few labels, repeated among file names, mislead it, so it sees each once.
+    runs = dict.fromkeys(_NOT_ASCII.findall(data))
+    sample = data if b"\0" in data else b"".join(run + b" " for run in runs)
+    if asked or not sample:
+        return asked or "utf-8"
     import chardet
 
-    # A few class names are too little text to tell code pages apart, so the detector is offered only one.
-    # Chinese characters are pairs of high bytes; Western accents mostly stand alone.
-    runs = re.findall(rb"[\x80-\xff]+", data[:200_000])
-    page = "cp1252" if 3 * sum(len(run) == 1 for run in runs) > len(runs) else "gb18030"
-    found = chardet.detect(
-        data, include_encodings=[*_UNICODE, page], no_match_encoding=page, max_bytes=len(data)
-    )
-    return found["encoding"] or "utf-8"
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def decode_text(data: bytes, asked: str | None, source: str) -> str:

@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from contextlib import closing
 from dataclasses import replace
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.storage import Store, pieces
+from tellapart.formats.storage import Store
+from tellapart.formats.table import head_of
 from tellapart.formats.text import encoding_of, not_text
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
@@ -33,8 +33,7 @@ def read_store(node: Node, store: Store, options: ReadOptions) -> Dataset:
 
 
 def holds_pixels(node: Node, options: ReadOptions) -> bool:
-    with closing(pieces(node, _HEAD_BYTES)) as stream:
-        return is_pixel_table(next(stream, b"").replace(b"\0", b""))
+    return is_pixel_table(head_of(node, _HEAD_BYTES).replace(b"\0", b""))
 
 
 def is_pixel_table(head: bytes) -> bool:

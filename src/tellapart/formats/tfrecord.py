@@ -18,14 +18,14 @@ from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.record_images import SIZE_KEYS, RecordImages
-from tellapart.formats.records import Record, framed, records
+from tellapart.formats.records import Record, framed, records, unpacked
 from tellapart.formats.storage import Store, open_packed
 
 _PART_KEY = "split"
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
-    store = Store.of(node)
+    store = unpacked(node)
     examples = _examples(store, node.source)
     first = next(examples)
     images = RecordImages(store, *first, options)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from tellapart.core.dataset import Skipped
 from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.class_names import SIDE_SUFFIX
 from tellapart.formats.nodes import Node
 from tellapart.formats.table import IMAGE, Format, head_of, recognise
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
-
-_DEEPEST = 64
 
 
 class Found(NamedTuple):
@@ -26,7 +25,7 @@ class Contents:
     skipped: list[Skipped] = field(default_factory=list)
 
 
-def walk(top: Node, deepest: int = _DEEPEST) -> Contents:
+def walk(top: Node, deepest: int = MAX_DEPTH) -> Contents:
     """A file with an image's suffix is not opened here; if it is something else, decoding says so."""
     contents = Contents()
 

@@ -35,25 +35,28 @@ def targets(path: Path, format: Format) -> list[Path]:
 
 
 def check_targets(paths: list[Path], overwrite: bool) -> None:
+    if os.path.realpath(paths[-1]) == os.path.realpath(os.curdir):
+        raise OutputError(f"{paths[-1]} is the current folder, which cannot be replaced. Name a new folder.")
     for path in reversed(paths):
         if not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir())):
             continue
         if not overwrite:
             raise OutputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
-        foreign = (
-            [found for found, kind in walk(DiskNode(str(path))).others if kind is not IDX]
-            if path.is_dir()
-            else []
-        )
-        if foreign or (path.is_dir() and any(child.is_dir() for child in path.glob(".*"))):
+        if path.is_dir() and _holds_more_than_data(path):
             raise OutputError(
                 f"{path} holds more than a dataset, so it is not replaced. Choose another name."
             )
 
 
+def _holds_more_than_data(folder: Path) -> bool:
+    if any(not path.name.startswith((".DS_Store", "._")) for path in folder.rglob(".*")):
+        return True
+    return any(kind is not IDX for _, kind in walk(DiskNode(str(folder))).others)
+
+
 def protect(paths: list[Path], inputs: Iterable[str | Path]) -> None:
     """Refuse to replace an input, or a folder that holds one."""
-    taken = [path.resolve() for path in paths if path.exists()]
+    taken = [path.resolve() for path in paths if os.path.lexists(path)]
     for given in map(Path, inputs) if taken else ():
         places = {given.resolve(), given.parent.resolve() / given.name}
         if any(place.is_relative_to(path) for path in taken for place in places):

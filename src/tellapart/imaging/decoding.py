@@ -118,6 +118,8 @@ def _open(data: bytes) -> Image.Image:
         if not data:
             raise DataError("the file is empty")
         raise DataError("a web page, not an image" if is_web_page(data) else "not an image of a known kind")
+    if kind == "JPEG":
+        data = data.rstrip(b"\0")  # an unfinished copy may be filled up with zeros, which would decode
     if kind == "HEIF":
         _enable_heic()
     image = Image.open(io.BytesIO(data), formats=[kind])

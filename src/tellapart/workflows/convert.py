@@ -14,8 +14,10 @@ from tellapart.core.events import Listener, Note, ignore
 from tellapart.core.limits import MAX_PIXELS
 from tellapart.formats import ReadOptions, writing
 from tellapart.formats.export import Export
+from tellapart.formats.nodes import DiskNode
 from tellapart.formats.parts import PART_NAMES, part_named
-from tellapart.formats.table import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format
+from tellapart.formats.storage import OnDemand
+from tellapart.formats.table import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format, labels_file_of
 from tellapart.imaging.batches import shapes_of
 from tellapart.imaging.preparation import Preparation
 from tellapart.workflows.inputs import is_path, open_data
@@ -55,13 +57,14 @@ def convert(
     if tf1 and format is not TFRECORD:
         raise UsageError(f"--tf1 is a layout of TFRecord, but {output} does not end in .tfrecord.")
     sides = _sides(_TF1_SIDE if tf1 and size is None else size)
-    path = path if path.name not in ("", "..") else path.resolve()
+    if path.name in ("", "..") or (format is FOLDER and os.path.islink(path)):  # noqa: PTH114 (never raises)
+        path = path.resolve()
     targets = writing.targets(path, format)
     if is_path(data):
         _keep_apart(Path(data), targets, format)
     writing.check_targets(targets, overwrite)
     dataset = open_data(data, labels, reading, listener)
-    writing.protect(targets, _files_read(dataset, reading))
+    writing.protect(targets, _files_read(data, dataset, reading))
     rows = _rows(dataset, part)
     preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
     export = Export(
@@ -101,13 +104,17 @@ def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
         )
 
 
-def _files_read(dataset: Dataset, options: ReadOptions) -> set[str | Path]:
-    """A source is a file, or a file followed by a colon and a place in it."""
-    files: set[str | Path] = {options.classes} if isinstance(options.classes, str | Path) else set()
-    for source in dataset.sources:
-        colon = source.find(":", 2)  # past a drive letter
-        files.add(source if colon < 0 else source[:colon])
-    return files
+def _files_read(data: Any, dataset: Dataset, options: ReadOptions) -> list[str | Path]:
+    """What was read besides `data` itself: listed or linked images, a file of labels, and one of names."""
+    items = [*dataset.originals.items] if isinstance(dataset.originals, OnDemand) else []
+    if (
+        is_path(data)
+        and Path(data).is_file()
+        and (labels := labels_file_of(DiskNode(os.fspath(data)), options))
+    ):
+        items.append(labels)
+    names = [options.classes] if isinstance(options.classes, str | Path) else []
+    return [*names, *(item.source for item in items if isinstance(item, DiskNode))]
 
 
 def _rows(dataset: Dataset, part: str | None) -> Rows:
