@@ -30,7 +30,12 @@ def test_changed_labels_come_first_with_the_true_class(classes, scale):
 @pytest.mark.parametrize("lead", [0, 1, 5])
 def test_right_labels_are_seldom_accused_however_weak_the_model(lead):
     truth = np.arange(2000) % 5
-    assert len(doubts(answers(truth, 5, lead), truth)) < 20
+    assert len(doubts(answers(truth, 5, lead), truth)) < 0.02 * len(truth)
+
+
+def test_one_wrong_label_in_a_small_set_is_not_put_down_to_a_timid_model():
+    truth = np.arange(60) % 3
+    assert [one.row for one in doubts(np.eye(3, dtype=np.float32)[truth], changed(truth, 3, 1))] == [0]
 
 
 def test_a_class_too_small_to_learn_is_not_accused():

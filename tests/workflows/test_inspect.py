@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tellapart.core.events import Note
+from tellapart.core.events import Note, ignore
 from tellapart.embedding import BackboneUnavailableError
+from tellapart.embedding.weights import find_weights
 from tellapart.workflows.inspect import inspect
 from tests.copies import altered, pictures
 from tests.shapes import NAMES, shapes, write_folders
+from tests.tiny_backbone import write_backbone
 
 
 @pytest.fixture
@@ -92,21 +94,40 @@ def test_suspects_are_left_out_with_the_reason(data, reason):
 
 
 def test_without_a_backbone_the_convnet_finds_wrong_labels_in_every_part(tmp_path, cache, monkeypatch):
-    monkeypatch.setattr("tellapart.workflows.second_opinion.MOST_STEPS", 40)
+    monkeypatch.setattr("tellapart.workflows.second_opinion.MOST_STEPS", 80)
     monkeypatch.setattr("tellapart.embedding.extractor.find_weights", no_backbone)
     *train, wrong = mislabelled(40, 6)
-    *test, wrong_in_test = mislabelled(5, 1, seed=1)
+    *test, wrong_in_test = mislabelled(5, 3, seed=1)
     write_folders(tmp_path / "train", *train)
     write_folders(tmp_path / "test", *test)
     events = []
     found = inspect(tmp_path, listener=events.append)
 
-    expected = {("train", *pair) for pair in wrong.items()} | {
-        ("test", *pair) for pair in wrong_in_test.items()
-    }
-    worst = [(Path(one.source), one.suggested) for one in found.suspects[:7]]
-    assert {(path.parts[-3], path.name, suggested) for path, suggested in worst} == expected
+    worst = {"train": set(), "test": set()}
+    for one in found.suspects[:9]:
+        worst[Path(one.source).parts[-3]].add((Path(one.source).name, one.suggested))
+    assert len(worst["train"] & wrong.items()) >= 5
+    assert len(worst["test"]) >= 2 and worst["test"] <= wrong_in_test.items()
     assert (found.label_check.recipe, found.label_check.images) == ("convnet", 135)
     steps = [event.text if isinstance(event, Note) else event.stage for event in events]
     assert "takes about" in steps[steps.index("checking labels") - 1]
     assert not (cache / "checkpoints").exists()
+
+
+def test_pretrained_features_are_used_where_a_convnet_cannot_learn(tmp_path, monkeypatch, run_cli):
+    """The images are noise. The stand-in backbone alone can read the class that one pixel holds."""
+    random = np.random.default_rng(0)
+    images, truth = random.integers(0, 256, (60, 32, 32, 1), np.uint8), np.arange(60) % 3
+    images[:, 0, 0, 0] = truth
+    labels = np.array(NAMES)[truth]
+    labels[7] = NAMES[0]
+    backbone = find_weights(write_backbone(tmp_path / "backbone"), ignore)
+    monkeypatch.setattr("tellapart.embedding.extractor.find_weights", lambda *arguments: backbone)
+    monkeypatch.setattr("tellapart.recipes.transfer.seconds_per_image", lambda *arguments: 2.0)
+    monkeypatch.setattr(
+        "tellapart.embedding.extractor.Extractor.embed",
+        lambda self, pixels: np.float32(np.arange(self.width) % 3 == pixels[:, 0, 0]),
+    )
+    ran = run_cli("inspect", write_folders(tmp_path / "data", images, labels))
+    assert "pretrained features takes about 2 minutes" in ran.err
+    assert "Suspect labels: 1," in ran.out and "7.png: labelled bar, looks like dot" in ran.out

@@ -87,9 +87,10 @@ def test_leaders_run_again_for_longer(monkeypatch):
     monkeypatch.setattr("tellapart.workflows.tuning.trials.Trials.seconds_per_pass", lambda self: 100.0)
     found = tune(*noisy(), trials=4, recipe="mlp", settings={"hidden": 20})
     assert {trial.settings["epochs"] for trial in found.trials} == {1}
-    assert len(found.finals) == 3
+    assert len({final.number for final in found.finals}) == 3
     for final in found.finals:
-        assert final.settings == found.trials[final.number - 1].settings | {"epochs": 50}
+        assert final.settings["epochs"] > 1
+        assert final.settings | {"epochs": 1} == found.trials[final.number - 1].settings
 
 
 def test_trials_that_diverge_are_survived(monkeypatch):

@@ -19,6 +19,7 @@ SIDE = 32  # images are best given at about this size; finer detail is not used
 BAND = 16  # half-waves across the image; more tell strokes apart better, and forgive less resizing
 TINT_BAND = 2
 TINT = 0.3  # the weight of colour against brightness, since JPEG keeps little of it
+MEAN = 0.25  # the weight of the mean, which JPEG moves by a grey level or so; much for faint strokes
 SEARCH_BLUR = 4.0  # neighbours are sought in a blurred view, where a blurred copy lies near its original
 CELL = 192  # images compared all against all
 TREES = 8  # each is another chance for two copies to share a cell
@@ -97,6 +98,7 @@ def _describe(pixels: Pixels, rows: Rows) -> tuple[Floats, Floats]:
     _, height, width, channels = pixels.shape
     frequencies = (np.square(np.mgrid[:BAND, :BAND]).sum(axis=0) / BAND**2).ravel().astype(np.float32)
     basis = np.kron(_waves(height, BAND), _waves(width, BAND))[:, frequencies < 1]
+    basis[:, 0] *= MEAN
     frequencies = frequencies[frequencies < 1]
     if channels == 3:
         tint = np.kron(_waves(height, TINT_BAND), _waves(width, TINT_BAND))

@@ -10,10 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels
+from tellapart.imaging.neighbours import nearest
 
 LEAST_IN_CLASS = 4  # a class with fewer images is hardly learnt without one of them, so all would look wrong
 LEAST_CHANCE = 0.15  # of being wrong, for a label to be worth a look
-USUAL_WRONG = 0.05  # the share expected beforehand; a useless model would otherwise put it anywhere
+USUAL_WRONG = 0.05  # the share expected beforehand; few images or a weak model cannot settle it
+NEIGHBOURS = 15
+NEIGHBOURS_SHARE = 0.3  # of a steadied answer; more would accuse the unusual members of a class
+FALL_OFF = 0.1  # a neighbour counts e times less for each such step in cosine behind the nearest
 MOST_VALUES = 1 << 19  # logits that the fit looks at; more would not change it
 _SHARPNESSES = 2 ** np.arange(-6, 5.1, 0.25)  # for logits of spread 1
 _WRONG_SHARES = np.geomspace(0.002, 0.4, 24)
@@ -28,6 +32,22 @@ class Doubt:
 
 def can_judge(labels: Labels) -> bool:
     return bool(np.count_nonzero(np.bincount(labels) >= LEAST_IN_CLASS) > 1)
+
+
+def steadied(logits: Floats, features: Floats) -> Floats:
+    """Each answer drawn towards those for the most similar images, by N x D pretrained `features`."""
+    points = features[:, : features.shape[1] // 2]  # the class token, which finds better neighbours alone
+    points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-6)
+    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
+    count = np.clip(len(points) // logits.shape[1] // 4, 1, NEIGHBOURS)  # well within a class
+    others = nearest(points, int(count), cell=1024, trees=4).T
+    cosines = np.array([np.einsum("nd,nd->n", points, points[column]) for column in others])
+    weights = np.exp((cosines - cosines.max(axis=0)) / FALL_OFF)
+    weights *= NEIGHBOURS_SHARE / weights.sum(axis=0)
+    result = (1 - NEIGHBOURS_SHARE) * logits
+    for column, weight in zip(others, weights, strict=True):
+        result += weight[:, None] * logits[column]
+    return result
 
 
 def doubts(logits: Floats, labels: Labels, taught: Labels | None = None) -> list[Doubt]:
@@ -59,9 +79,8 @@ def _fit(logits: Floats, labels: Labels, prior: Floats) -> tuple[float, float]:
         own, rivals, _ = _log_odds(logits, labels, float(sharpness), prior)
         right = np.exp(-np.logaddexp(0, rivals - own))
         likelihoods.append(np.log((1 - wrong) * right + wrong * (1 - right) / (len(prior) - 1)).sum(axis=1))
-    best, share = np.unravel_index(
-        np.argmax(likelihoods - _WRONG_SHARES / USUAL_WRONG), np.shape(likelihoods)
-    )
+    belief = 2 * (np.log(_WRONG_SHARES) - _WRONG_SHARES / USUAL_WRONG)  # a gamma density with that peak
+    best, share = np.unravel_index(np.argmax(likelihoods + belief), np.shape(likelihoods))
     return float(sharpnesses[best]), float(_WRONG_SHARES[share])
 
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Rows
+from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, Progress
 from tellapart.core.splitting import folds
+from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
+from tellapart.quality.suspects import steadied
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet import recipe as convnet
@@ -54,33 +57,41 @@ def second_opinion(dataset: Dataset, readable: Rows, listener: Listener) -> Opin
             Note(f"Checking labels with pretrained features takes {_about(each * len(rows))} the first time.")
         )
         form = transfer.preparation(material.survey, settings, run.effort)
-        examples = _examples(material, verdict.lesson, rows, labels, form)
-        recipe, logits = "transfer", transfer.fit(examples, settings, run).held_out_logits
-        assert logits is not None
+        examples = _examples(dataset, verdict.lesson, rows, labels, form, listener)
+        fitted = transfer.fit(examples, settings, run)
+        assert fitted.held_out_logits is not None and fitted.features is not None
+        recipe, logits = "transfer", steadied(fitted.held_out_logits, fitted.features)
     else:
         form = verdict.lesson.preparation
-        examples = _examples(material, verdict.lesson, rows, labels, form)
+        examples = _examples(dataset, verdict.lesson, rows, labels, form, listener)
         recipe, logits = "convnet", _by_folds(first, examples, form, run)
     return Opinion(recipe, material.classes, rows, labels[rows], logits)
 
 
-def _examples(material: Material, lesson: Lesson, rows: Rows, labels: Labels, form: Preparation) -> Examples:
+def _examples(
+    dataset: Dataset, lesson: Lesson, rows: Rows, labels: Labels, form: Preparation, listener: Listener
+) -> Examples:
     """All `rows`, of which only those that `train` would use are marked for learning."""
-    dataset, known = material.dataset, lesson.examples
+    known = lesson.examples
     groups = np.full(len(dataset), -1)
     used = np.union1d(known.train, known.validation)
     groups[lesson.rows[used]] = known.groups[used]
     learnt = np.flatnonzero(groups[rows] >= 0)
-    same = form == lesson.preparation and np.array_equal(rows, lesson.rows)
-    pixels = known.pixels if same else material.pixels(rows, form)
+    pixels = known.pixels
+    if form != lesson.preparation or not np.array_equal(rows, lesson.rows):
+        prepared = prepare(dataset, rows, form, listener)  # the material holds no test images
+        for problem in prepared.skipped:
+            raise DataError(f"{problem.source} could not be read again: {problem.reason}.")
+        pixels = prepared.pixels
     return Examples(pixels, labels[rows], known.classes, learnt, learnt[:0], groups[rows])
 
 
 def _by_folds(first: Scout, examples: Examples, form: Preparation, run: Run) -> Floats:
     """Each fold is answered by a run on the others. Rows in no fold get the mean of all runs."""
     images = len(examples.train) * (FOLDS - 1) // FOLDS
-    steps = min(MOST_STEPS, choose_plan("normal", first.easy, images).steps)
-    seconds = FOLDS * first.seconds_for(replace(choose_plan("fast", first.easy, images), steps=steps))
+    data = (first.easy, images, examples.classes)
+    steps = min(MOST_STEPS, choose_plan("normal", *data).steps)
+    seconds = FOLDS * first.seconds_for(replace(choose_plan("fast", *data), steps=steps))
     run.listener(Note(f"Checking labels with a convnet takes {_about(seconds)}."))
 
     logits = np.zeros((len(examples.labels), examples.classes), np.float32)

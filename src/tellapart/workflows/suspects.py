@@ -8,7 +8,7 @@ from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Part, Ro
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note
 from tellapart.core.extras import require_training
-from tellapart.quality.suspects import LEAST_IN_CLASS, Doubt, can_judge, doubts
+from tellapart.quality.suspects import LEAST_IN_CLASS, Doubt, can_judge, doubts, steadied
 from tellapart.recipes.head import fit_head
 
 LEAST_IMAGES = 20
@@ -80,7 +80,8 @@ def suspects_among(
     if not can_judge(labels):
         return []
     groups = np.arange(len(labels)) if groups is None else groups
-    return doubts(fit_head(features, labels, classes, groups, seed).held_out_logits, labels)
+    logits = fit_head(features, labels, classes, groups, seed).held_out_logits
+    return doubts(steadied(logits, features), labels)
 
 
 def _left_out(reason: str, listener: Listener) -> tuple[list[Suspect], None]:

@@ -56,7 +56,9 @@ class Search:
         numbers = {_key(trial.params): number for number, trial in reversed(list(enumerate(short, 1)))}
         passes = ranked(self._study, round=0)[0].user_attrs["passes"]
         alike = [trial for trial in short if trial.user_attrs["passes"] == passes]
-        usual = [trial for trial in alike if trial.params == self._trials.usual and trial.values]
+        usual = [
+            one for one in ranked(self._study, round=0, passes=passes) if one.params == self._trials.usual
+        ]
         longest = self._trials.passes(self._trials.start.usual)
         return Tuning(
             recipe=self._trials.recipe,

@@ -62,7 +62,7 @@ def _start_convnet(examples: Examples, run: Run) -> Start:
     from tellapart.recipes.convnet.scout import scout
 
     first = scout(examples, run)
-    plan = choose_plan(run.effort, first.easy, len(examples.train))
+    plan = choose_plan(run.effort, first.easy, len(examples.train), examples.classes)
     return Start(partial(fit_after, first, examples), asdict(plan))
 
 
