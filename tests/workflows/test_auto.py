@@ -66,12 +66,13 @@ def test_without_a_backbone_it_trains_the_convnet_and_says_so(run_cli, monkeypat
         raise BackboneUnavailableError("The hub cannot be reached.")
 
     monkeypatch.setattr(transfer, "fit", unavailable)
-    images, labels = shapes()
+    images, labels = shapes(10, size=256)
     np.savez("data.npz", images=images, labels=labels)
     ran = run_cli("train", "data.npz", "--effort", "fast", "--json")
     assert (ran.json["recipe"], ran.json["backbone_unavailable"]) == ("convnet", True)
     assert "photos will score lower" in ran.json["reason"]
     assert "cannot be reached" in ran.err
+    assert tellapart.load(ran.json["model"]).evaluate("data.npz").trained_on == 1
 
 
 def test_a_budget_that_is_too_small_says_what_would_do():

@@ -30,7 +30,12 @@ def test_labels_keep_their_type_and_columns_follow_them(classifier, tmp_path):
     fitted = copy.deepcopy(classifier.fit(paths, numbers))
     assert fitted.classes_.tolist() == [-1, 2, 10]
     assert fitted.predict(images[[0, 40, 80]]).tolist() == [10, 2, -1]
-    assert fitted.predict_proba(images[:1]).argmax() == 2
+    assert fitted.predict_proba(images[:1] / 255).argmax() == 2
+
+
+def test_missing_values_are_refused(classifier):
+    with pytest.raises(ValueError, match="NaN"):
+        classifier.fit(np.full((4, 16), np.nan), [0, 0, 1, 1])
 
 
 def test_it_must_be_fitted_first(classifier):

@@ -5,6 +5,7 @@ from PIL import Image
 import tellapart
 from tellapart.workflows.budget import Budget
 from tests.shapes import shapes, write_folders
+from tests.tiny_backbone import write_backbone
 
 
 def train(*data, **options):
@@ -85,3 +86,20 @@ def test_times_as_people_type_them(text, seconds):
 def test_other_times_are_refused(text):
     with pytest.raises(tellapart.UsageError, match="90s"):
         Budget.parse(text)
+
+
+def test_the_users_own_validation_part_is_not_called_trained_on(tmp_path):
+    write_folders(tmp_path / "train", *shapes())
+    write_folders(tmp_path / "val", *shapes(10, seed=1))
+    model = train(tmp_path, seed=np.int64(1))
+    assert (model.evaluate(tmp_path).trained_on, model.evaluate(tmp_path / "train").trained_on) == (0, 1)
+
+
+def test_validation_copies_are_not_scored_by_transfer(tmp_path):
+    for part in ("train", "val"):
+        write_folders(tmp_path / "data" / part, *shapes(5))
+    settings = {"backbone": write_backbone(tmp_path / "backbone"), "size": 28}
+    assert (
+        tellapart.train(tmp_path / "data", recipe="transfer", settings=settings).summary.validation.images
+        == 15
+    )

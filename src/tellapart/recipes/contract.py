@@ -40,6 +40,7 @@ class Run:
     listener: Listener = ignore
     device: str = "cpu"  # as torch names it
     resumable: bool = True  # trials are not, so that they do not crowd real runs out of the cache
+    budget: float | None = None  # the seconds that the user allowed; part of what tells one run from another
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
 
 

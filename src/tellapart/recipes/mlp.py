@@ -27,6 +27,7 @@ from tellapart.recipes.settings import setting
 STRETCH = 1024  # images between chances to report and save; more would fall out of the processor's cache
 HISTORY_POINTS = 200
 CHECKED_IMAGES = 256  # enough to tell learning from guessing
+HIGH_RATE = 1.0  # past this, a run that learns nothing has overshot, saturated or not
 SATURATED = 10.0  # a sigmoid's slope out here is under 1/20,000, so learning has stopped
 
 
@@ -134,7 +135,7 @@ def _diverged(first: Floats, second: Floats, examples: Examples, settings: Setti
     guessing = np.bincount(labels).max() / len(rows)
     learnt = np.mean(logits.argmax(axis=1) == labels) > guessing + 0.05 * (1 - guessing)
     stuck = max(np.median(np.abs(sums)), np.median(np.abs(logits))) > SATURATED
-    return bool(stuck and not learnt)
+    return bool((stuck or settings.rate > HIGH_RATE) and not learnt)
 
 
 def _history(losses: list[tuple[int, float]], rate: float) -> list[dict[str, float]]:

@@ -31,7 +31,8 @@ def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also
             close = difflib.get_close_matches(name, names, n=1)
             guess = f" Did you mean {close[0]}?" if close else ""
             raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(names)}.")
-        values[name] = _convert(known[name], (get_args(hints[name]) or [hints[name]])[0], value)
+        if value is not None:
+            values[name] = _convert(known[name], (get_args(hints[name]) or [hints[name]])[0], value)
     return kind(**values)
 
 

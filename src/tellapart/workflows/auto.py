@@ -25,17 +25,20 @@ from tellapart.workflows.material import Material
 from tellapart.workflows.trials import Findings, short_trials, try_transfer
 
 GROWTH = 4  # of transfer's sample, each time
+CONVNET_SIZES = 64  # both recipes have a `size`; one up to this is taken to be the convnet's
 LARGER_SIDE = 48  # the other input size that a convnet is tried at
 LARGER_ERROR = 0.7  # the share of the errors that it must get down to, since it is twice as slow
 
 
 def learner_for(given: Mapping[str, object]) -> learning.Learn:
-    """A setting that only transfer has applies if transfer wins. One that only the convnet has picks it."""
-    own, other = ({entry.name for entry in fields(kind)} for kind in (convnet.Settings, transfer.Settings))
-    ours = {name: value for name, value in given.items() if name not in other - own}
-    theirs = {name: value for name, value in given.items() if name in other}
-    settings = parse_settings(convnet.Settings, ours, "auto", also=sorted(other - own))
-    if ours.keys() - other:
+    """A setting of transfer's applies if transfer wins. One of the convnet's picks the convnet."""
+    other = [entry.name for entry in fields(transfer.Settings) if entry.name != "size"]
+    size = str(given.get("size")).strip()
+    large = size.isdecimal() and int(size) > CONVNET_SIZES
+    theirs = {name: value for name, value in given.items() if name in other or (name == "size" and large)}
+    ours = {name: value for name, value in given.items() if name not in theirs}
+    settings = parse_settings(convnet.Settings, ours, "auto", also=other)
+    if settings != convnet.Settings():
         return learning.learner_for("convnet", given)
     return partial(learn, settings, parse_settings(transfer.Settings, theirs, "auto"))
 
@@ -81,9 +84,9 @@ def _full_transfer(settings: transfer.Settings, findings: Findings, material: Ma
 def _full_convnet(
     settings: convnet.Settings, findings: Findings, material: Material, run: Run, budget: Budget | None
 ) -> Learnt:
-    lesson, first = findings.lesson, findings.first
+    lesson, first = material.lesson(findings.lesson.preparation), findings.first
     has_detail = material.survey.height * material.survey.width >= LARGER_SIDE**2
-    if has_detail and not (first.easy or settings.size or budget or run.effort == "fast"):
+    if has_detail and not (first.easy or budget or run.effort == "fast"):
         form = convnet.preparation(material.survey, replace(settings, size=LARGER_SIDE), run.effort)
         larger = material.lesson(form)
         second = scout(larger.examples, run)

@@ -1,5 +1,6 @@
 """tellapart as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from tellapart.workflows.train import train
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils.validation import check_is_fitted, column_or_1d
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 except ModuleNotFoundError as error:
     raise MissingExtraError("tellapart.Classifier", "train") from error
 
@@ -47,8 +48,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, positions = np.unique(column_or_1d(y), return_inverse=True)
         self.range_ = _pixel_range(X)
         arguments = {name: value for name, value in self.get_params().items() if name != "shape"}
-        names = np.array([str(label) for label in self.classes_])
-        self.model_ = train(self._dataset(X, names[positions].tolist()), **arguments)
+        dataset = self._dataset(X, [str(position) for position in positions])
+        names = tuple(str(self.classes_[int(position)]) for position in dataset.classes)
+        self.model_ = train(replace(dataset, classes=names), **arguments)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -67,8 +69,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[best]
 
     def _dataset(self, X: Any, labels: list[str] | None) -> Any:
-        if self.range_:
+        if self.range_ and _holds_floats(X):
             low, high = self.range_
+            X = check_array(X, allow_nd=True)
             X = (
                 np.round((np.asarray(X, np.float32) - low) * (255 / (high - low)))
                 .clip(0, 255)
@@ -78,13 +81,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return formats.from_memory(X, labels or [""] * len(X), formats.ReadOptions(shape=self.shape))
 
 
+def _holds_floats(X: Any) -> bool:
+    return hasattr(X, "shape") and np.asarray(X).dtype.kind == "f"
+
+
 def _pixel_range(X: Any) -> tuple[float, float] | None:
     """What to map to 0 and 255. A step before this one, such as a scaler, may have left any range."""
-    values = np.asarray(X) if hasattr(X, "shape") else None
-    if values is None or values.dtype.kind not in "fi" or not values.size:
+    if not _holds_floats(X):
         return None
+    values = check_array(X, allow_nd=True)
     if values.min() >= 0:
         return 0, 1 if values.max() <= 1 + 1e-6 else max(255, float(values.max()))
-    # Standardised. A pixel that is nearly always blank has outliers that would leave the rest no contrast.
+    # Standardising a pixel that is nearly always blank makes outliers, which would flatten the rest.
     low, high = np.quantile(values[:: max(1, len(values) // 2000)], [0.001, 0.999]).tolist()
     return low, max(high, low + 1e-6)

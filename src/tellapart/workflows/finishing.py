@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tellapart.core.dataset import Part
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Note
 from tellapart.core.splitting import even_sample
@@ -52,6 +53,9 @@ def finish(
     for note in notes:
         run.listener(Note(note))
     hashes = fingerprints(lesson.examples.pixels)
+    unseen = lesson.examples.validation[: 0 if fitted.held_out_logits is not None else None]
+    # A part that the user set aside is theirs to score on. A part split off here is still training data.
+    set_aside = unseen[material.dataset.parts[lesson.rows[unseen]] == Part.VALIDATION]
     card = Card(
         classes=classes,
         preparation=replace(lesson.preparation, ink=detect_ink(lesson.examples.pixels) if ink else None),
@@ -68,7 +72,7 @@ def finish(
         },
         history=fitted.history,
         backbone=fitted.backbone,
-        sketch=sketch(hashes),
+        sketch=sketch(np.delete(hashes, set_aside)),
     )
     graph = full_graph(fitted.network, lesson.preparation, trust, len(classes))
     return ModelFile(with_card(graph, card)), validation, hashes
@@ -77,9 +81,9 @@ def finish(
 def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
     examples = lesson.examples
     if fitted.held_out_logits is not None and fitted.features is not None:
-        everything = Observed(
-            examples.pixels, examples.labels, examples.groups, fitted.held_out_logits, fitted.features
-        )
+        whole = (examples.pixels, examples.labels, examples.groups, fitted.held_out_logits, fitted.features)
+        used = np.union1d(examples.train, examples.validation)  # the rest are copies of these
+        everything = Observed(*(column if len(used) == len(column) else column[used] for column in whole))
         return Evidence(everything, everything)
 
     sample = even_sample(examples.train, examples.labels, max(TRAINING_SAMPLE, 5 * examples.classes))

@@ -49,7 +49,11 @@ def timed(run: Run, budget: Budget | None, material: Material) -> Run:
     """The run, with the deadline that leaves time for what follows it."""
     if budget is None:
         return run
-    return replace(run, deadline=time.monotonic() + budget.left - _finishing_seconds(budget, material))
+    return replace(
+        run,
+        budget=budget.seconds,
+        deadline=time.monotonic() + budget.left - _finishing_seconds(budget, material),
+    )
 
 
 def _finishing_seconds(budget: Budget, material: Material) -> float:

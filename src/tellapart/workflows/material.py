@@ -52,7 +52,8 @@ class Material:
         self.survey = survey(dataset, self._training(self._rows))
         self.seconds_per_image = 0.0  # to read one; known once a lesson has been made
 
-    def lesson(self, preparation: Preparation) -> Lesson:
+    def lesson(self, preparation: Preparation, *, rough: bool = False) -> Lesson:
+        """A `rough` lesson, which will do for a trial, may be shrunk from the first and not read again."""
         if self._first is None:
             with self._reading():
                 prepared = prepare(self.dataset, self._rows, preparation, self._listener)
@@ -62,18 +63,15 @@ class Material:
         first = self._first
         if first.preparation == preparation:
             return first
-        return Lesson(
-            preparation, replace(first.examples, pixels=self.pixels(first.rows, preparation)), first.rows
-        )
+        pixels = self.pixels(first.rows, preparation, rough=rough)
+        return Lesson(preparation, replace(first.examples, pixels=pixels), first.rows)
 
-    def pixels(self, rows: Rows, preparation: Preparation) -> Pixels:
-        """Dataset rows from the first lesson, in any form; read again only if it lacks the detail."""
+    def pixels(self, rows: Rows, preparation: Preparation, *, rough: bool = False) -> Pixels:
+        """Dataset rows from the first lesson, in any form."""
         assert self._first
         dataset, held = self.dataset, self._first.preparation
-        if (
-            held == preparation
-            or min(held.height / preparation.height, held.width / preparation.width) >= AMPLE
-        ):
+        shrinking = min(held.height / preparation.height, held.width / preparation.width)
+        if held == preparation or (rough and shrinking >= AMPLE):
             dataset = replace(dataset, originals=self._first.examples.pixels)
             rows = np.searchsorted(self._first.rows, rows)
         with self._reading():

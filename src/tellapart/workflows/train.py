@@ -1,5 +1,6 @@
 """From labelled images to a model."""
 
+import operator
 import os
 import time as clock
 from collections.abc import Callable, Mapping
@@ -48,7 +49,12 @@ def train(
     """Train on the data at a path, or on images and their labels. docs/python.md describes each argument."""
     budget = time if time is None or isinstance(time, Budget) else Budget.parse(time)
     effort = effort or ("best" if budget else "normal")
+    seed, accept_rate = operator.index(seed), float(accept_rate)  # NumPy's numbers are not JSON
     _check_choices(recipe, effort, seed, validation, accept_rate)
+    for name in options.keys() - vars(formats.ReadOptions()).keys():
+        raise UsageError(
+            f"train has no argument {name}. A recipe's setting goes in settings={{{name!r}: ...}}."
+        )
     read_options = formats.ReadOptions(**options)
     require_training("Training")
     # These need the `train` extra.

@@ -51,8 +51,8 @@ def short_trials(
 ) -> tuple[transfer.Settings, Findings]:
     """A first look, then transfer unless that settles it. Also gives the transfer settings that fit."""
     if min(material.survey.height, material.survey.width) >= SLOW_TO_READ and not budget:
-        material.lesson(transfer.preparation(material.survey, other, run.effort))  # the rest shrink from this
-    lesson = material.lesson(convnet.preparation(material.survey, own, run.effort))
+        material.lesson(transfer.preparation(material.survey, other, run.effort))  # the likely winner's form
+    lesson = material.lesson(convnet.preparation(material.survey, own, run.effort), rough=True)
     learning.require_time(budget, material)
     first = scout(lesson.examples, learning.timed(run, budget, material))
     seen = f"{first.accuracy:.1%} of {len(first.judged):,} held-out images"
@@ -89,6 +89,8 @@ def try_transfer(
     """The out-of-fold error on an even sample, with each class weighed by its size in the whole."""
     if run.effort == "best":  # its backbone is a large download, and may not be needed
         run = replace(run, effort="normal")
+    if settings.mirror is None and len(lesson.rows) > transfer.MIRROR_UP_TO[run.effort]:
+        settings = replace(settings, mirror=False)  # as it will be for the whole set
     whole = lesson.examples
     rows = even_sample(np.union1d(whole.train, whole.validation), whole.labels, count)
     pixels = material.pixels(lesson.rows[rows], transfer.preparation(material.survey, settings, run.effort))

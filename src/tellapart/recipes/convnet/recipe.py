@@ -58,7 +58,7 @@ def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) ->
     mirrored = first.mirrorable() if settings.flip is None else np.full(examples.classes, settings.flip)
 
     def checkpoint_of(plan: Plan) -> Checkpoint:
-        identity = {"recipe": "convnet", "flip": mirrored.tolist(), "timed": bool(run.deadline)}
+        identity = {"recipe": "convnet", "flip": mirrored.tolist(), "budget": run.budget}
         return Checkpoint(examples, run, asdict(plan) | identity)
 
     plan = plans[-1]
