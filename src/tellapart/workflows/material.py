@@ -68,7 +68,7 @@ class Material:
 
     def pixels(self, rows: Rows, preparation: Preparation, *, rough: bool = False) -> Pixels:
         """Dataset rows from the first lesson, in any form."""
-        assert self._first
+        assert self._first and np.isin(rows, self._first.rows).all()
         dataset, held = self.dataset, self._first.preparation
         shrinking = min(held.height / preparation.height, held.width / preparation.width)
         if held == preparation or (rough and shrinking >= AMPLE):
