@@ -1,6 +1,10 @@
 import io
+import subprocess
+import sys
 import threading
+import time
 
+import httpx2
 import pytest
 from PIL import Image
 
@@ -16,7 +20,7 @@ def unsorted(tmp_path):
 
 def ready(client):
     while client.get("/start").json()["running"]:
-        pass
+        time.sleep(0.05)
     return client
 
 
@@ -72,3 +76,20 @@ def test_the_command_refuses_a_missing_folder_before_it_serves(run_cli):
     ran = run_cli("label", "absent", "--port", "0")
     assert (ran.status, ran.out) == (1, "")
     assert "absent" in ran.err
+
+
+def test_an_answer_that_the_command_confirmed_survives_a_kill(unsorted):
+    settings = [f"--set={name}={value}" for name, value in unsorted.settings.items()]
+    command = [sys.executable, "-m", "tellapart", "label", unsorted.folder, "--port", "0", *settings]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with httpx2.Client(
+                base_url=process.stdout.readline().strip(), timeout=60, trust_env=False
+            ) as client:
+                image = ready(client).get("/question").json()["question"]["images"][0]
+                client.post(
+                    "/answer", json={"label": "猫", "keys": [image["key"]], "odd": []}
+                ).raise_for_status()
+        finally:
+            process.kill()
+    assert unsorted.open().labels == {str(unsorted.folder / image["name"]): "猫"}

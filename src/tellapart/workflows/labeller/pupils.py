@@ -33,6 +33,7 @@ FIRST = Plan("16k6s 32k3m 64k3 64k3", 400, batch=32, augment=1.4)
 LATER = replace(FIRST, steps=600, batch=64, augment=1.2)
 PASSES = 20  # over the answers, if that takes more steps than the plan's
 MOST_STEPS = 4000
+TRIAL_PASSES = 160  # at most, so that a handful of answers is soon tried
 TRUSTED = (0.5, 0.8)  # in each round, the share of each class's guesses that is learnt from
 HELD_SHARE = 0.2
 
@@ -106,7 +107,8 @@ class ConvnetPupil:
     def trial(self, held: Rows) -> Labels:
         examples = self._course.lesson.examples
         kept = replace(examples, train=np.setdiff1d(examples.train, held))
-        return self._fit(kept, FIRST, len(kept.train), "trying a convnet")[0].logits(held).argmax(axis=1)
+        plan = replace(FIRST, steps=min(FIRST.steps, 1 + TRIAL_PASSES * len(kept.train) // FIRST.batch))
+        return self._fit(kept, plan, len(kept.train), "trying a convnet")[0].logits(held).argmax(axis=1)
 
     def graduate(self) -> Learnt:
         lesson, given = self._course.lesson, self._split()
