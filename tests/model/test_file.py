@@ -60,6 +60,7 @@ def _without_metadata(content):
         (lambda content: content[: len(content) // 2], "damaged"),
         (_flip_a_weight, "damaged"),
         (lambda content: content.replace(b'"classes"', b'"clashes"'), "damaged"),
+        (lambda content: content.replace(b'"bar", "dot"', b'"bar or dot"'), "damaged"),
         (_without_metadata, "not tellapart's"),
         (lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
     ],

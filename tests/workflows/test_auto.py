@@ -83,3 +83,16 @@ def test_a_budget_that_is_too_small_says_what_would_do():
 def test_a_deadline_ends_a_run_that_would_go_on_for_hours():
     summary = tellapart.train(*shapes(), recipe="lenet", time=4.5, settings={"steps": 10**8}).summary
     assert 0 < summary.settings["steps"] < 10**6
+
+
+def test_a_common_class_does_not_make_data_look_easy(pretend_transfer):
+    images, _ = noise_with_labels(1500)
+    tried = pretend_transfer(0.9)
+    with pytest.raises(InterruptedError, match="transfer"):
+        tellapart.train(images, np.arange(1500) < 12, effort="fast", listener=stop_at_the_choice)
+    assert tried == [300]
+
+
+def stop_at_the_choice(event):
+    if getattr(event, "text", "").startswith("Chose"):
+        raise InterruptedError(event.text.partition(":")[0])

@@ -103,3 +103,11 @@ def test_validation_copies_are_not_scored_by_transfer(tmp_path):
         tellapart.train(tmp_path / "data", recipe="transfer", settings=settings).summary.validation.images
         == 15
     )
+
+
+def test_an_unreadable_test_part_is_refused_before_the_model_is_replaced(tmp_path):
+    (tmp_path / "test" / "bar").mkdir(parents=True)
+    (tmp_path / "test" / "bar" / "cut.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    with pytest.raises(tellapart.DataError, match="can be read"):
+        train(*shapes(), test=tmp_path / "test", output=tmp_path / "model.onnx")
+    assert not (tmp_path / "model.onnx").exists()

@@ -1,6 +1,6 @@
 """Drawing a job's events on stderr: a bar on a terminal, and a line now and then elsewhere."""
 
-import shutil
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -62,8 +62,9 @@ class _Display:
         if not self._terminal:
             say(f"{event.stage}: {', '.join(facts)}")
             return
-        filled = BAR_WIDTH * event.done // max(event.total, event.done)
-        line = f"{event.stage} {'━' * filled}{'·' * (BAR_WIDTH - filled)} {'  '.join(facts)}"
-        line = line[: shutil.get_terminal_size().columns - 1]
+        text, room = "  ".join(facts), (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+        width = max(0, min(BAR_WIDTH, room - len(event.stage) - len(text) - 2))
+        filled = width * event.done // max(event.total, event.done)
+        line = f"{event.stage} {'━' * filled}{'·' * (width - filled)} {text}"[-room:]
         print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
         self._width = len(line)

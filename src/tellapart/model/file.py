@@ -39,7 +39,7 @@ class ModelFile:
             ) from error
         if KEY not in metadata:
             raise ModelError(f"{name} is an ONNX file, but not tellapart's. Make one with `tellapart train`.")
-        self.card = _read_card(metadata[KEY], content, name)
+        self.card = _read_card(metadata[KEY], content, self._runner.session.get_outputs()[0].shape[-1], name)
 
     @classmethod
     def open(cls, path: Path) -> "ModelFile":
@@ -69,7 +69,7 @@ def checksum(graph: bytes | memoryview) -> str:
     return xxhash.xxh3_64_hexdigest(graph)
 
 
-def _read_card(text: str, content: bytes, name: str) -> Card:
+def _read_card(text: str, content: bytes, classes: int, name: str) -> Card:
     damaged = f"{name} is damaged, or was changed after training. Copy it again, or train it again."
     try:
         facts = json.loads(text)
@@ -78,7 +78,8 @@ def _read_card(text: str, content: bytes, name: str) -> Card:
                 f"{name} has model format {facts['format']}, and this tellapart reads up to {FORMAT}. "
                 "Upgrade to a newer tellapart."
             )
-        if checksum(memoryview(content)[: facts["checksum"]["bytes"]]) != facts["checksum"]["xxh3"]:
+        whole = checksum(memoryview(content)[: facts["checksum"]["bytes"]]) == facts["checksum"]["xxh3"]
+        if not whole or len(facts["classes"]) != classes:
             raise ModelError(damaged)
         return Card.from_json(facts)
     except (KeyError, TypeError, ValueError) as error:

@@ -41,6 +41,7 @@ class Run:
     device: str = "cpu"  # as torch names it
     resumable: bool = True  # trials are not, so that they do not crowd real runs out of the cache
     budget: float | None = None  # the seconds that the user allowed; part of what tells one run from another
+    later_images: int = 0  # that the network must answer before the deadline, once it has learnt
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
 
 

@@ -11,7 +11,9 @@ from functools import partial
 
 import numpy as np
 
+from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
+from tellapart.core.intervals import even_error
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Run
@@ -34,11 +36,13 @@ def learner_for(given: Mapping[str, object]) -> learning.Learn:
     """A setting of transfer's applies if transfer wins. One of the convnet's picks the convnet."""
     other = [entry.name for entry in fields(transfer.Settings) if entry.name != "size"]
     size = str(given.get("size")).strip()
-    large = size.isdecimal() and int(size) > CONVNET_SIZES
+    large = (size.isdecimal() and int(size) > CONVNET_SIZES) or not given.keys().isdisjoint(other)
     theirs = {name: value for name, value in given.items() if name in other or (name == "size" and large)}
     ours = {name: value for name, value in given.items() if name not in theirs}
     settings = parse_settings(convnet.Settings, ours, "auto", also=other)
     if settings != convnet.Settings():
+        if theirs:
+            raise UsageError(f"{', '.join(given)} belong to different recipes. Choose one with --recipe.")
         return learning.learner_for("convnet", given)
     return partial(learn, settings, parse_settings(transfer.Settings, theirs, "auto"))
 
@@ -104,9 +108,9 @@ def _contest(
     """A finished convnet against transfer on ever larger samples."""
     held, first = gather_evidence(ours.lesson, ours.fitted).held_out, findings.first
     if len(held.labels):
-        error = trials.smoothed(float(np.mean(held.logits.argmax(axis=1) != held.labels)), len(held.labels))
+        error = trials.cautious(even_error(held.logits.argmax(axis=1), held.labels), len(held.labels))
     else:
-        error = trials.FULL_RUN_ERROR * trials.smoothed(1 - first.accuracy, len(first.judged))
+        error = trials.FULL_RUN_ERROR * trials.cautious(first.even_error, len(first.judged))
     total, trial, slope = len(ours.lesson.rows), findings.trial, max(trials.SLOPES)
     assert trial
     while trial.error >= error > trial.error_with(total, slope) + trials.WORTH_CHASING:

@@ -69,9 +69,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[best]
 
     def _dataset(self, X: Any, labels: list[str] | None) -> Any:
-        if self.range_ and _holds_floats(X):
-            low, high = self.range_
+        if _holds_floats(X):
             X = check_array(X, allow_nd=True)
+            # Most images decide, since a scaler can push a few new ones far past 1.
+            low, high = self.range_ or (0, 1 if np.median(X.reshape(len(X), -1).max(axis=1)) <= 2 else 255)
             X = (
                 np.round((np.asarray(X, np.float32) - low) * (255 / (high - low)))
                 .clip(0, 255)
@@ -86,12 +87,12 @@ def _holds_floats(X: Any) -> bool:
 
 
 def _pixel_range(X: Any) -> tuple[float, float] | None:
-    """What to map to 0 and 255. A step before this one, such as a scaler, may have left any range."""
+    """What to map to 0 and 255, if an earlier step, such as a scaler, has left values outside them."""
     if not _holds_floats(X):
         return None
     values = check_array(X, allow_nd=True)
-    if values.min() >= 0:
-        return 0, 1 if values.max() <= 1 + 1e-6 else max(255, float(values.max()))
+    if values.min() >= 0 and values.max() <= 255:
+        return None
     # Standardising a pixel that is nearly always blank makes outliers, which would flatten the rest.
     low, high = np.quantile(values[:: max(1, len(values) // 2000)], [0.001, 0.999]).tolist()
     return low, max(high, low + 1e-6)

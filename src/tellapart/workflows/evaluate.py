@@ -112,7 +112,7 @@ def match_classes(
             f"{dataset.name} has the classes {listed(unknown)}, and the model has {listed(classes)}. "
             "Classes are matched by name, and none match."
             if unknown
-            else f"{dataset.name} has no labels to score against. To get answers alone, use predict."
+            else f"{dataset.name!r} has no labels to score against. To get answers alone, use predict."
         )
     reasons = [*(f"the model has no class {name}" for name in dataset.classes), "it has no label"]
     return (

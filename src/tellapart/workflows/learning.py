@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from tellapart.quality.trust import TRAINING_SAMPLE
 from tellapart.recipes.contract import Run
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
 from tellapart.workflows.budget import LEAST_LEARNING_SECONDS, Budget
 from tellapart.workflows.finishing import Learnt
-from tellapart.workflows.material import Material
+from tellapart.workflows.material import VALIDATION_RANGE, Material
 
 if TYPE_CHECKING:
     from tellapart.recipes.transfer import Settings as TransferSettings
@@ -21,7 +22,7 @@ Learn = Callable[[Material, Run, Budget | None], Learnt]
 # What is kept back from a budget for calibrating, scoring and saving.
 FINISHING_SECONDS = 1.0
 FINISHING_SHARE = 0.02
-SCORING_SECONDS = 3e-5  # for each test image, besides reading it
+SCORING_SECONDS = 3e-5  # for each test image, besides reading it, if the network is small
 TRANSFER_FINISHING_SECONDS = 3.0  # the head, and writing a large file
 TRANSFER_MARGIN = 1.1  # embedding cannot be cut short, so its estimate is padded
 
@@ -52,6 +53,7 @@ def timed(run: Run, budget: Budget | None, material: Material) -> Run:
     return replace(
         run,
         budget=budget.seconds,
+        later_images=budget.test_images + min(material.images, TRAINING_SAMPLE + max(VALIDATION_RANGE)),
         deadline=time.monotonic() + budget.left - _finishing_seconds(budget, material),
     )
 
@@ -83,11 +85,11 @@ def affordable_transfer(
     from tellapart.recipes import transfer
 
     images = material.images + budget.test_images
+    reading = material.time_reading(transfer.preparation(material.survey, settings, run.effort))
     affordable = None
     for rung in transfer.ladder(material.survey, settings, run.effort, run.listener):
         each = transfer.seconds_per_image(material.survey, rung, run.effort, run.listener)
-        each += material.seconds_per_image
-        seconds = TRANSFER_MARGIN * images * each + TRANSFER_FINISHING_SECONDS
+        seconds = TRANSFER_MARGIN * images * (each + reading) + TRANSFER_FINISHING_SECONDS
         if seconds > budget.left:
             return affordable or (rung, seconds)
         affordable = rung, seconds

@@ -22,6 +22,7 @@ VALIDATION_SHARE = 0.1
 VALIDATION_RANGE = (200, 2000)
 VALIDATION_MOST_SHARE = 0.2
 VALIDATION_PER_CLASS = 5
+TIMED_IMAGES = 16
 AMPLE = 3  # shrinking by this much gives nearly the same pixels from a shrunk copy as from the original
 
 
@@ -79,6 +80,13 @@ class Material:
         for problem in prepared.skipped:
             raise DataError(f"{problem.source} changed during the run: {problem.reason}. Run again.")
         return prepared.pixels
+
+    def time_reading(self, preparation: Preparation) -> float:
+        """The seconds that one image takes to read, from a few."""
+        rows = self._rows[:: max(1, self.images // TIMED_IMAGES)]
+        began = time.perf_counter()
+        prepare(self.dataset, rows, preparation)
+        return (time.perf_counter() - began) / len(rows)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -5,17 +5,20 @@ import os
 import time as clock
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 
 from tellapart import formats
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
-from tellapart.core.errors import UsageError
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
+from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.core.extras import require_training
 from tellapart.core.files import check_writable
+from tellapart.imaging.batches import each_image
+from tellapart.imaging.decoding import decode
 from tellapart.recipes.contract import Effort, Run
 from tellapart.recipes.table import RECIPES
 from tellapart.workflows.budget import Budget
@@ -153,5 +156,10 @@ def _test_rows(exam: Dataset, classes: tuple[str, ...], asked: bool, listener: L
         if len(rows):
             listener(Note("The test part has no labels, so it is not scored."))
         return rows[:0]
-    match_classes(classes, exam, rows)
+    truth, _, _ = match_classes(classes, exam, rows)
+    known = rows[truth[rows] != UNLABELLED]
+    if all(
+        isinstance(result, Skipped) for _, result in each_image(exam, known, partial(decode, at_least=(1, 1)))
+    ):
+        raise DataError(f"No test image in {exam.name} can be read. Repair them, or leave the test part out.")
     return rows

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tellapart.core.events import Note
+from tellapart.core.intervals import even_error
 from tellapart.core.splitting import even_sample
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes import transfer
@@ -74,19 +75,21 @@ def short_trials(
         reason = "the pretrained backbone is unavailable, so photos will score lower than they could"
         return other, replace(findings, reason=reason, backbone_unavailable=True)
 
-    error = smoothed(1 - first.accuracy, len(first.judged))
+    error = cautious(first.even_error, len(first.judged))
     wins = _log_odds(error) - _log_odds(trial.error) > FAR_AHEAD or trial.error < WORTH_CHASING
     if budget:  # there is no time to train both
         wins = wins or trial.error_with(len(lesson.rows), sum(SLOPES) / 2) < FULL_RUN_ERROR * error
     reason = f"pretrained features get about {1 - trial.error:.0%} from {trial.images:,} images"
-    reason += f", and a short convnet run gets {seen}" if len(first.judged) else ", too few for a convnet"
-    return other, Findings(lesson, first, reason, wins or not len(first.judged), trial)
+    reason += f", and a short convnet run gets {seen}"
+    if not len(first.judged):
+        wins, reason = True, "there are too few images to learn from scratch"
+    return other, Findings(lesson, first, reason, wins, trial)
 
 
 def try_transfer(
     settings: transfer.Settings, lesson: Lesson, count: int, material: Material, run: Run
 ) -> Trial:
-    """The out-of-fold error on an even sample, with each class weighed by its size in the whole."""
+    """The out-of-fold error on an even sample."""
     if run.effort == "best":  # its backbone is a large download, and may not be needed
         run = replace(run, effort="normal")
     if settings.mirror is None and len(lesson.rows) > transfer.MIRROR_UP_TO[run.effort]:
@@ -98,14 +101,13 @@ def try_transfer(
     sample = Examples(pixels, labels, whole.classes, everything, everything[:0], whole.groups[rows])
     logits = transfer.fit(sample, settings, run).held_out_logits
     assert logits is not None
-    weights = np.bincount(whole.labels)[labels] / np.bincount(labels)[labels]
-    error = float(np.average(logits.argmax(axis=1) != labels, weights=weights))
-    return Trial(len(lesson.rows) if len(rows) < count else len(rows), smoothed(error, len(rows)))
+    error = (even_error(logits.argmax(axis=1), labels) * len(rows) + 1) / (len(rows) + 2)  # Laplace's rule
+    return Trial(len(lesson.rows) if len(rows) < count else len(rows), error)
 
 
-def smoothed(error: float, images: int) -> float:
-    """Laplace's rule: a clean sheet on a few images does not mean no errors."""
-    return (error * images + 1) / (images + 2)
+def cautious(error: float, images: int) -> float:
+    """A convnet is judged on few images, so it is charged two mistakes: luck on a handful must not win."""
+    return (error * images + 2) / (images + 3)
 
 
 def _log_odds(share: float) -> float:

@@ -62,9 +62,9 @@ def predict(
         from tellapart.formats.spreadsheet import write_table
 
         write_table(output, COLUMNS, ([row[column] for column in COLUMNS] for row in predictions))
-        say(f"Wrote {len(predictions):,} answers to {output}.")
+        say(f"Wrote the answers to {output}.")
     if explain:
-        say(f"Wrote {len(predictions):,} heat maps to {explain}.")
+        say(f"Wrote the heat maps to {explain}.")
     if json:
         show_json({"predictions": predictions, "skipped": skipped})
     elif not output:

@@ -18,6 +18,7 @@ from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
 CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
+ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
 WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model
 
 
@@ -63,10 +64,13 @@ def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) ->
 
     plan = plans[-1]
     if run.deadline:
+        plans = [replace(one, views=False) for one in plans]  # the time is better spent on learning
         # Each network may go on for as long as the largest would, since the deadline ends it.
         affordable = [plans[0], *(one for one in plans if first.seconds_for(one) < CUT * left)]
         begun = [one for one in plans if checkpoint_of(replace(one, steps=plan.steps)).exists()]
         plan = replace((begun or affordable)[-1], steps=plan.steps)
+        answering = first.seconds_for(replace(plan, steps=1, batch=run.later_images)) * ANSWERING_SHARE
+        run = replace(run, deadline=run.deadline - answering)
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
     learner, checkpoint = ConvLearner(examples, plan, run, doubt, mirrored), checkpoint_of(plan)
     history = run_steps(learner, plan.steps, run, checkpoint)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Rows
-from tellapart.core.intervals import interval
+from tellapart.core.intervals import even_error, interval
 from tellapart.core.splitting import hold_out
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
@@ -31,6 +31,7 @@ class Scout:
     examples: Examples  # with a validation part of its own if the run has none
     judged: Rows
     right: int
+    even_error: float
 
     @property
     def accuracy(self) -> float:
@@ -38,7 +39,7 @@ class Scout:
 
     @property
     def easy(self) -> bool:
-        return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR
+        return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR and self.even_error < 2 * EASY_ERROR
 
     def did(self, plan: Plan, examples: Examples) -> bool:
         """Whether this was that run. What it held out for itself is no loss if it had images to spare."""
@@ -86,5 +87,7 @@ def scout(examples: Examples, run: Run) -> Scout:
     history = run_steps(learner, plan.steps, run, None, "first look")
     seconds = time.perf_counter() - began
     judged = examples.validation[:: max(1, len(examples.validation) // JUDGED)]
-    right = np.sum(learner.logits(judged).argmax(axis=1) == examples.labels[judged]) if len(judged) else 0
-    return Scout(learner, history, seconds, examples, judged, int(right))
+    labels = examples.labels[judged]
+    answers = learner.logits(judged).argmax(axis=1) if len(judged) else labels
+    right = int(np.sum(answers == labels))
+    return Scout(learner, history, seconds, examples, judged, right, even_error(answers, labels))
