@@ -290,3 +290,16 @@ def test_an_npy_takes_its_own_labels(tmp_path):
     for name, array in {"x": IMAGES, "y": NUMBERS, "data": IMAGES, "labels": NUMBERS + 5}.items():
         np.save(tmp_path / f"{name}.npy", array)
     assert (labels(tmp_path / "x.npy"), labels(tmp_path / "data.npy")[0]) == (LABELS, "5")
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"xtrain": IMAGES[:2], "ytrain": ["a", "a"], "xtest": IMAGES[2:3], "ytest": ["b"]},
+        {"x": IMAGES[:3], "classes": ["a", "a", "b"], "split": ["train", "train", "test"]},
+        {"x": IMAGES[:3], "y": [1, 1, 2], "classes": ["a", "b"], "split": ["train", "train", "test"]},
+    ],
+)
+def test_npz_names_and_parts_in_other_forms(tmp_path, arrays):
+    np.savez(tmp_path / "a.npz", **arrays)
+    assert (labels(tmp_path / "a.npz"), read(tmp_path / "a.npz").parts.tolist()) == (list("aab"), [0, 0, 2])

@@ -49,7 +49,7 @@ def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> D
         where = os.fspath(options.classes)
         names = _load(DiskNode(where), dataset.classes, options.encoding)
     else:
-        where, names = "classes", _numbered(list(map(str, options.classes)), dataset.classes)
+        where, names = "classes", numbered(list(map(str, options.classes)), dataset.classes)
     missing = [label for label in dataset.classes if label not in names]
     if missing and not set(dataset.classes) <= set(names.values()):
         raise DataError(
@@ -74,10 +74,13 @@ def _load(file: Node, labels: Sequence[str], encoding: str | None) -> dict[str, 
     text = decode_text(data, encoding, file.source).strip()
     if not file.name.lower().endswith(".json"):
         return _from_lines([line.strip() for line in text.splitlines() if line.strip(" \t,;")], labels)
-    with reasons(file.source):
+    try:
         names = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise DataError(f"{file.source} is not valid JSON ({error}). Mend it there.") from error
+    with reasons(file.source):
         if isinstance(names, list):
-            return _numbered(list(map(str, names)), labels)
+            return numbered(list(map(str, names)), labels)
         if all(isinstance(number, int) for number in names.values()):  # as Keras and torchvision give them
             return {str(number): name for name, number in names.items()}
         return {label: str(name[-1] if isinstance(name, list) else name) for label, name in names.items()}
@@ -94,12 +97,12 @@ def _from_lines(lines: list[str], labels: Sequence[str]) -> dict[str, str]:
             if set(labels) <= names.keys():
                 return names
             if from_one:
-                return _numbered(list(names.values()), labels)
+                return numbered(list(names.values()), labels)
     if len(lines) == 1 < len(labels):
         lines = re.split(r"\s*[,;\t]\s*" if re.search(r"[,;\t]", lines[0]) else r"\s+", lines[0])
-    return _numbered([line.strip('"') for line in lines], labels)
+    return numbered([line.strip('"') for line in lines], labels)
 
 
-def _numbered(names: list[str], labels: Sequence[str]) -> dict[str, str]:
+def numbered(names: list[str], labels: Sequence[str]) -> dict[str, str]:
     first = int("0" not in labels and str(len(names)) in labels)  # some datasets count from 1
     return {str(number): name for number, name in enumerate(names, first)}

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Dataset, Part
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import array_labels, as_text, build, in_part, join
-from tellapart.formats.class_names import rename
+from tellapart.formats.building import array_labels, as_text, build, column_parts, in_part, join
+from tellapart.formats.class_names import numbered, rename
 from tellapart.formats.export import Export
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
@@ -42,7 +42,8 @@ class _Array:
 
     @property
     def is_names(self) -> bool:
-        return self.key.lower() in _CLASS_KEYS and len(self.shape) == 1 and self.dtype.kind in "US"
+        named = self.key.lower() in _CLASS_KEYS and len(self.shape) == 1 and self.dtype.kind in "US"
+        return named and len(set(self.load())) == self.shape[0]  # with repeats, they are the labels
 
     @property
     def is_images(self) -> bool:
@@ -81,10 +82,8 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     )
     if names is None or options.classes is not None or not dataset.classes:
         return dataset
-    texts = [as_text(name) for name in names.load()]
-    numbered = {str(number): name for number, name in enumerate(texts)} | {str(UNLABELLED): ""}
-    by_position = set(dataset.classes) <= numbered.keys()
-    return rename(dataset, numbered) if by_position else dataset
+    by_number = numbered(list(map(as_text, names.load())), dataset.classes) | {str(UNLABELLED): ""}
+    return rename(dataset, by_number) if set(dataset.classes) <= by_number.keys() else dataset
 
 
 def _read_part(node: Node, arrays: list[_Array], names: _Array | None, options: ReadOptions) -> Dataset:
@@ -100,8 +99,15 @@ def _read_part(node: Node, arrays: list[_Array], names: _Array | None, options: 
         values = labels.load()
         texts = array_labels(values.T if values.shape[0] == 1 < len(pixels) else values, node.source)
         check_pair(where, len(pixels), labels.key, len(texts))
+    per_image = [array for array in rest if array.shape == (len(pixels),)]
+    split = columns.part_column([array.key for array in per_image])
     dataset = build(
-        node, "npz", pixels, texts, sources=[f"{where}:{row}" for row in range(1, len(pixels) + 1)]
+        node,
+        "npz",
+        pixels,
+        texts,
+        sources=[f"{where}:{row}" for row in range(1, len(pixels) + 1)],
+        parts=None if split is None else column_parts(list(map(as_text, per_image[split].load()))),
     )
     others = [array.key for array in arrays if array.is_images and array is not images]
     return replace(dataset, notes=(f"{where} was read, and not {', '.join(others)}.",) * bool(others))
@@ -118,7 +124,7 @@ def _label_array(arrays: list[_Array], images: _Array, where: str, options: Read
         keys = [key if key == asked else family(key) for key in keys]
         chosen = columns.chosen_column(options, keys, len(keys), where)
         return None if chosen is None else arrays[chosen]
-    known = columns.label_column([family(key).removesuffix("s") for key in keys])
+    known = columns.label_column([re.sub(r"(?<=ss)es$|(?<!s)s$", "", family(key)) for key in keys])
     if known is not None:
         return arrays[known]
     fitting = [array for array in arrays if array.shape[0] == images.shape[0]]
