@@ -62,6 +62,7 @@ def test_a_table_of_answers(run_cli, shapes_model, data):
         (["train", "my shapes", "--effort", "heroic"], 2, "fast, normal, best"),
         (["train", "my shapes", "--device", "abacus"], 2, "cpu"),
         (["train", "my shapes/bar"], 1, "class"),
+        (["predict", "digits", "my shapes/dot", "-o", "my shapes/bar/0.png"], 2, "may be an input"),
         (["predict", "absent.onnx", "my shapes"], 1, "absent.onnx"),
         (["predict", "my shapes/bar/0.png", "my shapes"], 1, "not an ONNX model"),
     ],

@@ -60,8 +60,8 @@ def test_a_picture_in_two_classes_or_in_the_test_part_is_reported():
     images, labels = shapes()
     images[-1] = images[0]
     notes = " ".join(train(images, labels, test=(images[5:7], labels[5:7])).summary.notes)
-    assert "duplicates of one in another class" in notes
-    assert "2 test images are duplicates" in notes
+    assert "duplicates are filed under two classes (1 found)" in notes
+    assert "duplicates of training images (2 found)" in notes
 
 
 def test_one_class_is_refused():

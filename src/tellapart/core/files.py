@@ -55,6 +55,14 @@ def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark:
             raise UsageError(f"{output} is part of this command's input. Choose another name for the output.")
 
 
+def protect_other_kinds(output: Path, suffix: str, mark: bytes) -> None:
+    """Refuse to replace a file of another kind. It may be one that an input refers to, such as its labels."""
+    if output.is_file() and output.suffix.lower() != suffix and mark not in (_opening(output) or mark):
+        raise UsageError(
+            f"{output} exists and may be an input. Give the output a name that ends in {suffix}."
+        )
+
+
 def unused_path(stem: str, suffix: str) -> Path:
     """`stem.suffix` in the current folder, numbered if that is taken."""
     paths = (Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))

@@ -154,7 +154,7 @@ class Material:
             one, other = (self.dataset.sources[side[conflicts[0]]] for side in (originals, rows))
             self._listener(
                 Note(
-                    f"Warning: {len(conflicts):,} images are duplicates of one in another class, such as "
+                    f"Warning: duplicates are filed under two classes ({len(conflicts):,} found), such as "
                     f"{other} and {one}. `tellapart inspect` lists them."
                 )
             )

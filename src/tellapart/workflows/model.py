@@ -11,7 +11,7 @@ from tellapart import formats
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, ignore
-from tellapart.core.files import atomic_write, check_writable, protect_inputs
+from tellapart.core.files import atomic_write, check_writable, protect_inputs, protect_other_kinds
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
 from tellapart.workflows.inputs import is_path, open_data
@@ -57,6 +57,8 @@ class Model:
         `DataError`, so that answers never slip against their inputs.
         """
         read_options = formats.ReadOptions(**options)
+        if hasattr(inputs, "__array__"):  # tensors and data frames too
+            inputs = np.asarray(inputs)
         if isinstance(inputs, Dataset):
             datasets = [inputs]
         elif isinstance(inputs, np.ndarray) and not self._is_one_image(inputs):
@@ -90,6 +92,7 @@ class Model:
 
             check_writable(Path(report))
             protect_inputs(Path(report), filter(is_path, [self.path, data]), MARK)
+            protect_other_kinds(Path(report), ".html", MARK)
         dataset = open_data(data, labels, formats.ReadOptions(**options), listener)
         evaluation = evaluate(self.file, dataset, listener)
         if report:

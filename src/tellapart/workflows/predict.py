@@ -75,5 +75,5 @@ def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: L
         if is_data:
             datasets += [open_data(path, None, options, listener) for path in run]
         else:
-            datasets.append(formats.from_memory(list(run)))
+            datasets.append(formats.from_memory(list(run), None, options))
     return datasets

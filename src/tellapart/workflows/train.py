@@ -101,8 +101,8 @@ def train(
         if len(leaked := tested.rows[np.isin(tested.hashes, hashes)]):
             report(
                 Note(
-                    f"Warning: {len(leaked):,} test images are duplicates of training images, such as "
-                    f"{exam.sources[leaked[0]]}. That leak flatters the test score."
+                    f"Warning: the test part holds duplicates of training images ({len(leaked):,} found), "
+                    f"such as {exam.sources[leaked[0]]}. That leak flatters the test score."
                 )
             )
     learnt.fitted.release()

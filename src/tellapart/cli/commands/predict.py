@@ -32,13 +32,16 @@ def predict(
     options: "ReadOptions",
 ) -> None:
     """Say what each image shows, and how far to trust that."""
-    from tellapart.core.files import check_writable, protect_inputs
+    from tellapart.core.files import check_writable, protect_inputs, protect_other_kinds
     from tellapart.workflows import predict as workflow
+    from tellapart.workflows.inputs import is_path
     from tellapart.workflows.model import load
 
     if output:
         check_writable(output)
-        protect_inputs(output, [model, *inputs], ",".join(COLUMNS).encode())
+        mark = ",".join(COLUMNS).encode()
+        protect_inputs(output, [model, *inputs, *filter(is_path, [options.classes])], mark)
+        protect_other_kinds(output, ".csv", mark)
     file = load(model).file
     predictions, skipped = [], []
     with progress() as listener:

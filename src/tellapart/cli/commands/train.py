@@ -49,11 +49,12 @@ def train(
     from tellapart.workflows.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
-    from tellapart.core.files import protect_inputs, unused_path
+    from tellapart.core.files import protect_inputs, protect_other_kinds, unused_path
     from tellapart.workflows import train as workflow
 
     if output:
         protect_inputs(output, [data, test or data], b"tellapart")
+        protect_other_kinds(output, ".onnx", b"tellapart")
     with progress() as listener:
         model = workflow.train(
             data,
