@@ -1,6 +1,6 @@
 """The convnet and LeNet beside their baselines.
 
-python -m benchmarks.training [fast] [normal] [best] [lenet] [others] [predict] [--seeds N]
+python -m benchmarks.training [fast] [normal] [best] [lenet] [others] [time] [predict] [--seeds N...]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from PIL import Image
 from benchmarks.harness import DATA, print_header, print_row, run_python, run_tellapart
 
 OTHERS = [DATA / "chinese-numerals.zip", DATA / "gtsrb.zip", Path("/usr/share/datasets/fashion-mnist")]
+BUDGETS = [("mnist", 10), ("gtsrb.zip", 25), ("cifar100-11k.zip", 20), ("cifar100-11k.zip", 90)]
 LENET_STEPS = 500
 
 
@@ -72,6 +73,14 @@ def others(seeds, folder):
         print_row(data.stem, recipes, accuracies([run["test_accuracy"] for run in runs]), f"{fit:.0f} s")
 
 
+def budgets(folder):
+    print_header("data", "--time", "whole command", "recipe", "test accuracy")
+    for name, seconds in BUDGETS:
+        run = train(DATA / name, folder, "--time", seconds)
+        result = run.json["recipe"], f"{run.json['test_accuracy']:.1%}"
+        print_row(Path(name).stem, f"{seconds} s", f"{run.seconds:.1f} s", *result)
+
+
 def predict(folder):
     train(DATA / "mnist", folder, "--effort", "fast")
     Image.radial_gradient("L").resize((28, 28)).save(folder / "one.png")
@@ -89,10 +98,12 @@ def predict(folder):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["fast", "normal", "best", "lenet", "others", "predict"])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "parts", nargs="*", default=["fast", "normal", "best", "lenet", "others", "time", "predict"]
+    )
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    parts, seeds = arguments.parts, range(arguments.seeds)
+    parts, seeds = arguments.parts, arguments.seeds
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if efforts := [part for part in parts if part in ("fast", "normal", "best")]:
@@ -101,6 +112,8 @@ def main():
             lenet(seeds, folder)
         if "others" in parts:
             others(seeds, folder)
+        if "time" in parts:
+            budgets(folder)
         if "predict" in parts:
             predict(folder)
 

@@ -1,0 +1,27 @@
+"""A model that a user saved must open, and answer the same, in every later release. Never remake the file."""
+
+from pathlib import Path
+
+import numpy as np
+
+import tellapart
+
+STORED = Path(__file__).with_name("format-1.onnx")
+
+
+def images():
+    """A lying bar, a dot, an upright post, and a blank."""
+    pixels = np.empty((4, 16, 16), np.uint8)
+    pixels[:] = np.indices((16, 16)).prod(axis=0) * 37 % 90
+    pixels[0, 6:10, 3:13] = pixels[1, 6:10, 6:10] = pixels[2, 3:13, 6:10] = 220
+    pixels[3] = 0
+    return pixels
+
+
+def test_format_1():
+    answers = tellapart.load(STORED).predict(images())
+    assert [(answer.label, answer.verdict) for answer in answers[:3]] == [
+        (label, "unfamiliar") for label in ("bar", "dot", "post")
+    ]
+    np.testing.assert_allclose([a.confidence for a in answers], [0.9975, 0.9849, 0.9980, 0.3578], atol=2e-3)
+    np.testing.assert_allclose([a.unfamiliarity for a in answers], [24.27, 25.15, 24.00, 127.93], rtol=0.01)
