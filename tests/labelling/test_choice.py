@@ -26,7 +26,7 @@ def guess(alike, truth, rows):
 
 def first_questions(alike, count):
     everything = np.ones(len(alike.points), bool)
-    return Chooser(alike).choose(count, everything, everything.astype(np.float32))
+    return Chooser(alike).choose(count, everything, ~everything, everything.astype(np.float32))
 
 
 def test_the_first_questions_find_every_class_and_their_answers_spread(crowds):

@@ -27,9 +27,9 @@ class Chooser:
         self._asked = np.zeros(len(self._points), bool)
         self._cover = np.zeros(len(self._sample), np.float32)  # how well each is spoken for
 
-    def choose(self, count: int, open_: NDArray[np.bool_], doubt: Floats) -> Rows:
-        """The best of the `open_` rows, best first. `doubt` weighs each row."""
-        cover, chosen = self._cover_by(~open_).copy(), list[int]()
+    def choose(self, count: int, open_: NDArray[np.bool_], asked: NDArray[np.bool_], doubt: Floats) -> Rows:
+        """The best of the `open_` rows to add to those `asked`, best first. `doubt` weighs each row."""
+        cover, chosen = self._cover_by(asked).copy(), list[int]()
         weights = doubt[:SAMPLE][self._reach]
         gains = np.einsum("nr,nr->n", (self._says - cover[self._reach]).clip(0), weights)
         gains[~open_[:SAMPLE]] = -1

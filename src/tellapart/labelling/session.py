@@ -36,13 +36,15 @@ class Session:
         self._steps = store.since(0)
         self._answers = add_up(self._steps, images.rows, earlier)
         self._shares: Floats | None = None
+        self._blind: Floats | None = None
         self._drawn: set[int] = set()
 
     def answers(self) -> Answers:
         with self._lock:
             if new := self.store.since(next(reversed(self._steps), 0)):
                 self._steps |= new
-                self._answers, self._shares = add_up(self._steps, self.images.rows, self._earlier), None
+                self._answers = add_up(self._steps, self.images.rows, self._earlier)
+                self._shares = self._blind = None
             return self._answers
 
     def shares(self) -> tuple[Answers, Floats]:
@@ -60,10 +62,13 @@ class Session:
         return answers, np.where(answers.skipped | (most == 0), UNLABELLED, shares.argmax(axis=0)), most
 
     def choose(self, count: int) -> Rows:
+        """Spot checks play no part, or questions would shun their surroundings and the estimate run low."""
         with self._lock:
-            answers, shares = self.shares()
-            questions = len(np.unique(answers.groups[answers.labels != UNLABELLED]))
-            return self._chooser.choose(count, answers.open, doubts(shares, questions))
+            answers, shares = self._blind_shares()
+            questions = len(np.unique(answers.groups[(answers.labels != UNLABELLED) & ~answers.drawn]))
+            return self._chooser.choose(
+                count, answers.open, ~answers.open & ~answers.drawn, doubts(shares, questions)
+            )
 
     def draw(self, count: int) -> Rows:
         rows = np.flatnonzero(self.answers().open)[:count]  # rows are in random order
@@ -79,12 +84,10 @@ class Session:
 
     def estimate(self) -> Estimate | None:
         """The random questions are guessed at without their own answers."""
-        with self._lock:
-            answers = self.answers()
-            if not answers.drawn.any():
-                return None
-            others = np.where(answers.drawn, UNLABELLED, answers.labels)
-            shares = self._blind_spreader.shares(others, len(answers.classes))[:, answers.drawn]
+        answers, shares = self._blind_shares()
+        if not answers.drawn.any():
+            return None
+        shares = shares[:, answers.drawn]
         right = int(np.sum((shares.argmax(axis=0) == answers.labels[answers.drawn]) & shares.any(axis=0)))
         return Estimate(right / shares.shape[1], *interval(right, shares.shape[1]), shares.shape[1])
 
@@ -111,3 +114,14 @@ class Session:
         if step not in self.answers().steps:
             raise UsageError("That step has been undone already.")
         self.store.add(Step(undoes=step))
+
+    def _blind_shares(self) -> tuple[Answers, Floats]:
+        """As `shares`, without the answers to spot checks."""
+        with self._lock:
+            answers = self.answers()
+            if not answers.drawn.any():
+                return self.shares()
+            if self._blind is None:
+                others = np.where(answers.drawn, UNLABELLED, answers.labels)
+                self._blind = self._blind_spreader.shares(others, len(answers.classes), answers.ruled_out)
+            return answers, self._blind
