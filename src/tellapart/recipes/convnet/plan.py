@@ -28,7 +28,7 @@ EASY: dict[Effort, Plan] = {
     "fast": Plan("16k6sm 32k3 64k3", 240, rate=0.13, head_rate=0.12, hold=0, augment=0),
     "normal": Plan("16k6sp 32k3m 48k3 64k3", 1050, augment=0.7, fade=0.8, focus=4.5),
     "best": Plan(
-        "32k4sp 64k3pm 64k3pr 128k3 128k3", 9000, rate=0.05, augment=0.9, fade=0.7, focus=4, views=True
+        "32k4sp 64k3pm 64k3pr 128k3 128k3", 11000, rate=0.05, augment=1.15, fade=0.45, focus=3.5, views=True
     ),
 }
 HARD: dict[Effort, Plan] = {
