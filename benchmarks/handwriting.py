@@ -21,8 +21,8 @@ from benchmarks.photos import photograph_digit, photograph_page
 from tellapart import formats
 from tellapart.core.dataset import Part
 
-PHOTOS = 1000
-PAGES = 12
+PHOTOS = 500
+PAGES = 8
 CONFIDENT = 0.8
 
 

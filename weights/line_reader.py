@@ -18,7 +18,7 @@ from tellapart.model.graph import Graph
 from tellapart.recipes.convnet.optimiser import Optimiser
 from weights import lines, paper
 
-_SCHEDULE = {0: 0.001, 0.01: 0.04, 0.43: 0.01, 1: 0}  # the filters' learning rate, by the share of the run
+_SCHEDULE = {0: 0.001, 0.01: 0.04, 0.56: 0.01, 1: 0}  # the filters' learning rate, by the share of the run
 _SORTED = 4  # batches that are sorted by width together
 _LONGEST = 64  # symbols in a line
 _EMPTY = 0.05  # the share of lines that show no writing

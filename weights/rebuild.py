@@ -21,8 +21,8 @@ def main():
     )
     parser.add_argument("--out", type=Path, default=SHIPPED)
     parser.add_argument("--only", choices=["digits", "lines"])
-    parser.add_argument("--steps", type=int, default=12_000, help="of the line reader's training")
-    parser.add_argument("--batch", type=int, default=384, help="lines in each step")
+    parser.add_argument("--steps", type=int, default=4000, help="of the line reader's training")
+    parser.add_argument("--batch", type=int, default=32, help="lines in each step")
     arguments = parser.parse_args()
 
     cv2.setNumThreads(0)  # the work is shared out by process

@@ -86,13 +86,9 @@ def _writing(marks: Marks) -> Chosen:
     """All but specks, long rules, and the edges of the sheet."""
     page = np.array(marks.labels.shape[::-1])
     sizes = marks.boxes[:, 2:] - marks.boxes[:, :2]
-    at_edge = ((marks.boxes[:, :2] == 0) | (marks.boxes[:, 2:] == page)).any(axis=1)
     vast = (sizes > 0.6 * page).any(axis=1) & (sizes.max(axis=1) > 60 * marks.stroke)
-    vast &= at_edge | (marks.areas < 0.3 * marks.areas.sum()) | (sizes > 0.6 * page).all(axis=1)
-    vast &= (
-        len(sizes) > 1
-        and np.median(sizes[marks.areas > 4 * marks.stroke**2].tolist() or [0]) < 0.3 * page.min()
-    )
+    # A large drawing in a fine pen is vast too, but then there is little smaller writing beside it.
+    vast &= np.count_nonzero(~vast & (sizes[:, 1] > 4 * marks.stroke)) > 2 * np.count_nonzero(vast)
     kept = np.flatnonzero((marks.areas >= 0.5 * marks.stroke**2) & ~vast)
     return kept[np.argsort(-marks.areas[kept], kind="stable")[:_MOST_MARKS]]
 

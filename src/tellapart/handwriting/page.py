@@ -8,11 +8,13 @@ import numpy as np
 
 from tellapart.core.dataset import Original
 from tellapart.handwriting.characters import join_parts, read_characters
-from tellapart.handwriting.layout import Cell, find_rows, usual_height, usual_spacing, word_gap
+from tellapart.handwriting.layout import Cell, Chosen, find_rows, usual_height, usual_spacing, word_gap
 from tellapart.handwriting.reader import Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
 from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks
+from tellapart.imaging.ink_judging import is_ink
+from tellapart.imaging.ink_redrawing import cut_out
 from tellapart.imaging.ink_ruling import Plane
 from tellapart.model.file import ModelFile
 
@@ -20,6 +22,8 @@ Box = tuple[int, int, int, int]
 
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
 _THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
+_SHORT = 2  # characters
+_NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
 _STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
 
 
@@ -38,7 +42,7 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
         return []
     height, width, _ = measure(original)
     scales = (width / grey.shape[1], height / grey.shape[0]) * 2
-    readings = _by_character(grey, marks, model) if model else _by_line(~grey if marks.light else grey, marks)
+    readings = _by_character(grey, marks, model) if model else _by_line(grey, marks)
     lines = []
     for (text, confidence), box in readings:
         if text:
@@ -49,17 +53,24 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
     return lines
 
 
-def _by_line(paper: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
-    everything = np.arange(len(marks.boxes))
+def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
+    paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
     if len(paper) <= _STRIP_HEIGHT and _is_one_line(marks, usual_height(marks, everything, marks.boxes)):
-        yield read_whole(paper), enclose(marks.boxes)
+        yield _vetted(read_whole(paper), grey, marks, everything)
         return
     rows, tilt = find_rows(marks)
     spacing = usual_spacing(rows)
     for row in rows:
         reading, cells = read_row(paper, row, tilt, spacing)
         if cells:
-            yield reading, _box(marks, cells)
+            yield _vetted(reading, grey, marks, _marks_of(cells))
+
+
+def _vetted(reading: Reading, grey: Plane, marks: Marks, chosen: Chosen) -> tuple[Reading, Box]:
+    """Any edge or ring in a photo resembles a digit or two, so a short reading must also look like ink."""
+    if 0 < len(reading.text) <= _SHORT and not is_ink(grey, marks, chosen, cut_out(marks, chosen)):
+        reading = Reading(reading.text, reading.confidence * _NOT_INK)
+    return reading, enclose(marks.boxes[chosen])
 
 
 def _is_one_line(marks: Marks, usual: float) -> bool:
@@ -74,8 +85,8 @@ def _by_character(grey: Plane, marks: Marks, model: ModelFile) -> Iterator[tuple
     rows = rows if only_digits else [join_parts(row) for row in rows]
     gap = word_gap(usual_spacing(rows))
     for row in rows:
-        yield read_characters(model, grey, marks, row, gap), _box(marks, row)
+        yield read_characters(model, grey, marks, row, gap), enclose(marks.boxes[_marks_of(row)])
 
 
-def _box(marks: Marks, cells: list[Cell]) -> Box:
-    return enclose(marks.boxes[np.concatenate([cell.marks for cell in cells])])
+def _marks_of(cells: list[Cell]) -> Chosen:
+    return np.concatenate([cell.marks for cell in cells])

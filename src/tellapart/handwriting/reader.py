@@ -54,7 +54,8 @@ def transcribe(probabilities: Floats) -> Reading:
 def _spellings(probabilities: Floats) -> dict[str, float]:
     """Prefix beam search: likely spellings, each with the summed chance of the paths that give it."""
     beam = {"": [1.0, 0.0]}  # the chance of having ended on a blank, and on the last symbol
-    for frame in probabilities.tolist():
+    blank = probabilities[:, 0] > 1 - _UNLIKELY
+    for frame in probabilities[~(blank & np.r_[True, blank[:-1]])].tolist():  # one of a run of blanks will do
         likely = [
             (symbol, chance) for symbol, chance in zip(SYMBOLS, frame, strict=True) if chance > _UNLIKELY
         ]

@@ -1,6 +1,9 @@
 """Reading a row of characters with the line reader, a stretch of one size at a time."""
 
+import math
+from bisect import bisect_left
 from itertools import pairwise
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -12,25 +15,30 @@ from tellapart.imaging.ink_finding import rescale
 from tellapart.imaging.ink_ruling import Plane
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
+_LONGEST = 200  # in heights; nobody writes a longer line, and it bounds the reader's memory
 _LOOSE = 0.3  # a usual gap, in character heights, from which a page counts as loosely written
 _SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
-_DOUBTFUL = 0.05  # a stretch that is read with less confidence is not a number
+_DOUBTFUL = 0.4  # a row that is read with less confidence for each character holds no number
 
 
 def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tuple[Reading, list[Cell]]:
     """What the row says, and the cells that say it."""
-    text, confidence, used = "", 1.0, list[Cell]()
-    for stretch in _stretches(row, spacing):
-        reading = read_strip(_cut(paper, stretch, tilt))
-        if reading.confidence > _DOUBTFUL:
-            text, confidence, used = f"{text} {reading.text}", confidence * reading.confidence, used + stretch
-    digits = text.replace(" ", "")
-    loose = spacing > _LOOSE and _is_spread_out(used, digits)
-    return Reading(digits if loose else text.strip(), confidence), used
+    read = [(read_whole(_cut(paper, stretch, tilt)), stretch) for stretch in _stretches(row, spacing)]
+    readings = [reading for reading, _ in read if reading.text]
+    # A doubtful number beside a clear one stays, or the line would look sure with a part missing.
+    if not any(confidence ** (1 / len(text)) > _DOUBTFUL for text, confidence in readings):
+        return Reading("", 0.0), []
+    used = [cell for reading, stretch in read if reading.text for cell in stretch]
+    text = " ".join(reading.text for reading in readings)
+    if spacing > _LOOSE and _is_spread_out(used, text.replace(" ", "")):
+        text = text.replace(" ", "")
+    return Reading(text, math.prod(reading.confidence for reading in readings)), used
 
 
 def read_whole(paper: Plane) -> Reading:
-    """Read a picture that is one line already."""
+    """Read a picture that is one line."""
+    if paper.shape[1] > _LONGEST * len(paper):
+        return Reading("", 0.0)
     return read_strip(rescale(paper, HEIGHT / len(paper)))
 
 
@@ -39,11 +47,8 @@ def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
     characters = [cell for cell in row if cell.is_character]
     stretches = [row[:1]]
     for before, cell in pairwise(row):
-        middle, gap = (before.right + cell.left) / 2, cell.left - before.right
-        beside = [c for c in characters if c.left < middle][-1:] + [
-            c for c in characters if c.left >= middle
-        ][:1]
-        heights = [character.height for character in beside] or [0.0]
+        gap, place = cell.left - before.right, bisect_left(characters, cell.left, key=attrgetter("left"))
+        heights = [character.height for character in characters[max(0, place - 1) : place + 1]]
         step = before.is_character and cell.is_character and max(heights) > _SIZE_STEP * min(heights)
         wide = word_gap(spacing) if before.is_character else WIDE_GAP
         if gap > (0.2 if step else wide) * max(heights):
@@ -63,7 +68,7 @@ def _is_spread_out(cells: list[Cell], digits: str) -> bool:
 
 
 def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:
-    """The cells with a margin, level, at the reader's height."""
+    """The cells with a margin, turned level."""
     tops, bottoms = np.array([(cell.top, cell.bottom) for cell in cells if cell.is_character]).T
     usual = np.median(bottoms - tops)
     # A tail that has run into the next row must not shrink the rest.
@@ -78,9 +83,8 @@ def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:
     width, height = np.maximum(np.rint(size), 1).astype(int).tolist()
     # Beyond the page's edge lies more paper, not copies of the strokes that touch it.
     x, y = np.clip(turn @ (left + right, top + bottom) / 2, 0, np.array(paper.shape[::-1]) - 1).astype(int)
-    bare = float(np.percentile(paper[max(0, y - height) : y + height, max(0, x - height) : x + height], 60))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    strip = cv2.warpAffine(
-        paper, np.c_[turn, np.rint(corner)], (width, height), flags=flags, borderValue=bare
+    bare = float(
+        np.percentile(paper[max(0, y - height) : y + height : 3, max(0, x - height) : x + height : 3], 60)
     )
-    return rescale(strip, HEIGHT / height)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(paper, np.c_[turn, np.rint(corner)], (width, height), flags=flags, borderValue=bare)

@@ -113,7 +113,7 @@ def _is_lighter(grey: Plane) -> bool:
     """Ink is narrow, and far from the median around it."""
     small = rescale(grey, min(1.0, _THUMBNAIL / grey.size**0.5))
     lighter = darker = 0.0
-    for reach in (5, 13, 33):
+    for reach in (5, 13, 33)[: 2 if min(small.shape) < 80 else 3]:
         median = cv2.medianBlur(small, 2 * reach + 1)
         above = np.minimum(
             cv2.morphologyEx(small, cv2.MORPH_TOPHAT, square(reach)), cv2.subtract(small, median)
@@ -154,6 +154,8 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
     grain = 0 if flat else _grain(darkness)
     darkness, ruling = remove_ruling(darkness, round(min(max(2.5 * grain, 8), 24)))
     faintest = max(_FAINTEST, min(_CLEAR_OF_GRAIN * grain, 50), min(0.7 * ruling, 70))
+    if min(darkness.shape) >= _SCENE:
+        faintest = max(faintest, 4.5 * grain)  # among so many pixels, noise alone reaches this far
     above = np.cumsum(_histogram(darkness)[::-1])[::-1]  # how many pixels are at least this dark
     peak = int((above >= max(3, max(darkness.shape) // 40)).sum()) - 1
     if peak < faintest:

@@ -7,15 +7,9 @@ from numpy.typing import NDArray
 from tellapart.imaging.ink_finding import Marks, enclose, rescale
 from tellapart.imaging.ink_ruling import Plane, square
 
-_MOST_MARKS = 20  # in one character
-
 
 def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray[np.float32]) -> bool:
     """Whether the chosen marks are narrow strokes of one tone, with bare ground around them."""
-    if len(chosen) > _MOST_MARKS or max(amounts.shape) < max(7, max(grey.shape) / 40):
-        return False
-    if len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum():
-        return False
     shading, depth = _shading(amounts), _depth(amounts)
     roughness, smudge = _surroundings(grey, marks, chosen)
     coarse = min(1, 16 / max(amounts.shape)) ** 2  # a drawing of few pixels cannot help being bold

@@ -17,7 +17,7 @@ _WORKING_SIDE = (
     1000  # a photo is searched at this size, where a ballpoint's line on a whole sheet still shows
 )
 _FINE = 112  # strokes are thickened with the character about this large
-_MOST_STEPS = 12  # from mark to mark across one character
+_MOST_MARKS = 20  # in one character
 
 
 def redraw(original: Original, preparation: Preparation) -> Pixels | None:
@@ -30,6 +30,10 @@ def redraw(original: Original, preparation: Preparation) -> Pixels | None:
         return None
     chosen = _character(marks)
     amounts = cut_out(marks, chosen)
+    tiny = max(amounts.shape) < max(7, max(grey.shape) / 40)
+    one_of_many = len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum()
+    if tiny or one_of_many or len(chosen) > _MOST_MARKS:
+        return None
     return draw(amounts, preparation) if is_ink(grey, marks, chosen, amounts) else None
 
 
@@ -97,7 +101,7 @@ def _character(marks: Marks) -> NDArray[np.intp]:
         at_edge & (not marks.flat), 0.1, 1
     )  # a photo's edge holds desk and margin
     chosen = weights == weights.max()
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_MARKS):
         box = np.array(enclose(boxes[chosen]))
         gaps = np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:]).max(axis=1) / max(box[2:] - box[:2])
         share = weights / weights.max()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Plane = NDArray[Any]  # H x W, uint8 unless it says otherwise; OpenCV's signatures do not keep the type
 
-_SMALLEST = 96  # pixels; in a smaller picture a rule cannot be told from a stroke
+_SMALLEST = 80  # pixels; in a smaller picture a rule cannot be told from a stroke
 _MOST_TILT = np.radians(25)
 _ANGLES = 5  # tried in each direction: perspective fans the rules out
 _ANGLE_STEP = np.radians(1.5)
@@ -22,7 +22,7 @@ def square(side: int) -> Plane:
 
 def remove_ruling(darkness: Plane, floor: int) -> tuple[Plane, int]:
     """The darkness without its ruling, and how dark that was. Anything under `floor` is grain."""
-    if max(darkness.shape) < _SMALLEST:
+    if min(darkness.shape) < _SMALLEST:
         return darkness, 0
     across, across_level = _rules(darkness, floor)
     down, down_level = _rules(cv2.transpose(darkness), floor)
@@ -38,24 +38,24 @@ def remove_ruling(darkness: Plane, floor: int) -> tuple[Plane, int]:
 
 def _rules(darkness: Plane, floor: int) -> tuple[Plane, int]:
     """The darkness of the rules that run about level, and its usual value."""
-    height, width = darkness.shape
-    angles = _angles(darkness, floor) if width >= _SMALLEST else []
+    angles = _angles(darkness, floor)
     if not angles:
         return np.zeros_like(darkness), 0
     straight = np.maximum.reduce([_runs(darkness, angle) for angle in angles])
     _, labels, stats, _ = cv2.connectedComponentsWithStats((straight > floor).view(np.uint8))
-    left, top, length, rise, area = stats.T
+    (left, top, length, rise, area), (height, width) = stats.T, straight.shape
     ends = (left == 0).astype(int) + (left + length == width) + (top == 0) + (top + rise == height)
-    thin = (area < 0.05 * length * length) & (np.arange(len(area)) > 0)
+    thin = (area < 0.05 * _SQUEEZE * length * length) & (np.arange(len(area)) > 0)
     is_rule = thin & (ends >= 2) & (length > 0.5 * width)
     if np.count_nonzero(thin & (length > 0.35 * width)) >= _MANY:
         is_rule = thin & ((ends >= 1) | (length > 0.7 * length[thin].max()))
     if not is_rule.any():
         return np.zeros_like(darkness), 0
     # Ink that runs along a rule is darker than the rest of that rule, and keeps the difference.
-    usual = np.bincount(labels[::2, ::3].ravel(), straight[::2, ::3].ravel(), len(area)) * 6 / area
+    usual = np.bincount(labels.ravel(), straight.ravel()) / np.maximum(area, 1)
     most = np.minimum(1.6 * usual * is_rule, 255).astype(np.uint8)
-    return np.minimum(straight, most.take(labels)), int(np.median(usual[is_rule]))
+    rules = cv2.resize(np.minimum(straight, most.take(labels)), darkness.shape[::-1])
+    return cv2.dilate(rules, np.ones((1, _SQUEEZE + 1))), int(np.median(usual[is_rule]))
 
 
 def _angles(darkness: Plane, floor: int) -> list[float]:
@@ -71,7 +71,7 @@ def _angles(darkness: Plane, floor: int) -> list[float]:
 
 
 def _runs(darkness: Plane, angle: float) -> Plane:
-    """What is left of the darkness if only long straight runs at this angle count."""
+    """What is left of the darkness if only long straight runs at this angle count; still squeezed."""
     height, width = darkness.shape
     slope, columns = np.tan(angle), width // _SQUEEZE
     drop = abs(slope) * width
@@ -79,6 +79,5 @@ def _runs(darkness: Plane, angle: float) -> Plane:
     level = cv2.warpAffine(darkness, shear, (width, height + int(drop) + 1), flags=cv2.INTER_NEAREST)
     runs = cv2.dilate(cv2.resize(level, (columns, len(level)), interpolation=cv2.INTER_AREA), np.ones((5, 1)))
     runs = cv2.morphologyEx(runs, cv2.MORPH_OPEN, np.ones((1, columns // 7 | 1)), borderValue=0)
-    shear[:, 0] /= (width / columns, 1)
-    shear[0, 2] = (columns / width - 1) / 2
-    return cv2.warpAffine(runs, shear, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    shear[1] = -slope * width / columns, 1, shear[1, 2] - slope * _SQUEEZE / 2
+    return cv2.warpAffine(runs, shear, (columns, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
