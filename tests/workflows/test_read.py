@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import tellapart
+from tellapart.workflows.read import read
+from tests.pen import encoded, mnist_like, on_paper, write
+
+LINES = ["2045 37", "-68.5", "790,25 14"]
+PAGE = write("\n".join(LINES))
+
+
+def texts(image, model=None):
+    return [line.text for line in read(image, model)]
+
+
+@pytest.mark.parametrize(("ruling", "tilt"), [("", 0), ("-", 10), ("-|", -10)])
+def test_lines_are_read_with_their_marks_and_gaps(ruling, tilt):
+    cover = write("\n".join(LINES), at=(150, 150), tilt=tilt)
+    assert texts(encoded(on_paper(cover, ruling, tilt))) == LINES
+
+
+def test_light_ink_on_a_dark_ground_is_read():
+    assert texts((255 * PAGE).astype(np.uint8)) == LINES
+
+
+def test_a_sheet_on_a_grained_desk_is_read():
+    desk = np.random.default_rng(0).normal(70, 15, (900, 1)).repeat(1100, axis=1).astype(np.uint8)
+    desk[150:750, 150:950] = on_paper(PAGE)
+    assert texts(desk) == LINES
+
+
+def test_touching_digits_are_read():
+    assert texts(on_paper(write("23608", gap=0))) == ["23608"]
+
+
+def test_a_tight_crop_is_one_line():
+    assert texts(on_paper(write("3950", (130, 44), (5, 6), 32, 2), "-")) == ["3950"]
+
+
+def test_loose_digits_of_very_different_sizes_are_one_number():
+    cover = write("2", at=(60, 150), height=110) + write("3", at=(230, 80), height=280)
+    assert texts(on_paper(cover + write("69", at=(500, 220), height=55, gap=11))) == ["2369"]
+
+
+def test_boxes_are_in_the_pixels_of_the_upright_original():
+    large = Image.fromarray(on_paper(write("2045"))).resize((3200, 2400))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    (line,) = read(encoded(np.rot90(np.asarray(large)), exif=exif))
+    assert line.text == "2045"
+    assert line.confidence > 0.8
+    assert line.box == pytest.approx((392, 392, 1136, 648), abs=30)
+
+
+@pytest.mark.parametrize("ruling", ["", "-", "-|"])
+def test_a_blank_sheet_has_no_lines(ruling):
+    assert read(encoded(on_paper(np.zeros((600, 800)), ruling, tilt=4))) == []
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (3, 3), (9, 5000), (300, 300)])
+def test_noise_of_any_shape_is_never_a_confident_number(shape):
+    noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert max((line.confidence for line in read(noise)), default=0) < 0.5
+
+
+def test_words_are_left_out():
+    assert [line for line in read(on_paper(write("HEN\nNEH HE"))) if line.confidence > 0.5] == []
+    assert texts(on_paper(write("HEN 250"))) == ["250"]
+
+
+def test_a_users_model_reads_separate_characters():
+    model = tellapart.train(*mnist_like("三八十", 40), recipe="convnet", effort="fast")
+    assert texts(on_paper(write("八十三\n三八", gap=5)), model) == ["八十三", "三八"]
+
+
+def test_a_digit_model_keeps_marks_and_gaps():
+    assert texts(on_paper(write("2063 37\n-68.3")), "digits") == ["2063 37", "-68.3"]
+
+
+def test_the_built_in_model_reads_photos_of_each_digit():
+    photos = [on_paper(write(digit, (320, 240), (60, 90), 90, 3), "-") for digit in "0123456789"]
+    assert [answer.label for answer in tellapart.load("digits").predict(photos)] == list("0123456789")
+
+
+@pytest.mark.parametrize("level", [0, 140, 255])
+def test_the_built_in_model_never_accepts_a_blank(level):
+    (answer,) = tellapart.load("digits").predict([np.full((200, 200), level, np.uint8)])
+    assert answer.verdict == "unfamiliar"
+
+
+def test_an_unreadable_image_is_named(tmp_path):
+    (tmp_path / "half.jpg").write_bytes(encoded(on_paper(PAGE))[:2000])
+    with pytest.raises(tellapart.DataError, match=r"half\.jpg: .*damaged"):
+        read(tmp_path / "half.jpg")
+
+
+def test_the_command_reports_pages_and_skips_what_it_cannot_read(run_cli, tmp_path):
+    (tmp_path / "page.jpg").write_bytes(encoded(on_paper(PAGE)))
+    (tmp_path / "empty.png").touch()
+    result = run_cli("read", "page.jpg", "empty.png", "--json").json
+    assert [line["text"] for line in result["pages"][0]["lines"]] == LINES
+    assert [entry["source"] for entry in result["skipped"]] == ["empty.png"]
+    assert run_cli("read", "page.jpg").out.startswith("page.jpg\t2045 37\t")
+    assert run_cli("read", "empty.png").status == 1
+
+
+def test_overlays_replace_nothing(run_cli, tmp_path):
+    photo = encoded(on_paper(write("25", (300, 200))))
+    inputs = [tmp_path / name for name in ("a/page.jpg", "b/page.jpg", "a/page-read.jpg")]
+    for path in inputs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(photo)
+    pages = run_cli("read", *inputs, "--overlay", "a", "--json").json["pages"]
+    assert len({page["overlay"] for page in pages}) == 3
+    assert all(path.read_bytes() == photo for path in inputs)
+    drawn = np.asarray(Image.open(pages[0]["overlay"])).astype(int)
+    assert np.ptp(drawn, axis=2).max() > 60  # the photo is grey, so colour is the box
