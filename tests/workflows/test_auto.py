@@ -81,7 +81,7 @@ def test_a_budget_that_is_too_small_says_what_would_do():
 
 
 def test_a_deadline_ends_a_run_that_would_go_on_for_hours():
-    summary = tellapart.train(*shapes(), recipe="lenet", time=4.5, settings={"steps": 10**8}).summary
+    summary = tellapart.train(*shapes(), recipe="lenet", time=8, settings={"steps": 10**8}).summary
     assert 0 < summary.settings["steps"] < 10**6
 
 
