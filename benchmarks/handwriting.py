@@ -59,8 +59,8 @@ def rapid_ocr():
 
 def digits():
     images, labels = mnist_test()
-    rng = np.random.default_rng(0)
-    photos = [photograph_digit(image, rng) for image in images[:PHOTOS]], labels[:PHOTOS]
+    rng = np.random.default_rng(1)
+    photos = [photograph_digit(image, rng) for image in images[-PHOTOS:]], labels[-PHOTOS:]
     models = {"`digits`": tellapart.load("digits"), "a `normal` MNIST model": tellapart.train(DATA / "mnist")}
     print_header("model", "MNIST's test set", "usps-test", f"{PHOTOS:,} MNIST test digits as photos")
     for name, model in models.items():

@@ -103,6 +103,12 @@ def test_a_two_pixel_line_on_a_large_canvas_survives(character, light):
     assert likeness(pixels, character) > 0.8
 
 
+def test_a_thin_upright_stroke_is_ink():
+    cover = np.zeros((480, 640))
+    cover[150:330, 300:304] = 1
+    assert not out_of_form(prepared(on_paper(cover))[None], FORM.ink)[0]
+
+
 @pytest.mark.parametrize("character", "三八")
 def test_separate_strokes_stay_together(character):
     assert likeness(prepared(on_paper(write(character, (400, 400), (60, 60), 120))), character) > 0.75

@@ -23,6 +23,7 @@ Box = tuple[int, int, int, int]
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
 _THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
 _SHORT = 2  # characters
+_EXPLAINED = 0.4
 _NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
 _STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
 
@@ -56,19 +57,26 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
 def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
     paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
     if len(paper) <= _STRIP_HEIGHT and _is_one_line(marks, usual_height(marks, everything, marks.boxes)):
-        yield _vetted(read_whole(paper), grey, marks, everything)
+        yield _vetted(read_whole(paper), grey, marks, everything, 1)
         return
     rows, tilt = find_rows(marks)
     spacing = usual_spacing(rows)
-    for row in rows:
-        reading, cells = read_row(paper, row, tilt, spacing)
-        if cells:
-            yield _vetted(reading, grey, marks, _marks_of(cells))
+    read = [read_row(paper, row, tilt, spacing) for row in rows]
+    found = [(reading, _marks_of(cells)) for reading, cells in read if cells]
+    explained = sum(marks.areas[chosen].sum() for _, chosen in found) / marks.areas.sum()
+    for reading, chosen in found:
+        yield _vetted(reading, grey, marks, chosen, explained)
 
 
-def _vetted(reading: Reading, grey: Plane, marks: Marks, chosen: Chosen) -> tuple[Reading, Box]:
-    """Any edge or ring in a photo resembles a digit or two, so a short reading must also look like ink."""
-    if 0 < len(reading.text) <= _SHORT and not is_ink(grey, marks, chosen, cut_out(marks, chosen)):
+def _vetted(
+    reading: Reading, grey: Plane, marks: Marks, chosen: Chosen, explained: float
+) -> tuple[Reading, Box]:
+    """Any edge or ring in a photo resembles a digit or two, so a slight reading needs more evidence.
+
+    It must look like ink, and `explained`, the share of the page's marks that read as numbers, must be fair.
+    """
+    slight = reading.text and (len(reading.text) <= _SHORT or set(reading.text) <= set("1 "))
+    if slight and not (explained > _EXPLAINED and is_ink(grey, marks, chosen, cut_out(marks, chosen))):
         reading = Reading(reading.text, reading.confidence * _NOT_INK)
     return reading, enclose(marks.boxes[chosen])
 

@@ -25,7 +25,7 @@ def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray
 
 def _shading(amounts: NDArray[np.float32]) -> float:
     """The share of half-tones inside the shape. Ink has them only along its edges."""
-    small = rescale(np.pad(amounts, 1), min(1, 20 / max(amounts.shape)))
+    small = np.pad(rescale(amounts, min(1, 20 / max(amounts.shape))), 1)
     shape = small > 0.12
     inside = cv2.erode(shape.view(np.uint8), square(3)) > 0
     return float((inside & (small < 0.65)).sum() / max(1, shape.sum()))

@@ -29,7 +29,8 @@ def remove_ruling(darkness: Plane, floor: int) -> tuple[Plane, int]:
     if not (across_level or down_level):
         return darkness, 0
     ruling = cv2.add(across, cv2.transpose(down))
-    cleared = cv2.addWeighted(darkness, 1, ruling, -1.4, 0)
+    # What is clearly darker than the ruling is ink, and comes back to its full strength.
+    cleared = np.minimum(darkness, cv2.addWeighted(darkness, 2.2, ruling, -2.2 * 1.35, 0))
     # A stroke that crosses a rule is cut with it. Closing the cut mends the stroke, and not the rule.
     reach = 2 * round(max(darkness.shape) / 250) + 7
     mended = cv2.morphologyEx(cleared, cv2.MORPH_CLOSE, square(reach))
@@ -53,7 +54,7 @@ def _rules(darkness: Plane, floor: int) -> tuple[Plane, int]:
         return np.zeros_like(darkness), 0
     # Ink that runs along a rule is darker than the rest of that rule, and keeps the difference.
     usual = np.bincount(labels.ravel(), straight.ravel()) / np.maximum(area, 1)
-    most = np.minimum(1.6 * usual * is_rule, 255).astype(np.uint8)
+    most = np.minimum(1.15 * usual * is_rule, 255).astype(np.uint8)
     rules = cv2.resize(np.minimum(straight, most.take(labels)), darkness.shape[::-1])
     return cv2.dilate(rules, np.ones((1, _SQUEEZE + 1))), int(np.median(usual[is_rule]))
 
