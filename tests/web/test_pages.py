@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import tellapart
+from tellapart import formats
 from tellapart.recipes import transfer
 from tellapart.web import labelling, serving
 from tests.shapes import shapes, write_folders
@@ -178,6 +179,21 @@ def test_two_tabs_share_the_work_and_names_stay_text(unsorted, url, visit):
     expect(desktop.locator("#rename")).to_have_text("Merge")
     press(desktop, "Enter")
     assert list(unsorted.open().labels.values()) == [other] * 23
+
+
+def test_files_with_awkward_names_are_shown_and_exported(unsorted, start, visit, tmp_path):
+    names = ["a+b.png", "no#1.png", "50%.png", "a&amp;b.png"]
+    (folder := tmp_path / "awkward").mkdir()
+    for number, name in enumerate(names):
+        (unsorted.folder / f"{number}.png").rename(folder / name)
+    unsorted.folder = folder
+    page = visit(start(labelling.create_app(labelling.Desk(unsorted.open(prepare=False)))))
+    for name in names:
+        expect(page.get_by_alt_text(name, exact=True)).to_have_js_property("naturalWidth", 16)
+    page.fill("#name", "<b>")
+    press(page, "Enter", "Alt+x")
+    dataset = formats.read(tmp_path / "awkward-labels.csv")
+    assert (sorted(dataset.sources), dataset.classes) == (sorted(map(str, folder.glob("*.png"))), ("<b>",))
 
 
 def test_doubtful_labels_can_be_put_right(unsorted, start, visit, monkeypatch):

@@ -80,6 +80,14 @@ def test_a_malformed_request_is_refused(client, request_):
     assert isinstance(response.json()["detail"], str)
 
 
+def test_a_body_that_ends_in_its_second_file_is_refused(client, images):
+    whole = client.build_request("POST", "/predict", files=form(*[("a.png", images[0].read_bytes())] * 2))
+    kind = {"Content-Type": whole.headers["Content-Type"]}
+    response = client.post("/predict", content=whole.read()[:-60], headers=kind)
+    assert response.status_code == 400
+    assert "cut short" in response.json()["detail"]
+
+
 def test_an_explanation_shows_the_pixels_that_the_model_was_given(client, images, shapes_model):
     answer = client.post("/explain", files=form(("a.png", images[0].read_bytes()))).json()
     schemas.Explanation.model_validate(answer)

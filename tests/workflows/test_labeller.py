@@ -67,6 +67,45 @@ def test_answers_outlive_a_restart_a_cleared_cache_and_new_names(unsorted, cache
     assert unsorted.open().labels == {str(unsorted.folder / "no#1 50%.png"): '=猫, or "cat"'}
 
 
+def test_answers_follow_images_that_take_each_others_names(unsorted, tmp_path):
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.ask(8)))
+    for number in reversed(range(len(unsorted.images))):
+        (unsorted.folder / f"{number}.png").rename(unsorted.folder / f"{number + 1}.png")
+    (unsorted.folder / f"{len(unsorted.images)}.png").rename(unsorted.folder / "0.png")
+    labeller.answer(unsorted.truth([unsorted.folder / "1.png"]))
+    rows = exported(labeller, tmp_path / "labels.csv")
+    given = {tmp_path / row["file"]: row["label"] for row in rows if row["label"]}
+    assert len(given) >= 8
+    assert given == unsorted.truth(given)
+
+
+def test_questions_keep_up_with_renamed_and_deleted_files(unsorted):
+    labeller = unsorted.open()
+    Path(*labeller.ask()).rename(renamed := unsorted.folder / "a+b.png")
+    assert labeller.ask() == [str(renamed)]
+    renamed.unlink()
+    assert Path(*labeller.ask()).exists()
+    assert len(labeller.ask(500)) == len(labeller.draw(500)) == len(unsorted.images) - 1
+
+
+def test_an_answer_counts_again_when_its_image_comes_back(unsorted, tmp_path):
+    labeller, path = unsorted.open(), unsorted.folder / "0.png"
+    labeller.answer({path: "red"})
+    away = path.rename(tmp_path / "away.png")
+    assert labeller.labels == {}
+    away.rename(path)
+    assert labeller.labels == {str(path): "red"}
+
+
+def test_a_list_cannot_bring_in_images_from_outside_the_folder(unsorted, tmp_path):
+    unsorted.folder = tmp_path / "lists"
+    unsorted.folder.mkdir()
+    (unsorted.folder / "labels.csv").write_text("file,label\n../unsorted/0.png,a\n../unsorted/1.png,b\n")
+    with pytest.raises(tellapart.DataError, match=r"0\.png, outside it"):
+        unsorted.open()
+
+
 def test_two_labellers_see_each_others_steps(unsorted):
     one, other = unsorted.open(), unsorted.open()
     one.answer({"0.png": "red", "1.png": "gren"})

@@ -1,6 +1,7 @@
 """The images of a folder, known by their content so that an answer follows a renamed file."""
 
 import os
+import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,10 @@ def read_folder(folder: Path, ignore_labels: bool, listener: Listener) -> Datase
     dataset = formats.read(folder, formats.ReadOptions(by_folder=ignore_labels))
     if not all(map(os.path.lexists, dataset.sources[:1])):
         raise DataError(f"{folder} holds {dataset.format} data. Make image files with `tellapart convert`.")
+    inside = os.path.join(folder, "")  # noqa: PTH118 (for its closing slash)
+    for source in map(os.path.normpath, dataset.sources):
+        if not source.startswith(inside):
+            raise DataError(f"A list in {folder} names {source}, outside it. Give the images' own folder.")
     if tests := len(dataset.rows(Part.TEST)):
         listener(Note(f"The {tests:,} images of the test part are left out, so that they stay a fair test."))
     # One subfolder that holds everything is no class.
@@ -47,7 +52,9 @@ class Collection:
         self.folder, self.files, self.skipped = folder, files, tuple(skipped)
         self.keys = sorted(set(files.values()))
         self.rows = {key: row for row, key in enumerate(self.keys)}
+        self.present = np.ones(len(self.keys), bool)  # False once an image is found deleted or edited
         self._paths = {key: path for path, key in reversed(files.items())}
+        self._stamps, self._lock = {path: _stamp(path) for path in files}, threading.Lock()
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -57,7 +64,7 @@ class Collection:
 
     def labelled(self, answers: Answers) -> tuple[Dataset, Rows]:
         """The images that have an answer, and their rows. File order shows a video's frames."""
-        rows = np.flatnonzero(answers.labels != UNLABELLED)
+        rows = np.flatnonzero((answers.labels != UNLABELLED) & self.present)
         rows = np.array(sorted(rows, key=lambda row: natural_order(self._paths[self.keys[row]])), np.intp)
         dataset = formats.from_memory(
             self.paths(rows), [answers.classes[label] for label in answers.labels[rows]]
@@ -66,32 +73,56 @@ class Collection:
 
     def row_of(self, path: str | os.PathLike[str]) -> int:
         """For a path from anywhere, or from the folder."""
-        for place in (Path(path).absolute(), self.folder / path):
-            key = self.files.get(str(place)) or _key_at(str(place))
+        for place in map(str, (Path(path).absolute(), self.folder / path)):
+            key = self.files.get(place, "")
+            if not self._is_unchanged(place):
+                key = _key_at(place) or key
             if key in self.rows:
                 return self.rows[key]
         raise UsageError(f"{path} is not one of the images in {self.folder}. Give a path from `ask`.")
 
     def content(self, row: int) -> bytes:
         """The file's bytes, provided that it is still the image that it was."""
-        if not os.path.lexists(self.paths([row])[0]):
-            self.follow_renames()
+        self.follow_renames([row])
         (path,) = self.paths([row])
         content = DiskNode(path, is_folder=False).read()
         if key_of(content) != self.keys[row]:
             raise DataError(f"{path} has changed. Start again to take it in.")
         return content
 
-    def follow_renames(self) -> None:
-        """Find the files that have moved within the folder since it was read."""
-        if all(map(os.path.lexists, self.files)):
-            return
-        dataset = formats.read(self.folder, formats.ReadOptions(by_folder=True))
-        new = np.flatnonzero([source not in self.files for source in dataset.sources])
-        keys = self.files | {dataset.sources[row]: key for row, key in each_image(dataset, new, key_of)}
-        found = ((source, keys[source]) for source in dataset.sources)
-        self.files = {source: key for source, key in found if isinstance(key, str) and key in self.rows}
-        self._paths |= {key: path for path, key in reversed(self.files.items())}
+    def follow_renames(self, rows: Iterable[int] | None = None) -> bool:
+        """Look through the folder again if any of `rows` (or of all) may have moved. Tell whether it did.
+
+        A name that still exists proves nothing: renumbering gives it to another image.
+        """
+        with self._lock:
+            paths = self.files if rows is None else self.paths(row for row in rows if self.present[row])
+            may_be_back = rows is None and not self.present.all()
+            if not may_be_back and all(map(self._is_unchanged, paths)):
+                return False
+            dataset = formats.read(self.folder, formats.ReadOptions(by_folder=True))
+            stamps = {source: _stamp(source) for source in dataset.sources}
+            new = np.flatnonzero([stamps[path] != self._stamps.get(path, ()) for path in dataset.sources])
+            keys = self.files | {dataset.sources[row]: key for row, key in each_image(dataset, new, key_of)}
+            found = ((source, keys[source]) for source in dataset.sources)
+            self.files = {source: key for source, key in found if isinstance(key, str) and key in self.rows}
+            self._stamps = {path: stamps[path] for path in self.files}
+            places = {key: path for path, key in reversed(self.files.items())}
+            self._paths |= places
+            self.present = np.array([key in places for key in self.keys])
+            return True
+
+    def _is_unchanged(self, path: str) -> bool:
+        stamp = self._stamps.get(path)
+        return stamp is not None and stamp == _stamp(path)
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (several times quicker)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _key_at(path: str) -> str:

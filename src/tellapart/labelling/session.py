@@ -1,10 +1,11 @@
 """Labelling under way: the answers so far, the guesses that follow from them, and what to ask next."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
 from tellapart.core.errors import UsageError
@@ -66,21 +67,20 @@ class Session:
         with self._lock:
             answers, shares = self._blind_shares()
             questions = len(np.unique(answers.groups[(answers.labels != UNLABELLED) & ~answers.drawn]))
-            return self._chooser.choose(
-                count, answers.open, ~answers.open & ~answers.drawn, doubts(shares, questions)
-            )
+            asked, doubt = ~answers.open & ~answers.drawn, doubts(shares, questions)
+            return self._pick(answers, lambda open_: self._chooser.choose(count, open_, asked, doubt))
 
     def draw(self, count: int) -> Rows:
-        rows = np.flatnonzero(self.answers().open)[:count]  # rows are in random order
+        rows = self._pick(
+            self.answers(), lambda open_: np.flatnonzero(open_)[:count]
+        )  # their order is random
         self._drawn.update(rows.tolist())
         return rows
 
     def look_alikes(self, row: int, count: int) -> Rows:
         """The nearest images that have no answer, nearest first."""
-        points, rows = self.likeness.points, np.flatnonzero(self.answers().open)
-        rows = rows[rows != row]
-        cosines = (points @ self.likeness.smoothed[row])[rows]
-        return rows[np.argsort(-cosines)[:count]]
+        order = np.argsort(-(self.likeness.points @ self.likeness.smoothed[row]))
+        return self._pick(self.answers(), lambda open_: order[open_[order] & (order != row)][:count])
 
     def estimate(self) -> Estimate | None:
         """The random questions are guessed at without their own answers."""
@@ -114,6 +114,11 @@ class Session:
         if step not in self.answers().steps:
             raise UsageError("That step has been undone already.")
         self.store.add(Step(undoes=step))
+
+    def _pick(self, answers: Answers, among: Callable[[NDArray[np.bool_]], Rows]) -> Rows:
+        """What `among` takes of the open rows, with their files where `images` says they are."""
+        rows = among(answers.open & self.images.present)
+        return among(answers.open & self.images.present) if self.images.follow_renames(rows) else rows
 
     def _blind_shares(self) -> tuple[Answers, Floats]:
         """As `shares`, without the answers to spot checks."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
@@ -23,14 +24,18 @@ class Upload(NamedTuple):
 
 async def read_uploads(request: Request, most: int = MOST_FILES) -> list[Upload]:
     try:
+        body = await request.body()
         async with request.form(max_files=most) as form:
             files = [file for file in form.getlist(FIELD) if isinstance(file, UploadFile)]
             uploads = [Upload(file.filename or FIELD, await file.read()) for file in files]
     except ClientDisconnect:
-        uploads = []
+        body, uploads = b"", []
     if not uploads:
         example = f"curl -F {FIELD}=@image.png"
         raise HTTPException(422, f"No whole file came in a multipart field named `{FIELD}`. Try: {example}")
+    boundary = parse_options_header(request.headers["content-type"])[1][b"boundary"]
+    if body.rfind(b"--%b--" % boundary) < 0:  # the parser drops an unfinished file without a word
+        raise HTTPException(400, f"The upload is cut short after {uploads[-1].name}. Send it again.")
     return uploads
 
 

@@ -74,6 +74,7 @@ class Labeller:
     @property
     def labels(self) -> dict[str, str]:
         """What a person has said, by path. No guess is among them."""
+        self._images.follow_renames()
         answers = self.session.answers()
         rows = ((path, self._images.rows[key]) for path, key in self._images.files.items())
         return {path: answers.classes[answers.labels[row]] for path, row in rows if answers.labels[row] >= 0}

@@ -71,9 +71,9 @@ def teach(
 
 def _gather(described: Description, answers: Answers, run: Run) -> tuple[Material, Course]:
     dataset, rows = described.images.labelled(answers)
-    if len(answers.classes) < 2:
+    if len(dataset.classes) < 2:
         raise DataError(
-            f"Telling apart takes two classes, and {dataset.name} has {len(answers.classes)} so far."
+            f"Telling apart takes two classes, and {dataset.name} has {len(dataset.classes)} so far."
         )
     material = Material(dataset, 0, run.seed, run.listener)
     lesson = material.lesson(convnet.preparation(material.survey, convnet.Settings(), run.effort))
@@ -85,7 +85,8 @@ def _gather(described: Description, answers: Answers, run: Run) -> tuple[Materia
     odd_rows, odd_labels = answers.ruled_out[0], places[answers.ruled_out[1]]
     ruled_out = odd_rows[odd_labels >= 0], odd_labels[odd_labels >= 0]
     lesson = replace(lesson, examples=examples)
-    return material, Course(lesson, rows, answers.fair[rows], np.flatnonzero(answers.open), ruled_out)
+    unlabelled = np.flatnonzero(answers.open & described.images.present)
+    return material, Course(lesson, rows, answers.fair[rows], unlabelled, ruled_out)
 
 
 def _joined(one: Rows, other: Rows) -> Rows:
