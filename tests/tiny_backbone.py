@@ -43,6 +43,8 @@ def write_backbone(folder, seed=0):
         },
     }
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({name: value.astype(np.float32) for name, value in tensors.items()}, folder / "model.safetensors")
+    save_file(
+        {name: value.astype(np.float32) for name, value in tensors.items()}, folder / "model.safetensors"
+    )
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     return str(folder)

@@ -32,7 +32,7 @@ def parse_list(text: str, where: str, options: ReadOptions) -> Rows:
     part = _part_column(by_column, free, header)
     labels, remark = _labels(by_column, [column for column in free if column != part], header, where, options)
     parts = None if part is None else column_parts(by_column[part])
-    if parts is None:
+    if parts is None and not header:
         labels, parts = _without_parts(labels)
     rows = [Row(*row) for row in zip(table, by_column[name], columns.tidy_labels(labels), strict=True)]
     return Rows(rows, parts, [f"the list starts on line {rows[0].line}"] * titled + [remark] * bool(remark))

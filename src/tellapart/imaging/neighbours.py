@@ -43,8 +43,8 @@ def nearest(points: Floats, count: int, cell: int, trees: int) -> Rows:
         return part @ (part[one] - part[other])
 
     trees = trees if len(points) > cell else 1
-    found = np.empty((len(points), trees, count), np.intp)
-    gaps = np.empty(found.shape, np.float32)
+    found: Rows = np.empty((len(points), trees, count), np.intp)
+    gaps: Floats = np.empty(found.shape, np.float32)
     for tree in range(trees):
         for rows in cells(points, np.arange(len(points)), cell, across_two):
             within = distances(points[rows] - points[rows[0]])  # moved to near zero, for precision

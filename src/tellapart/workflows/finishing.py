@@ -1,6 +1,7 @@
 """From a fitted network to a model file, by way of what it makes of held-out images."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +82,13 @@ def finish(
 def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
     examples = lesson.examples
     if fitted.held_out_logits is not None and fitted.features is not None:
-        whole = (examples.pixels, examples.labels, examples.groups, fitted.held_out_logits, fitted.features)
+        whole: tuple[NDArray[Any], ...] = (
+            examples.pixels,
+            examples.labels,
+            examples.groups,
+            fitted.held_out_logits,
+            fitted.features,
+        )
         used = np.union1d(examples.train, examples.validation)  # the rest are copies of these
         everything = Observed(*(column if len(used) == len(column) else column[used] for column in whole))
         return Evidence(everything, everything)

@@ -64,7 +64,7 @@ def inspect(
     """
     reading = ReadOptions(**options)
     if sheet is not None:
-        check_sheet(Path(sheet), [data] if is_path(data) else [])
+        check_sheet(Path(sheet), [Path(data)] if is_path(data) else [])
     dataset = open_data(data, labels, reading, listener)
     pixels, shapes, unreadable = thumbnails(dataset, listener)
     if not shapes:

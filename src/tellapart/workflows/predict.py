@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def answer_rows(
 def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: Listener) -> list[Dataset]:
     """Each input is an image or the path of any data. Images that follow each other are answered together."""
     datasets = []
-    for is_data, run in groupby(inputs, lambda item: is_path(item) and not formats.is_image_file(item)):
+    for is_data, run in groupby(inputs, lambda item: is_path(item) and not formats.is_image_file(Path(item))):
         if is_data:
             datasets += [open_data(path, None, options, listener) for path in run]
         else:
