@@ -168,3 +168,8 @@ def test_an_odd_cell_does_not_undo_the_split(folder):
 
 def test_labels_of_0_and_1_beside_a_flag_are_not_one_hot(folder):
     assert labels(listing(folder, "file,label,hard\nimg (1).png,0,0\nimg (2).png,1,0\n")) == ["0", "1"]
+
+
+def test_a_label_may_end_in_the_name_of_a_part(folder):
+    text = "file,label\nimg (1).png,toy train\nimg (2).png,blood test\n"
+    assert labels(listing(folder, text, name="labels.csv")) == ["toy train", "blood test"]
