@@ -86,10 +86,18 @@ def _writing(marks: Marks) -> Chosen:
     """All but specks, long rules, and the edges of the sheet."""
     page = np.array(marks.labels.shape[::-1])
     sizes = marks.boxes[:, 2:] - marks.boxes[:, :2]
-    vast = (sizes > 0.6 * page).any(axis=1) & (sizes.max(axis=1) > 60 * marks.stroke)
-    # A large drawing in a fine pen is vast too, but then there is little smaller writing beside it.
-    vast &= np.count_nonzero(~vast & (sizes[:, 1] > 4 * marks.stroke)) > 2 * np.count_nonzero(vast)
-    kept = np.flatnonzero((marks.areas >= 0.5 * marks.stroke**2) & ~vast)
+    unwanted = (sizes > 0.6 * page).any(axis=1) & (sizes.max(axis=1) > 60 * marks.stroke)
+    # A large drawing in a fine pen is as long, but then there is little smaller writing beside it.
+    unwanted &= np.count_nonzero(~unwanted & (sizes[:, 1] > 4 * marks.stroke)) > 2 * np.count_nonzero(
+        unwanted
+    )
+    # Ruling that cuts across a corner is too short to be removed with the rest.
+    at_edge = ((marks.boxes[:, :2] == 0) | (marks.boxes[:, 2:] == page)).any(axis=1)
+    for mark in np.flatnonzero(at_edge & marks.ruled):
+        left, top, right, bottom = marks.boxes[mark]
+        own = marks.labels[top:bottom, left:right] == marks.ids[mark]
+        unwanted[mark] |= np.percentile(marks.darkness[top:bottom, left:right][own], 75) < 0.7 * marks.level
+    kept = np.flatnonzero((marks.areas >= 0.5 * marks.stroke**2) & ~unwanted)
     return kept[np.argsort(-marks.areas[kept], kind="stable")[:_MOST_MARKS]]
 
 
