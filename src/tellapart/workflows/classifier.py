@@ -32,7 +32,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         settings: dict[str, object] | None = None,
         validation: float | None = None,
-        device: str = "auto",
+        device: str = "cpu",
         shape: str | None = None,
     ) -> None:
         self.recipe = recipe

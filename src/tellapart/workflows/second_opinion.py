@@ -18,7 +18,6 @@ from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet import recipe as convnet
 from tellapart.recipes.convnet.plan import choose_plan
 from tellapart.recipes.convnet.scout import Scout
-from tellapart.recipes.devices import choose_device
 from tellapart.workflows.evaluate import match_classes
 from tellapart.workflows.material import Lesson, Material
 from tellapart.workflows.trials import short_trials
@@ -45,7 +44,7 @@ def second_opinion(dataset: Dataset, readable: Rows, listener: Listener) -> Opin
             listener(event)
 
     material = Material(dataset, None, 0, progress_only)
-    run = Run(listener=listener, device=choose_device("auto", "convnet"), resumable=False)
+    run = Run(listener=listener, resumable=False)
     settings, verdict = short_trials(convnet.Settings(), transfer.Settings(), material, run, None)
     labels = match_classes(material.classes, dataset, readable)[0]
     rows = readable[labels[readable] != UNLABELLED]

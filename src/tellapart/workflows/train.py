@@ -45,7 +45,7 @@ def train(
     validation: float | None = None,
     accept_rate: float = 0.95,
     ink: bool = True,
-    device: str = "auto",
+    device: str = "cpu",
     listener: Listener = ignore,
     **options: Any,
 ) -> Model:

@@ -39,7 +39,7 @@ def tune(
     plot: str | os.PathLike[str] | Callable[[str], Path] | None = None,
     seed: int = 0,
     validation: float | None = None,
-    device: str = "auto",
+    device: str = "cpu",
     listener: Listener = ignore,
     **options: Any,
 ) -> Tuning:

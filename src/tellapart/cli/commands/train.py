@@ -40,7 +40,7 @@ def train(
     ink: Annotated[
         bool, typer.Option(help="If the images are pen strokes, let the model redraw photos to match them.")
     ] = True,
-    device: Device = "auto",
+    device: Device = "cpu",
     json: Json = False,
     *,
     options: "ReadOptions",

@@ -32,7 +32,7 @@ def tune(
     validation: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share of images that trials are scored on.")
     ] = None,
-    device: Device = "auto",
+    device: Device = "cpu",
     json: Json = False,
     *,
     options: "ReadOptions",
@@ -62,7 +62,7 @@ def tune(
             **vars(options),
         )
     same = vars(options) | {"seed": seed or None, "validation": validation}
-    same["device"] = None if device == "auto" else device
+    same["device"] = None if device == "cpu" else device
     words = [word for pair in as_pairs(tuning.best.settings) for word in ("--set", pair)]
     place = f"./{data}" if data.startswith("-") else data
     command = command_line("train", place, "--recipe", recipe, *words, *_as_options(same))
