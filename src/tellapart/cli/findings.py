@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from tellapart.cli.output import more_lines
+
 if TYPE_CHECKING:
     from tellapart.workflows.copies import Copies
     from tellapart.workflows.inspect import Inspection
@@ -40,7 +42,7 @@ def suspect_lines(suspects: "list[Suspect]", check: "LabelCheck") -> list[str]:
         for one in suspects[:SUSPECTS_SHOWN]
     ]
     title = f"Suspect labels: {len(suspects):,}, each with its chance of being wrong ({basis})."
-    return [title, *lines, *_more(len(suspects) - len(lines), "  ")]
+    return [title, *lines, *more_lines(len(suspects) - len(lines), "  ")]
 
 
 def _pictures(groups: "list[Copies]") -> str:
@@ -59,9 +61,5 @@ def _groups(groups: "list[Copies]", found: "Inspection") -> list[str]:
             facts = ", ".join(filter(None, [part if len(found.parts) > 1 else None, label]))
             sign = " " if not place else "=" if group.exact else "~"
             lines.append(f"  {sign} {source}" + f" ({facts})" * bool(facts))
-        lines += _more(len(members) - MEMBERS_SHOWN, "    ")
-    return lines + _more(len(groups) - GROUPS_SHOWN, "  ")
-
-
-def _more(count: int, indent: str) -> list[str]:
-    return [f"{indent}and {count:,} more; --json names them all"] * (count > 0)
+        lines += more_lines(len(members) - MEMBERS_SHOWN, "    ")
+    return lines + more_lines(len(groups) - GROUPS_SHOWN, "  ")

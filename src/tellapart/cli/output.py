@@ -37,12 +37,20 @@ def show_json(result: Any) -> None:
 
 
 def say_skipped(skipped: "Sequence[Skipped]") -> None:
-    if skipped:
-        say(f"Skipped {len(skipped):,}:")
-    for entry in skipped[:SKIPPED_SHOWN]:
-        say(f"  {entry.source}: {entry.reason}")
-    if len(skipped) > SKIPPED_SHOWN:
-        say(f"  and {len(skipped) - SKIPPED_SHOWN:,} more; --json names them all")
+    for line in skipped_lines(skipped, SKIPPED_SHOWN):
+        say(line)
+
+
+def skipped_lines(skipped: "Sequence[Skipped]", most: int) -> list[str]:
+    if not skipped:
+        return []
+    entries = (f"  {entry.source}: {entry.reason}" for entry in skipped[:most])
+    return [f"Skipped {len(skipped):,}:", *entries, *more_lines(len(skipped) - most, "  ")]
+
+
+def more_lines(count: int, indent: str) -> list[str]:
+    """The line that ends a list which leaves out `count` entries, if it leaves out any."""
+    return [f"{indent}and {count:,} more; --json names them all"] * (count > 0)
 
 
 def command_line(*words: object) -> str:

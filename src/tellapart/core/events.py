@@ -28,3 +28,14 @@ Listener = Callable[[Progress | Note], None]
 
 def ignore(event: Progress | Note) -> None:
     """The listener of a caller who asked for nothing."""
+
+
+def keeping_notes(listener: Listener, notes: list[str]) -> Listener:
+    """A listener that passes every event on, and adds each note's text to `notes`."""
+
+    def report(event: Progress | Note) -> None:
+        if isinstance(event, Note):
+            notes.append(event.text)
+        listener(event)
+
+    return report

@@ -1,9 +1,7 @@
 """Turning prepared images into feature vectors, each at most once."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +17,7 @@ from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.store import Store
 from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
 from tellapart.embedding.weights import find_weights
+from tellapart.imaging.batches import in_threads
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import InferenceSession, open_session
@@ -86,19 +85,8 @@ class Extractor:
         """Batches and their vectors, in order. Few are queued, so the caller can stop at any time."""
         if len(rows):
             self._session  # noqa: B018 (opened once, before the threads need it)
-        queue: deque[tuple[Rows, Future[Floats]]] = deque()
-        pool = ThreadPoolExecutor(cores())
-        try:
-            for start in range(0, len(rows), BATCH):
-                batch = rows[start : start + BATCH]
-                queue.append((batch, pool.submit(self._run, pixels[batch])))
-                if len(queue) > 2 * cores():
-                    batch, result = queue.popleft()
-                    yield batch, result.result()
-            for batch, result in queue:
-                yield batch, result.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        batches = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
+        return in_threads(lambda batch: (batch, self._run(pixels[batch])), batches)
 
     def _run(self, pixels: Pixels) -> Floats:
         return self._session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32, "C")})[0]

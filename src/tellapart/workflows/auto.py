@@ -44,20 +44,18 @@ def learner_for(given: Mapping[str, object]) -> learning.Learn:
         if theirs:
             raise UsageError(f"{', '.join(given)} belong to different recipes. Choose one with --recipe.")
         return learning.learner_for("convnet", given)
-    return partial(learn, settings, parse_settings(transfer.Settings, theirs, "auto"))
+    return partial(learn, parse_settings(transfer.Settings, theirs, "auto"))
 
 
-def learn(
-    own: convnet.Settings, other: transfer.Settings, material: Material, run: Run, budget: Budget | None
-) -> Learnt:
-    other, findings = short_trials(own, other, material, run, budget)
+def learn(other: transfer.Settings, material: Material, run: Run, budget: Budget | None) -> Learnt:
+    other, findings = short_trials(other, material, run, budget)
     if findings.transfer_wins:
         return _full_transfer(other, findings, material, run)
     if findings.trial is None or budget:
         run.listener(Note(f"Chose convnet: {findings.reason}."))
-        return _full_convnet(own, findings, material, run, budget)
+        return _full_convnet(findings, material, run, budget)
 
-    ours = _full_convnet(own, findings, material, run, None)
+    ours = _full_convnet(findings, material, run, None)
     findings = _contest(ours, other, findings, material, run)
     if findings.transfer_wins:
         theirs = _full_transfer(other, findings, material, run)
@@ -85,20 +83,20 @@ def _full_transfer(settings: transfer.Settings, findings: Findings, material: Ma
     return replace(learnt, reason=findings.reason)
 
 
-def _full_convnet(
-    settings: convnet.Settings, findings: Findings, material: Material, run: Run, budget: Budget | None
-) -> Learnt:
+def _full_convnet(findings: Findings, material: Material, run: Run, budget: Budget | None) -> Learnt:
     lesson, first = material.lesson(findings.lesson.preparation), findings.first
     has_detail = material.survey.height * material.survey.width >= LARGER_SIDE**2
     if has_detail and not (first.easy or budget or run.effort == "fast"):
-        form = convnet.preparation(material.survey, replace(settings, size=LARGER_SIDE), run.effort)
+        form = convnet.preparation(material.survey, convnet.Settings(size=LARGER_SIDE), run.effort)
         larger = material.lesson(form)
         second = scout(larger.examples, run)
         before, after = (len(look.judged) - look.right for look in (first, second))
         if after < min(LARGER_ERROR * before, before - 2 * math.sqrt(before)):
             run.listener(Note(f"Chose {LARGER_SIDE} pixels: a short run then gets {second.accuracy:.1%}."))
             lesson, first = larger, second
-    fitted = convnet.fit_after(first, lesson.examples, settings, learning.timed(run, budget, material))
+    fitted = convnet.fit_after(
+        first, lesson.examples, convnet.Settings(), learning.timed(run, budget, material)
+    )
     return Learnt("convnet", lesson, fitted, findings.reason, findings.backbone_unavailable)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
 from tellapart.core.errors import DataError
-from tellapart.core.events import Listener, Note, Progress, ignore
+from tellapart.core.events import Listener, ignore, keeping_notes
 from tellapart.formats import ReadOptions
 from tellapart.formats.parts import PART_NAMES
 from tellapart.imaging.batches import Shape
@@ -79,13 +79,7 @@ def inspect(
         preview(found)
     if not suspects:
         return found
-
-    def report(event: Progress | Note) -> None:
-        if isinstance(event, Note):
-            found.notes.append(event.text)
-        listener(event)
-
-    doubted, check = find_suspects(dataset, rows, groups, report)
+    doubted, check = find_suspects(dataset, rows, groups, keeping_notes(listener, found.notes))
     return replace(found, suspects=doubted, label_check=check)
 
 

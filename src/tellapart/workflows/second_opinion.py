@@ -45,7 +45,7 @@ def second_opinion(dataset: Dataset, readable: Rows, listener: Listener) -> Opin
 
     material = Material(dataset, None, 0, progress_only)
     run = Run(listener=listener, resumable=False)
-    settings, verdict = short_trials(convnet.Settings(), transfer.Settings(), material, run, None)
+    settings, verdict = short_trials(transfer.Settings(), material, run, None)
     labels = match_classes(material.classes, dataset, readable)[0]
     rows = readable[labels[readable] != UNLABELLED]
     first, trial = verdict.first, verdict.trial

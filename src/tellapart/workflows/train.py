@@ -5,7 +5,6 @@ import os
 import time as clock
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
@@ -14,11 +13,11 @@ import numpy as np
 from tellapart import formats
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
-from tellapart.core.events import Listener, Note, Progress, ignore
+from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
 from tellapart.core.extras import require_training
 from tellapart.core.files import check_writable
 from tellapart.imaging.batches import each_image
-from tellapart.imaging.decoding import decode
+from tellapart.imaging.decoding import check_readable
 from tellapart.recipes.contract import Effort, Run
 from tellapart.recipes.table import RECIPES
 from tellapart.workflows.budget import Budget
@@ -67,13 +66,12 @@ def train(
 
     notes: list[str] = []
 
-    def report(event: Progress | Note) -> None:
-        if isinstance(event, Note):
-            notes.append(event.text)
-        elif budget:
+    def watch(event: Progress | Note) -> None:
+        if budget and isinstance(event, Progress):
             budget.watch(event)
         listener(event)
 
+    report = keeping_notes(watch, notes)
     dataset = open_data(data, labels, read_options, report)
     output = output(dataset.name) if callable(output) else output
     if output is not None:
@@ -158,8 +156,6 @@ def _test_rows(exam: Dataset, classes: tuple[str, ...], asked: bool, listener: L
         return rows[:0]
     truth, _, _ = match_classes(classes, exam, rows)
     known = rows[truth[rows] != UNLABELLED]
-    if all(
-        isinstance(result, Skipped) for _, result in each_image(exam, known, partial(decode, at_least=(1, 1)))
-    ):
+    if all(isinstance(result, Skipped) for _, result in each_image(exam, known, check_readable)):
         raise DataError(f"No test image in {exam.name} can be read. Repair them, or leave the test part out.")
     return rows

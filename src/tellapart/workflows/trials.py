@@ -48,12 +48,12 @@ class Findings:
 
 
 def short_trials(
-    own: convnet.Settings, other: transfer.Settings, material: Material, run: Run, budget: Budget | None
+    other: transfer.Settings, material: Material, run: Run, budget: Budget | None
 ) -> tuple[transfer.Settings, Findings]:
     """A first look, then transfer unless that settles it. Also gives the transfer settings that fit."""
     if min(material.survey.height, material.survey.width) >= SLOW_TO_READ and not budget:
         material.lesson(transfer.preparation(material.survey, other, run.effort))  # the likely winner's form
-    lesson = material.lesson(convnet.preparation(material.survey, own, run.effort), rough=True)
+    lesson = material.lesson(convnet.preparation(material.survey, convnet.Settings(), run.effort), rough=True)
     learning.require_time(budget, material)
     first = scout(lesson.examples, learning.timed(run, budget, material))
     seen = f"{first.accuracy:.1%} of {len(first.judged):,} held-out images"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tellapart.cli.findings import copy_sections, suspect_lines
-from tellapart.cli.output import SKIPPED_SHOWN, Json, say, show, show_json
+from tellapart.cli.output import SKIPPED_SHOWN, Json, say, show, show_json, skipped_lines
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.core.events import Note
@@ -38,7 +38,8 @@ def inspect(
     def preview(found: "Inspection") -> None:
         if not json:
             listener(Note(""))  # takes the progress bar off the line
-            sections = [_overview(found), _class_table(found), _skipped(found), *copy_sections(found)]
+            skipped = skipped_lines(found.skipped, 5 * SKIPPED_SHOWN)
+            sections = [_overview(found), _class_table(found), skipped, *copy_sections(found)]
             show("\n\n".join("\n".join(lines) for lines in sections if lines))
             sys.stdout.flush()
         if output:
@@ -101,12 +102,3 @@ def _class_table(found: "Inspection") -> list[str]:
 def _width(text: str) -> int:
     """A Chinese character fills two of a terminal's cells."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
-def _skipped(found: "Inspection") -> list[str]:
-    if not found.skipped:
-        return []
-    shown = found.skipped[: 5 * SKIPPED_SHOWN]
-    more = len(found.skipped) - len(shown)
-    lines = [f"Skipped {len(found.skipped):,}:", *(f"  {entry.source}: {entry.reason}" for entry in shown)]
-    return lines + [f"  and {more:,} more; --json names them all"] * bool(more)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from tellapart.core.dataset import Rows
 from tellapart.core.errors import DataError
-from tellapart.core.events import Note, Progress, ignore
+from tellapart.core.events import Note, ignore, keeping_notes
 from tellapart.core.splitting import folds
 from tellapart.labelling.answers import Answers
 from tellapart.labelling.likeness import Likeness
@@ -32,13 +32,7 @@ def teach(
     described: Description, likeness: Likeness, answers: Answers, run: Run, accept_rate: float
 ) -> Model:
     notes: list[str] = []
-    listener = run.listener
-
-    def report(event: Progress | Note) -> None:
-        if isinstance(event, Note):
-            notes.append(event.text)
-        listener(event)
-
+    report = keeping_notes(run.listener, notes)
     run, began = replace(run, listener=report), time.perf_counter()
     material, course = _gather(described, answers, run)
     learnt = _learn(described, likeness, course, material, run)
