@@ -97,7 +97,7 @@ def test_small_images_stay_small_and_a_shifted_median_keeps_the_preparation():
 
 
 def test_the_size_drops_only_on_evidence():
-    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.005).size == 140
+    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.005).size == 154
     assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.1) == DEFAULT
     assert transfer.choose_size(TINY, DEFAULT, "normal", pytest.fail) == DEFAULT
     assert transfer.choose_size(PHOTO, transfer.Settings(size=280), "normal", pytest.fail).size == 280

@@ -21,4 +21,4 @@ class BackboneUnavailableError(TellapartError):
 @dataclass(frozen=True)
 class Backbone:
     name: str = SMALL  # a timm model on the hub, with `@revision` if wanted, or a local folder
-    size: int = 140  # the side, in pixels, that images are stretched to; rounded to whole patches
+    size: int = 154  # the side, in pixels, that images are stretched to; rounded to whole patches

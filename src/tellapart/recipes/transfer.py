@@ -22,7 +22,7 @@ from tellapart.recipes.settings import setting
 # The backbone, the size that it sees small images at, and the size for those with more detail to give.
 PLANS: dict[Effort, tuple[str, int, int]] = {
     "fast": (SMALL, 84, 98),
-    "normal": (SMALL, 140, 224),
+    "normal": (SMALL, 154, 224),
     "best": (BASE, 154, 224),
 }
 # Small images are held at one of these sides and enlarged inside the network. There are few, so that adding
