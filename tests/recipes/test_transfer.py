@@ -109,7 +109,7 @@ def test_the_ladder_climbs_to_what_is_at_hand(survey, downloaded, monkeypatch):
     monkeypatch.setattr(transfer, "is_downloaded", lambda name: downloaded)
     monkeypatch.setattr(transfer, "_measure", lambda *arguments: 1.0)
     rungs = transfer.ladder(survey, DEFAULT, "best")
-    costs = [transfer.seconds_per_image(survey, rung, "best") for rung in rungs]
+    costs = [transfer.seconds_per_image(survey, rung, Run(effort="best")) for rung in rungs]
     assert costs == sorted(costs)
     assert rungs[-1].backbone == (BASE if downloaded else SMALL)
     assert rungs[-1].size == transfer.backbone(survey, DEFAULT, "best").size
@@ -119,7 +119,7 @@ def test_the_ladder_keeps_what_the_user_set(folder):
     assert {rung.backbone for rung in transfer.ladder(TINY, transfer.Settings(folder), "best")} == {folder}
     (rung,) = transfer.ladder(TINY, transfer.Settings(folder, 70), "best")
     assert rung.size == 70
-    assert transfer.seconds_per_image(TINY, rung, "best") > 0
+    assert transfer.seconds_per_image(TINY, rung, Run(effort="best")) > 0
 
 
 def test_the_real_backbone_learns_from_five_images_a_class():

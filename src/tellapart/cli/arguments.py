@@ -11,7 +11,7 @@ ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model file, or `digits` for the built-in one.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result on one machine.")]
-Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to train.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to train and to embed.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Fix one of the recipe's settings. May be repeated."),

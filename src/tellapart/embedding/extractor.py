@@ -7,28 +7,30 @@ from functools import cached_property
 import numpy as np
 import onnx
 import xxhash
-from onnx import TensorProto
-from onnx.helper import make_tensor_value_info
 
 from tellapart.core.dataset import Floats, Pixels, Rows
-from tellapart.core.events import Listener, Progress, ignore
-from tellapart.core.machine import cores
+from tellapart.core.events import Listener, Note, Progress, ignore
+from tellapart.core.team import Team
 from tellapart.embedding.backbone import Backbone
+from tellapart.embedding.engines import Engine, add_backbone, open_engine, shared_engine
 from tellapart.embedding.store import Store
 from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
 from tellapart.embedding.weights import find_weights
-from tellapart.imaging.batches import in_threads
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.graph import Graph
-from tellapart.model.runtime import InferenceSession, open_session
-
-BATCH = 4  # images in one call; few, so that cores finish together and a stop is prompt
 
 
 class Extractor:
     """A backbone made ready for images of one form."""
 
-    def __init__(self, backbone: Backbone, form: Preparation, listener: Listener = ignore) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        form: Preparation,
+        listener: Listener = ignore,
+        device: str = "cpu",
+        team: Team | None = None,
+    ) -> None:
         weights = find_weights(backbone.name, listener)
         if written := is_plain_dinov2(weights):
             body = vit_graph(weights, backbone, form)
@@ -36,6 +38,9 @@ class Extractor:
             from tellapart.embedding.exported import exported_graph
 
             body = exported_graph(weights, backbone, form, listener)
+            if device != "cpu":
+                listener(Note(f"Only DINOv2 backbones run on {device}, so this one runs on the CPU."))
+        self._device, self._team = device if written else "cpu", team
         self.credit = weights.credit
         self.width: int = body.output[0].type.tensor_type.shape.dim[0].dim_value
         # How much a head should rely on each feature.
@@ -48,11 +53,8 @@ class Extractor:
         self._body = onnx.compose.add_prefix_graph(body, "backbone/", inplace=True)
 
     def add_to(self, graph: Graph, pixels: str) -> str:
-        """Write the backbone into `graph`: float32 N x C x H x W pixels to N x width features.
-
-        Images go through one by one, so that neither an answer nor memory depends on the batch.
-        """
-        return graph.add("Scan", pixels, body=self._body, num_scan_inputs=1)
+        """Write the backbone into `graph`: float32 N x C x H x W pixels to N x width features."""
+        return add_backbone(graph, pixels, self._body)
 
     def embed(self, pixels: Pixels) -> Floats:
         """N x width. Images that were embedded before, in any run, come from the cache."""
@@ -61,6 +63,7 @@ class Extractor:
         features = np.empty((len(pixels), self.width), np.float32)
         # The graph stands for everything that shapes a vector: weights, size, form and this code.
         name = xxhash.xxh3_64_hexdigest(self._body.SerializeToString())
+        name += "" if self._device == "cpu" else self._device  # each rounds in its own way
         with Store(name, self.width, self._listener) as store:
             filled = store.fill(rows, features)
             missing = np.array([row for row in rows.values() if not filled[row]], np.intp)
@@ -72,30 +75,21 @@ class Extractor:
         return features if len(rows) == len(keys) else features[[rows[key] for key in keys]]
 
     def seconds_per_image(self) -> float:
-        """Measured now on all cores, with nothing cached."""
-        blank = np.zeros(
-            (cores() * BATCH, self._form.height, self._form.width, self._form.channels), np.uint8
-        )
-        self._run(blank[:1])
+        """Measured now, at full width, with nothing cached."""
+        engine, form = self._engine, self._form
+        blank = np.zeros((engine.lanes * engine.batch, form.height, form.width, form.channels), np.uint8)
+        engine.run(blank[: self._team.size if self._team else 1])  # the first call is slow
         start = time.perf_counter()
-        list(self._compute(blank, np.arange(len(blank))))
+        engine.all(blank)
         return (time.perf_counter() - start) / len(blank)
 
     def _compute(self, pixels: Pixels, rows: Rows) -> Iterator[tuple[Rows, Floats]]:
-        """Batches and their vectors, in order. Few are queued, so the caller can stop at any time."""
         if len(rows):
-            self._session  # noqa: B018 (opened once, before the threads need it)
-        batches = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
-        return in_threads(lambda batch: (batch, self._run(pixels[batch])), batches)
-
-    def _run(self, pixels: Pixels) -> Floats:
-        return self._session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32, "C")})[0]
+            batches = np.split(rows, range(self._engine.batch, len(rows), self._engine.batch))
+            yield from zip(batches, self._engine.each(pixels[batch] for batch in batches), strict=True)
 
     @cached_property
-    def _session(self) -> InferenceSession:
-        graph, form = Graph(), self._form
-        pixels = make_tensor_value_info(
-            "pixels", TensorProto.FLOAT, ["N", form.channels, form.height, form.width]
-        )
-        features = make_tensor_value_info(self.add_to(graph, "pixels"), TensorProto.FLOAT, ["N", self.width])
-        return open_session(graph.to_model([pixels], [features]).SerializeToString())
+    def _engine(self) -> Engine:
+        if self._team:
+            return shared_engine(self._body, self._device, self._team)
+        return open_engine(self._body, self._device)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.events import Listener, ignore
+from tellapart.core.team import Team
 from tellapart.imaging.preparation import Preparation, Survey
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Run:
     effort: Effort = "normal"
     listener: Listener = ignore
     device: str = "cpu"  # as torch names it
+    team: Team | None = None  # the ranks that share the work, under torchrun
     resumable: bool = True  # trials are not, so that they do not crowd real runs out of the cache
     budget: float | None = None  # the seconds that the user allowed; part of what tells one run from another
     later_images: int = 0  # that the network must answer before the deadline, once it has learnt

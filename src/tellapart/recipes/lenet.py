@@ -10,12 +10,13 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from tellapart.core.dataset import Floats
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
+from tellapart.core.team import Message
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.checkpoint import Checkpoint
@@ -70,12 +71,13 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
 class LeNet:
     def __init__(self, examples: Examples, settings: Settings, run: Run) -> None:
-        self._settings, self._seed, self._labels = settings, run.seed, examples.labels
+        self.examples, self.batch, self._settings, self._seed = examples, settings.batch, settings, run.seed
         self._pixels = on_device(examples.pixels, run.device)
         self._sampler = Sampler(examples.train, run.seed, shuffle=settings.shuffle)
         self.guess_loss = entropy(np.bincount(examples.labels[examples.train]))
         start = _starting_weights(settings, examples.classes, run.seed)
         self.weights = {name: torch.from_numpy(array).to(run.device) for name, array in start.items()}
+        self.network = _Network(self.weights)
         self.averages = {name: tensor.clone() for name, tensor in self.weights.items()}
         self.state = self.weights | {f"average.{name}": tensor for name, tensor in self.averages.items()}
 
@@ -87,30 +89,46 @@ class LeNet:
         rows = self._sampler.batch(step, settings.batch)
         follow = 1 - min(settings.average, (1 + step) / (10 + step))
         rates = np.array([self.rate(step, steps), follow], np.float32)
-        drawn: Draw = {"rows": rows, "labels": self._labels[rows], "rates": rates}
+        drawn: Draw = {"rows": rows, "labels": self.examples.labels[rows], "rates": rates}
         if settings.dropout:
             chances = np.random.default_rng([self._seed, step, 1]).random((len(rows), settings.hidden))
             drawn["kept"] = (chances >= settings.dropout) / np.float32(1 - settings.dropout)
         return drawn
 
-    def learn(self, **drawn: Tensor) -> Tensor:
-        w = {name: tensor.detach().requires_grad_() for name, tensor in self.weights.items()}
-        x = as_batch(self._pixels.index_select(0, drawn["rows"])).div_(255)
-        for name in LAYERS[:2]:  # ReLU and max commute, and the pool leaves it a quarter of the work
-            x = functional.conv2d(x, w[name].permute(0, 3, 1, 2), w[f"{name}.bias"])
-            x = functional.max_pool2d(x, 2).relu()
-        x = functional.linear(x.permute(0, 2, 3, 1).flatten(1), w["hidden"], w["hidden.bias"]).relu_()
-        if "kept" in drawn:
-            x = x * drawn["kept"]
-        loss = functional.cross_entropy(functional.linear(x, w["output"], w["output.bias"]), drawn["labels"])
-
+    def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
+        images = as_batch(self._pixels.index_select(0, drawn["rows"])).div_(255)
+        loss = functional.cross_entropy(network(images, drawn.get("kept")), drawn["labels"])
+        loss.backward()
         rate, follow = drawn["rates"]
-        for name, gradient in zip(w, torch.autograd.grad(loss, list(w.values())), strict=True):
-            weight = self.weights[name]
+        for (name, weight), parameter in zip(self.weights.items(), network.parameters(), strict=True):
+            gradient, parameter.grad = parameter.grad, None
+            assert gradient is not None
             if name in LAYERS:  # the penalty's gradient; biases have none
                 gradient.add_(weight, alpha=self._settings.weight_decay)
             self.averages[name].lerp_(weight.addcmul_(gradient, rate, value=-1), follow)
         return loss.detach()
+
+    def job(self) -> Message:
+        return Message("lenet", {"settings": asdict(self._settings)})
+
+    @classmethod
+    def from_job(cls, job: Message, examples: Examples, run: Run) -> "LeNet":
+        return cls(examples, Settings(**job.facts["settings"]), run)
+
+
+class _Network(nn.Module):
+    def __init__(self, weights: dict[str, Tensor]) -> None:
+        super().__init__()
+        self._named = {name: nn.Parameter(tensor) for name, tensor in weights.items()}  # the same memory
+        self.weights = nn.ParameterList(self._named.values())
+
+    def forward(self, x: Tensor, kept: Tensor | None) -> Tensor:
+        w = self._named
+        for name in LAYERS[:2]:  # ReLU and max commute, and the pool leaves it a quarter of the work
+            x = functional.conv2d(x, w[name].permute(0, 3, 1, 2), w[f"{name}.bias"])
+            x = functional.max_pool2d(x, 2).relu()
+        x = functional.linear(x.permute(0, 2, 3, 1).flatten(1), w["hidden"], w["hidden.bias"]).relu_()
+        return functional.linear(x if kept is None else x * kept, w["output"], w["output.bias"])
 
 
 def _last_side(settings: Settings) -> int:

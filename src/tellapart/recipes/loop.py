@@ -5,19 +5,22 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Progress
 from tellapart.core.machine import cores
+from tellapart.core.team import Message
 from tellapart.recipes.checkpoint import Checkpoint, State
-from tellapart.recipes.contract import Run
+from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.sharing import part_in
 
 REPORT_STEPS = 20  # between looks at the loss and the clock; each look makes a GPU wait
 HISTORY_POINTS = 200
@@ -29,16 +32,27 @@ Draw = dict[str, NDArray[Any]]
 
 
 class Learner(Protocol):
+    examples: Examples
+    batch: int
     state: dict[str, Tensor]  # all that a step changes, and changes in place
     guess_loss: float  # the loss of a network that knows only how common each class is
+
+    @property
+    def network(self) -> nn.Module: ...
 
     def rate(self, step: int, steps: int) -> float: ...
 
     def draw(self, step: int, steps: int) -> Draw:
-        """All that is random or scheduled in a step. It depends on the seed and these numbers alone."""
+        """All that is random or scheduled in a step. It depends on the seed and these numbers alone.
 
-    def learn(self, **drawn: Tensor) -> Tensor:
-        """Take one step, and give its loss."""
+        Each array but `rates` has a row for each image.
+        """
+
+    def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
+        """Take one step, and give its loss. `network` is the learner's own, perhaps wrapped for sharing."""
+
+    def job(self) -> Message:
+        """What another rank needs to build the same learner, besides the examples."""
 
 
 def run_steps(
@@ -51,14 +65,19 @@ def run_steps(
         for name, tensor in learner.state.items():
             tensor.copy_(torch.tensor(saved.arrays[name]))
 
-    learn, pace, steps = _stepper(learner, run.device), _Pace(run.deadline), planned
+    part = part_in(learner, planned, run)
+    step, steps = part.start(step), planned
+    learn, pace = _stepper(partial(learner.learn, part.network), run), _Pace(run.deadline)
     with _tuned():
         while step < steps:
             stop = min(steps, step + REPORT_STEPS - step % REPORT_STEPS)
-            losses = torch.stack([learn(learner.draw(number, steps)) for number in range(step, stop)])
-            loss, rate = float(losses.mean()), learner.rate(stop - 1, steps)
-            worst = max(worst, float(losses.max()))
-            step, steps = stop, int(min(planned, stop + pace.steps_left(stop - step)))
+            draws = (part.own(learner.draw(number, steps)) for number in range(step, stop))
+            losses = torch.stack(
+                [learn(draw) for draw in draws]
+            ).cpu()  # waits for a GPU, before the clock is read
+            rate = learner.rate(stop - 1, steps)
+            losses, steps = part.agree(losses, int(min(planned, stop + pace.steps_left(stop - step))))
+            step, loss, worst = stop, float(losses.mean()), max(worst, float(losses.max()))
             _check_loss(loss, worst, learner.guess_loss, step, settled=step >= min(steps, SETTLING_STEPS))
             history = _thinned([*history, {"step": step, "loss": round(loss, 5), "rate": rate}])
             if checkpoint and (checkpoint.due() or step == steps):
@@ -95,18 +114,18 @@ def as_batch(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).float()
 
 
-def _stepper(learner: Learner, device: str) -> Callable[[Draw], Tensor]:
+def _stepper(learn: Callable[..., Tensor], run: Run) -> Callable[[Draw], Tensor]:
     def plain(draw: Draw) -> Tensor:
-        return learner.learn(**{name: torch.from_numpy(array).to(device) for name, array in draw.items()})
+        return learn(**{name: torch.from_numpy(array).to(run.device) for name, array in draw.items()})
 
-    return _Replay(learner) if device == "cuda" else plain
+    return _Replay(learn) if run.device == "cuda" and not run.team else plain
 
 
 class _Replay:
     """A step as a CUDA graph. These networks are so small that launching kernels one by one takes longest."""
 
-    def __init__(self, learner: Learner) -> None:
-        self._learner = learner
+    def __init__(self, learn: Callable[..., Tensor]) -> None:
+        self._learn = learn
         self._inputs: dict[str, Tensor] = {}
         self._graph = torch.cuda.CUDAGraph()
         self._stream = torch.cuda.Stream()
@@ -123,7 +142,7 @@ class _Replay:
             with torch.cuda.stream(self._stream):
                 if self._calls > WARM_CALLS:
                     self._graph.capture_begin()
-                self._loss = self._learner.learn(**self._inputs)
+                self._loss = self._learn(**self._inputs)
                 if self._calls > WARM_CALLS:
                     self._graph.capture_end()
             torch.cuda.current_stream().wait_stream(self._stream)

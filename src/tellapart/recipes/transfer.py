@@ -63,7 +63,7 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     form = Preparation(*examples.pixels.shape[1:])
     chosen = backbone(form, settings, run.effort)
-    extractor = Extractor(chosen, form, run.listener)
+    extractor = Extractor(chosen, form, run.listener, run.device, run.team)
     rows = np.union1d(examples.train, examples.validation)
     labels, groups = examples.labels[rows], examples.groups[rows]
 
@@ -127,22 +127,20 @@ def ladder(survey: Survey, settings: Settings, effort: Effort, listener: Listene
     return rungs
 
 
-def seconds_per_image(
-    survey: Survey, settings: Settings, effort: Effort, listener: Listener = ignore
-) -> float:
+def seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
     """On this computer, with nothing cached. One short measurement serves a whole ladder."""
-    chosen = backbone(survey, settings, effort)
+    chosen = backbone(survey, settings, run.effort)
     name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
     work *= 2 if settings.mirror else 1
-    if name != SMALL and not is_plain_dinov2(find_weights(name, listener)):
-        return work * Extractor(chosen, preparation(survey, settings, effort), listener).seconds_per_image()
-    return _measure(name, listener) * work * _work(chosen.size) / _work(_MEASURED_SIZE)
+    if name != SMALL and not is_plain_dinov2(find_weights(name, run.listener)):
+        return work * _measure(chosen, preparation(survey, settings, run.effort), run)
+    measured = _measure(Backbone(name, _MEASURED_SIZE), Preparation(_MEASURED_SIZE, _MEASURED_SIZE, 3), run)
+    return measured * work * _work(chosen.size) / _work(_MEASURED_SIZE)
 
 
 @lru_cache(maxsize=1)
-def _measure(name: str, listener: Listener) -> float:
-    form = Preparation(_MEASURED_SIZE, _MEASURED_SIZE, 3)
-    return Extractor(Backbone(name, _MEASURED_SIZE), form, listener).seconds_per_image()
+def _measure(chosen: Backbone, form: Preparation, run: Run) -> float:
+    return Extractor(chosen, form, run.listener, run.device, run.team).seconds_per_image()
 
 
 def _work(size: int) -> float:

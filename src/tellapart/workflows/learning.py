@@ -88,7 +88,7 @@ def affordable_transfer(
     reading = material.time_reading(transfer.preparation(material.survey, settings, run.effort))
     affordable = None
     for rung in transfer.ladder(material.survey, settings, run.effort, run.listener):
-        each = transfer.seconds_per_image(material.survey, rung, run.effort, run.listener)
+        each = transfer.seconds_per_image(material.survey, rung, run)
         seconds = TRANSFER_MARGIN * images * (each + reading) + TRANSFER_FINISHING_SECONDS
         if seconds > budget.left:
             return affordable or (rung, seconds)

@@ -51,7 +51,7 @@ def second_opinion(dataset: Dataset, readable: Rows, listener: Listener) -> Opin
     first, trial = verdict.first, verdict.trial
 
     if verdict.transfer_wins or (trial and trial.error < CLOSE_ENOUGH * (1 - first.accuracy)):
-        each = transfer.seconds_per_image(material.survey, settings, run.effort, listener)
+        each = transfer.seconds_per_image(material.survey, settings, run)
         listener(
             Note(f"Checking labels with pretrained features takes {_about(each * len(rows))} the first time.")
         )

@@ -16,6 +16,7 @@ from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
 from tellapart.core.extras import require_training
 from tellapart.core.files import check_writable
+from tellapart.core.team import Team
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
 from tellapart.recipes.contract import Effort, Run
@@ -45,6 +46,7 @@ def train(
     accept_rate: float = 0.95,
     ink: bool = True,
     device: str = "cpu",
+    team: Team | None = None,
     listener: Listener = ignore,
     **options: Any,
 ) -> Model:
@@ -80,7 +82,7 @@ def train(
     exam = dataset if test is None else open_data(test, None, read_options, report)
     exam_rows = _test_rows(exam, material.classes, test is not None, report)
     learn = _learner_for(recipe, settings or {})
-    run = Run(seed, cast(Effort, effort), report, choose_device(device, recipe))
+    run = Run(seed, cast(Effort, effort), report, choose_device(device, team), team)
 
     began = clock.perf_counter()
     if budget:

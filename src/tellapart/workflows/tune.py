@@ -62,7 +62,7 @@ def tune(
     fixed = {name: value for name, value in asdict(given).items() if name in (settings or {})}
     if SPACES[recipe].ranges.keys() <= fixed.keys():
         raise UsageError("--set fixes every setting that tune searches. Leave one free, or use train.")
-    run = Run(seed, listener=listener, device=choose_device(device, recipe), resumable=False)
+    run = Run(seed, listener=listener, device=choose_device(device), resumable=False)
     dataset = open_data(data, labels, read_options, listener)
     if plot is not None:
         plot = _plot_path(plot(dataset.name) if callable(plot) else Path(plot))

@@ -50,12 +50,18 @@ def train(
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
     from tellapart.core.files import protect_inputs, protect_other_kinds, unused_path
+    from tellapart.core.team import join_team
     from tellapart.workflows import train as workflow
 
-    if output:
-        protect_inputs(output, [data, test or data], b"tellapart")
-        protect_other_kinds(output, ".onnx", b"tellapart")
-    with progress() as listener:
+    with join_team() as team, progress() as listener:
+        if team and team.rank:
+            from tellapart.workflows.assisting import assist
+
+            assist(team, device)
+            return
+        if output:
+            protect_inputs(output, [data, test or data], b"tellapart")
+            protect_other_kinds(output, ".onnx", b"tellapart")
         model = workflow.train(
             data,
             output=output or (lambda name: unused_path(name, ".onnx")),
@@ -69,6 +75,7 @@ def train(
             accept_rate=accept_rate,
             ink=ink,
             device=device,
+            team=team,
             listener=listener,
             **vars(options),
         )

@@ -1,12 +1,15 @@
 """One step of the convnet's training."""
 
+from dataclasses import asdict
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from tellapart.core.dataset import Floats, Rows
+from tellapart.core.team import Message
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.augment import Warp
 from tellapart.recipes.convnet.network import ConvNet, parse_layers
@@ -16,9 +19,7 @@ from tellapart.recipes.loop import Draw, as_batch, entropy, on_device
 from tellapart.recipes.sampling import Sampler
 
 WARM_UP_STEPS = 5
-HALF_PRECISION_COST = (
-    4e6  # multiplications an image; in smaller networks, converting costs more than it saves
-)
+HALF_PRECISION_COST = 4e6  # multiplications an image; under this, converting costs more than it saves
 SCORING_BATCH = 256
 
 
@@ -37,7 +38,8 @@ class ConvLearner:
         self.network = ConvNet(layers, (channels, height, width), examples.classes, run.seed).to(run.device)
         self._optimiser = Optimiser(self.network, plan.momentum)
         self.state = self.network.state_dict() | self._optimiser.state
-        self.plan, self._run, self._labels = plan, run, examples.labels
+        self.examples, self.plan, self.batch, self._run = examples, plan, plan.batch, run
+        self._doubt = np.ones(len(examples.train), np.float32) if doubt is None else doubt
         self._pixels = on_device(examples.pixels, run.device)
         self._mirrored = np.zeros(examples.classes, bool) if mirrored is None else mirrored
         self._warp = Warp(height, width, run.device) if plan.augment or self._mirrored.any() else None
@@ -46,10 +48,19 @@ class ConvLearner:
         # Rare classes are drawn more often, which evens out half of the imbalance. The loss sees to the rest.
         labels = examples.labels[examples.train]
         counts = np.bincount(labels, minlength=examples.classes)
-        weights = counts[labels] ** -0.5 * (1 if doubt is None else doubt)
+        weights = counts[labels] ** -0.5 * self._doubt
         self._sampler = Sampler(examples.train, run.seed, weights)
         self.guess_loss = entropy(np.bincount(labels, weights))
         self._prior = torch.tensor(np.log(counts.clip(1)) / 2, dtype=torch.float32, device=run.device)
+
+    def job(self) -> Message:
+        return Message(
+            "convnet", {"plan": asdict(self.plan)}, {"doubt": self._doubt, "mirrored": self._mirrored}
+        )
+
+    @classmethod
+    def from_job(cls, job: Message, examples: Examples, run: Run) -> "ConvLearner":
+        return cls(examples, Plan(**job.facts["plan"]), run, job.arrays["doubt"], job.arrays["mirrored"])
 
     def rate(self, step: int, steps: int) -> float:
         falling = (1 - step / steps) / max(1 - self.plan.hold, 1e-9)
@@ -59,7 +70,7 @@ class ConvLearner:
         plan = self.plan
         rows = self._sampler.batch(step, plan.batch)
         rates = self.rate(step, steps) * np.array([1, plan.head_rate], np.float32)
-        drawn: Draw = {"rows": rows, "labels": self._labels[rows], "rates": rates}
+        drawn: Draw = {"rows": rows, "labels": self.examples.labels[rows], "rates": rates}
         if self._warp:
             random = np.random.default_rng([self._run.seed, step, 1])
             mirror = self._mirrored[drawn["labels"]] & (random.random(plan.batch) < 0.5)
@@ -67,12 +78,12 @@ class ConvLearner:
             drawn["mix"] = self._warp.draw(random, mirror, strength, plan.bend)
         return drawn
 
-    def learn(self, **drawn: Tensor) -> Tensor:
+    def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
         images = as_batch(self._pixels.index_select(0, drawn["rows"]))
         if self._warp:
             images = self._warp(images, drawn["mix"])
         with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
-            logits = self.network(images)
+            logits = network(images)
         loss = functional.cross_entropy(
             logits + self._prior, drawn["labels"], label_smoothing=self.plan.smoothing
         )

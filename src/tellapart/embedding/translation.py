@@ -1,0 +1,111 @@
+"""DINOv2's ONNX graph, run node by node in PyTorch, which can use a GPU.
+
+It rounds to integers wherever the graph does. So a head learns from the features that the saved model
+will give it on a CPU, and the network is defined once.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from torch import Tensor
+from torch.nn import functional
+
+from tellapart.core.dataset import Floats, Pixels
+
+_SHRINK = 2.0**-10  # keeps a sum of integer products inside half precision's range
+
+
+def _quantise(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    return ((x / scale).round() + zero).clamp(0, 255)
+
+
+def _quantise_by_range(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    low, high = x.amin().clamp(max=0), x.amax().clamp(min=0)
+    scale = ((high - low) / 255).clamp(min=1e-20)
+    zero = (-low / scale).round()
+    return _quantise(x, scale, zero), scale, zero
+
+
+def _integer_product(levels: Tensor, weight: Tensor, zero: Tensor) -> Tensor:
+    """Half precision holds both factors exactly."""
+    return (((levels - zero) * _SHRINK).to(weight.dtype) @ weight).float() / _SHRINK
+
+
+def _gather(x: Tensor, places: int | list[int], axis: int = 0) -> Tensor:
+    return x[(slice(None),) * axis + (places,)]
+
+
+# Each covers what vit.py and integer.py ask of it, and no more.
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "Add": torch.add,
+    "Cast": lambda x, to: x,
+    "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "Div": torch.div,
+    "DynamicQuantizeLinear": _quantise_by_range,
+    "Erf": torch.erf,
+    "Gather": _gather,
+    "LayerNormalization": lambda x, gain, bias, epsilon: functional.layer_norm(
+        x, gain.shape, gain, bias, epsilon
+    ),
+    "MatMul": torch.matmul,
+    "MatMulInteger": _integer_product,
+    "Max": torch.maximum,
+    "Mul": torch.mul,
+    "QuantizeLinear": lambda x, scale, zero, axis: _quantise(x, scale[:, None], zero[:, None]),
+    "ReduceMax": lambda x, axes, keepdims=1: x.amax(axes, bool(keepdims)),
+    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, bool(keepdims)),
+    "Reshape": torch.reshape,
+    "Slice": lambda x, starts, ends: x[starts[0] : ends[0]],
+    "Softmax": lambda x: x.softmax(-1),
+    "Transpose": lambda x, perm: x.permute(perm),
+    "Unsqueeze": lambda x, axes: x.unsqueeze(*axes),
+}
+
+
+def translate(body: onnx.GraphProto, device: str) -> Callable[[Tensor], Tensor]:
+    """From images on the device, N x C x H x W, to their features."""
+    constants = {weight.name: _constant(numpy_helper.to_array(weight), device) for weight in body.initializer}
+    last_use = {name: number for number, node in enumerate(body.node) for name in node.input}
+    nodes = [
+        (
+            OPERATORS[node.op_type],
+            list(node.input),
+            list(node.output),
+            {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute},
+            [name for name in set(node.input) if last_use[name] == number],
+        )
+        for number, node in enumerate(body.node)
+    ]
+
+    def one_image(image: Tensor) -> Tensor:
+        values = constants | {body.input[0].name: image}
+        for operator, inputs, outputs, attributes, spent in nodes:
+            result = operator(*(values[name] for name in inputs), **attributes)
+            values.update(zip(outputs, result if isinstance(result, tuple) else [result], strict=True))
+            for name in spent:
+                del values[name]
+        return values[body.output[0].name]
+
+    return torch.vmap(one_image)
+
+
+def runner(body: onnx.GraphProto, device: str) -> Callable[[Pixels], Floats]:
+    network = translate(body, device)
+
+    def run(images: Pixels) -> Floats:
+        batch = torch.from_numpy(images.copy()).to(device)
+        return network(batch.permute(0, 3, 1, 2).float()).numpy(force=True)
+
+    return run
+
+
+def _constant(array: NDArray[Any], device: str) -> Any:
+    if array.dtype == np.int64:  # a shape, an axis or a place
+        return array.tolist()
+    half = array.dtype == np.int8 and device != "cpu"  # few CPUs are quick at it
+    return torch.tensor(array, dtype=torch.float16 if half else torch.float32, device=device)
