@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from tellapart import DataError
 from tellapart.imaging import decoding
 from tellapart.imaging.decoding import decode, measure
+from tellapart.imaging.plain_files import plain_image
 from tests.formats.samples import encoded, noise, smooth
 
 
@@ -130,3 +131,20 @@ def test_half_a_jpeg_filled_up_with_zeros_is_refused():
     assert decode(data + bytes(99)).shape == (64, 64, 3)
     with pytest.raises(DataError, match="cut short"):
         decode(data[: len(data) // 2] + bytes(len(data)))
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize(
+    ("kind", "settings", "plain"),
+    [
+        ("PNG", {}, True),
+        ("JPEG", {}, True),
+        ("JPEG", {"subsampling": 0, "optimize": True, "comment": "x"}, True),
+        ("JPEG", {"progressive": True}, False),
+        ("JPEG", {"exif": b"Exif\0\0II*\0"}, False),
+    ],
+)
+def test_the_short_cut_gives_pillows_pixels(channels, kind, settings, plain):
+    data = encoded(noise(21, 34, *channels), kind, **settings)
+    assert (plain_image(data, None) is not None) == plain
+    assert (decode(data) == np.atleast_3d(Image.open(io.BytesIO(data)))).all()

@@ -14,7 +14,7 @@ from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError, MissingExtraError
 from tellapart.core.limits import MAX_JPEG_PIXELS, MAX_PIXELS
 from tellapart.imaging.arrays import as_bytes, as_images
-from tellapart.imaging.plain_png import plain_png
+from tellapart.imaging.plain_files import plain_image
 from tellapart.imaging.signatures import image_kind, is_web_page
 from tellapart.imaging.transparency import composite
 
@@ -59,7 +59,7 @@ def decode_image(original: "bytes | Image.Image", at_least: tuple[int, int] | No
             with _one_at_a_time:  # the caller may have listed one unloaded image twice
                 original.load()
             return _upright(_plain(original), _orientation(original))
-        if plain := plain_png(original):
+        if plain := plain_image(original, at_least):
             return plain
         image = _open(original)
         if at_least and image.format in ("JPEG", "MPO"):
