@@ -68,3 +68,13 @@ def test_a_large_array_is_mapped_and_a_full_disk_is_explained(monkeypatch, cache
     with pytest.raises(OutputError, match="TELLAPART_CACHE"):
         prepare(dataset, np.arange(4), Preparation(5, 5, 1))
     assert not [path for path in cache.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("mode", ["r+", "c"])
+@pytest.mark.parametrize("side", [6, 3])
+def test_reading_a_mapped_array_loses_no_change_to_it(tmp_path, mode, side):
+    np.save(tmp_path / "images.npy", np.zeros((9, 6, 6), np.uint8))
+    images = np.load(tmp_path / "images.npy", mode)
+    images[:] = 7
+    assert (prepare(from_memory(images), np.arange(9), Preparation(side, side, 1)).pixels == 7).all()
+    assert (images == 7).all()

@@ -8,9 +8,12 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from tellapart.core.errors import OutputError
 
 if TYPE_CHECKING:
     from tellapart.core.dataset import Skipped
@@ -23,7 +26,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # in a name, these wou
 
 def show(text: str = "") -> None:
     """A result."""
-    print(_printable(text))
+    write(_printable(text) + "\n")
 
 
 def say(text: str) -> None:
@@ -33,7 +36,23 @@ def say(text: str) -> None:
 
 def show_json(result: Any) -> None:
     """A result as one object. Dataclasses inside it become objects too."""
-    print(json.dumps(result, default=dataclasses.asdict, allow_nan=False))
+    write(json_text(result) + "\n")
+
+
+def json_text(result: Any) -> str:
+    return json.dumps(result, default=dataclasses.asdict, allow_nan=False)
+
+
+def write(text: str) -> None:
+    """Part of a result, as it is."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:  # the reader has had enough; Typer ends quietly
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+        raise OutputError(f"Cannot write the results: {error.strerror}. Send them elsewhere.") from error
 
 
 def say_skipped(skipped: "Sequence[Skipped]") -> None:

@@ -86,6 +86,8 @@ class Export:
 
     def gathered(self, rows: Rows) -> tuple[Rows, Iterator[bytes]]:
         """The readable rows and then their pixels, for a format whose header counts the images."""
+        if isinstance(self.dataset.originals, np.ndarray):  # of which every row can be read
+            return rows, (pixels.tobytes() for _, pixels in self.batches(rows))
         store, kept = Store(), [rows[:0]]
         for batch, pixels in self.batches(rows):
             kept.append(batch)

@@ -1,12 +1,16 @@
 """CSV that a spreadsheet opens rightly, and the way back from it."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tellapart.core.files import atomic_write
+
+Cells = Iterable[Sequence[object]]  # row by row
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number or a lone sign.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[=+\-@＝＋－＠].|'*[\t\r]", re.DOTALL)
@@ -21,15 +25,22 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
-def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """UTF-8 behind a byte order mark, without which Excel reads it in the local code page."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    for row in (header, *rows):
-        writer.writerow([as_cell(cell) if isinstance(cell, str) else cell for cell in row])
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")
-
-
-def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+@contextmanager
+def open_table(path: str | Path, header: Sequence[str]) -> Iterator[Callable[[Cells], object]]:
+    """Yield a function that adds rows. The file appears, whole, when the block ends."""
     with atomic_write(Path(path)) as file:
-        file.write(table_bytes(header, rows))
+        file.write(codecs.BOM_UTF8 + _lines([header]))  # without the mark, Excel assumes the local code page
+        yield lambda rows: file.write(_lines(rows))
+
+
+def write_table(path: str | Path, header: Sequence[str], rows: Cells) -> None:
+    with open_table(path, header) as add:
+        add(rows)
+
+
+def _lines(rows: Cells) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode(errors="backslashreplace")

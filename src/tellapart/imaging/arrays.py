@@ -1,20 +1,23 @@
 """Arrays of any usual type and layout, as uint8 images."""
 
 import math
+import mmap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tellapart.core.dataset import Pixels
+from tellapart.core.dataset import Pixels, Rows
 from tellapart.core.errors import DataError
-from tellapart.imaging.scratch import allocate
+from tellapart.imaging.scratch import allocate, mapping_of
 from tellapart.imaging.transparency import composite
 
 UNIT_PEAK = 1.001  # the most that counts as "from 0 to 1", with room for rounding
 _CHUNK_VALUES = 2**22
 _CHANNELS = (1, 3, 4)
+_RESIDENT_BYTES = 2**25  # of a mapped array that is being read through
 
 
 def as_images(array: NDArray[Any]) -> Pixels:
@@ -55,6 +58,18 @@ def odd_one_out(peaks: NDArray[Any]) -> int | None:
     if above.any() and np.count_nonzero(~above & (peaks > 0)) >= np.count_nonzero(above):
         return int(above.argmax())
     return None
+
+
+def page_dropper(images: object) -> Callable[[Rows], None]:
+    """A function to tell of each stretch of rows that is read from `images`.
+
+    If they are mapped from a file, it now and then hands back their pages, which would otherwise count as
+    this process's memory until the system ran short.
+    """
+    if not isinstance(images, np.ndarray) or not (pages := mapping_of(images)):
+        return lambda rows: None
+    step = max(1, _RESIDENT_BYTES // max(1, images[:1].nbytes))
+    return lambda rows: None if (rows % step).all() else pages.madvise(mmap.MADV_DONTNEED)
 
 
 def _scale(array: NDArray[Any]) -> float:

@@ -15,10 +15,11 @@ from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
+from tellapart.imaging.arrays import page_dropper
 from tellapart.imaging.decoding import as_image, as_pixels, decode, decode_image, measure
 from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.preparation import Preparation, Survey
-from tellapart.imaging.scratch import allocate
+from tellapart.imaging.scratch import allocate, take
 
 Shape = tuple[int, int, int]  # height, width, channels
 Job = TypeVar("Job")
@@ -31,7 +32,6 @@ _COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than t
 _DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
 _QUICK_SECONDS = 3e-4  # for one image
 _CHUNK = 16  # images in one thread's turn
-_COPY_BYTES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,8 @@ def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, lis
 def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener) -> Prepared:
     shape = (preparation.height, preparation.width, preparation.channels)
     if isinstance(dataset.originals, np.ndarray) and dataset.originals.shape[1:] == shape:
-        return Prepared(_take(dataset.originals, rows), rows)
+        page_dropper(dataset.originals)(rows)
+        return Prepared(take(dataset.originals, rows), rows)
     pixels = allocate((len(rows), *shape))
     kept: list[int] = []
     skipped = []
@@ -136,16 +137,6 @@ def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener:
             pixels[len(kept)] = result
             kept.append(row)
     return Prepared(pixels[: len(kept)], np.array(kept, np.intp), tuple(skipped))
-
-
-def _take(originals: Pixels, rows: Rows) -> Pixels:
-    if len(rows) and originals.flags.c_contiguous and (np.diff(rows) == 1).all():
-        return originals[rows[0] : rows[-1] + 1]
-    pixels = allocate((len(rows), *originals.shape[1:]))
-    step = max(1, _COPY_BYTES // max(1, originals[:1].size))
-    for start in range(0, len(rows), step):
-        pixels[start : start + step] = originals[rows[start : start + step]]
-    return pixels
 
 
 def each_image(
@@ -173,9 +164,10 @@ def each_image(
         chunks = (rows[start : start + size].tolist() for start in range(done, len(rows), size))
         yield from in_threads(lambda chunk: [attempt(row) for row in chunk], chunks)
 
-    done = 0
+    done, drop_pages = 0, page_dropper(dataset.originals)
     for results in batches():
         yield from results
+        drop_pages(rows[done : done + len(results)])
         done += len(results)
         listener(Progress("reading", done, len(rows)))
 

@@ -1,6 +1,7 @@
 """Asking a model about images."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -10,12 +11,12 @@ import numpy as np
 
 from tellapart import formats
 from tellapart.core.dataset import Dataset, Floats, Rows, Skipped
-from tellapart.core.events import Listener, Progress
+from tellapart.core.events import Listener, Progress, ignore
 from tellapart.imaging.batches import Prepared, prepare
 from tellapart.model.file import Answers, ModelFile
 from tellapart.workflows.inputs import is_path, open_data
 
-CHUNK_VALUES = 1 << 23  # prepared at a time, which bounds memory
+CHUNK_BYTES = 1 << 23  # of pixels and probabilities at a time, which bounds memory
 CHUNK_IMAGES = 4096
 HEAVY_CHUNK_IMAGES = 256  # for a pretrained backbone, so that progress shows every few seconds
 
@@ -55,18 +56,27 @@ def predict(
 def answer_rows(
     file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
 ) -> Iterator[tuple[Prepared, Answers]]:
-    """The model's answers, a chunk of rows at a time."""
+    """The model's answers, a chunk of rows at a time. One chunk is decoded while the last is answered."""
     form = file.card.preparation
-    most = HEAVY_CHUNK_IMAGES if file.card.backbone else CHUNK_IMAGES
-    size = min(most, 1 + CHUNK_VALUES // (form.height * form.width * form.channels))
-    for start in range(0, len(rows), size):
+    values = form.height * form.width * form.channels + 4 * len(file.card.classes)
+    size = min(HEAVY_CHUNK_IMAGES if file.card.backbone else CHUNK_IMAGES, 1 + CHUNK_BYTES // values)
 
-        def report(event: Any, start: int = start) -> None:
-            listener(Progress("predicting", start + event.done, len(rows)))
+    def chunk(start: int) -> Prepared:
+        def report(event: Any) -> None:
+            listener(Progress("predicting", event.done, len(rows)))
 
-        prepared = prepare(dataset, rows[start : start + size], form, report)
-        yield prepared, file.answer(prepared.pixels)
-        listener(Progress("predicting", min(len(rows), start + size), len(rows)))
+        # A later chunk is ahead of the answers, so its decoding is no measure of progress.
+        return prepare(dataset, rows[start : start + size], form, ignore if start else report)
+
+    prepared = chunk(0)
+    with ThreadPoolExecutor(1) as answerer:
+        for start in range(size, len(rows), size):
+            answers, following = answerer.submit(file.answer, prepared.pixels), chunk(start)
+            yield prepared, answers.result()
+            listener(Progress("predicting", start, len(rows)))
+            prepared = following
+    yield prepared, file.answer(prepared.pixels)
+    listener(Progress("predicting", len(rows), len(rows)))
 
 
 def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: Listener) -> list[Dataset]:

@@ -1,20 +1,29 @@
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tellapart.cli.arguments import ModelName
-from tellapart.cli.output import Json, say, say_skipped, show, show_json
+from tellapart.cli.output import Json, json_text, say, say_skipped, show, write
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.core.errors import DataError
+from tellapart.core.events import Listener, Note
 
 if TYPE_CHECKING:
     from tellapart.core.dataset import Skipped
     from tellapart.formats import ReadOptions
+    from tellapart.workflows.predict import Prediction
 
 COLUMNS = ("source", "label", "confidence", "verdict", "unfamiliarity")
+ROWS_AT_ONCE = 256
+
+Row = dict[str, Any]
 
 
 @with_read_options
@@ -33,6 +42,8 @@ def predict(
 ) -> None:
     """Say what each image shows, and how far to trust that."""
     from tellapart.core.files import check_writable, protect_inputs, protect_other_kinds
+    from tellapart.formats.spreadsheet import open_table
+    from tellapart.formats.storage import Store
     from tellapart.workflows import predict as workflow
     from tellapart.workflows.inputs import is_path
     from tellapart.workflows.model import load
@@ -43,34 +54,51 @@ def predict(
         protect_inputs(output, [model, *inputs, *filter(is_path, [options.classes])], mark)
         protect_other_kinds(output, ".csv", mark)
     file = load(model).file
-    predictions, skipped = [], []
-    with progress() as listener:
-        datasets = workflow.open_inputs(inputs, options, listener)
-        results: Iterable[workflow.Prediction | Skipped]
-        if explain:
-            from tellapart.workflows.explain import explain as predict_with_maps
+    skipped: list[Skipped] = []
+    answered, spool = 0, Store()  # the JSON waits here, so that a run which fails prints none of it
+    with open_table(output, COLUMNS) if output else nullcontext() as add_rows:
+        with progress() as listener:
+            datasets = workflow.open_inputs(inputs, options, listener)
+            results: Iterator[Prediction | Skipped]
+            if explain:
+                from tellapart.workflows.explain import explain as predict_with_maps
 
-            results = predict_with_maps(file, datasets, explain, listener)
-        else:
-            results = workflow.predict(file, datasets, listener)
-        for result in results:
-            if isinstance(result, workflow.Prediction):
-                predictions.append(result.to_json())
+                results = predict_with_maps(file, datasets, explain, listener)
             else:
-                skipped.append(result)
-    say_skipped(skipped)
-    if not predictions:
-        raise DataError("None of the images can be read.")
+                results = workflow.predict(file, datasets, listener)
+            for rows in _answers(results, skipped):
+                if add_rows:
+                    add_rows(map(itemgetter(*COLUMNS), rows))
+                if json:
+                    spool.add(b", " * bool(answered) + json_text(rows)[1:-1].encode())
+                elif not output:
+                    _show_lines(rows, listener)
+                answered += len(rows)
+        say_skipped(skipped)
+        if not answered:
+            raise DataError("None of the images can be read.")
     if output:
-        from tellapart.formats.spreadsheet import write_table
-
-        write_table(output, COLUMNS, ([row[column] for column in COLUMNS] for row in predictions))
         say(f"Wrote the answers to {output}.")
     if explain:
         say(f"Wrote the heat maps to {explain}.")
     if json:
-        show_json({"predictions": predictions, "skipped": skipped})
-    elif not output:
-        show(
-            "\n".join("{source}\t{label}\t{confidence:.1%}\t{verdict}".format_map(row) for row in predictions)
-        )
+        write('{"predictions": [')
+        for piece in spool.chunks():
+            write(piece.decode())
+        write(f'], "skipped": {json_text(skipped)}}}\n')
+
+
+def _answers(results: "Iterator[Prediction | Skipped]", skipped: "list[Skipped]") -> Iterator[list[Row]]:
+    """The answers, some at a time. The other results are added to `skipped`."""
+    from tellapart.core.dataset import Skipped
+
+    while batch := list(islice(results, ROWS_AT_ONCE)):
+        skipped += (result for result in batch if isinstance(result, Skipped))
+        if rows := [result.to_json() for result in batch if not isinstance(result, Skipped)]:
+            yield rows
+
+
+def _show_lines(rows: list[Row], listener: Listener) -> None:
+    if sys.stdout.isatty():
+        listener(Note(""))  # takes the progress bar off the line
+    show("\n".join("{source}\t{label}\t{confidence:.1%}\t{verdict}".format_map(row) for row in rows))
