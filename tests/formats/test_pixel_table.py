@@ -183,10 +183,11 @@ def test_other_shapes_need_the_option(save):
     assert pixels_of(read(path, shape="5x8", label_column="first")).shape == (12, 5, 8)
 
 
-def test_an_oblong_with_as_many_pixels_as_a_square_is_not_taken_for_it(save):
-    coarse = noise(8, 3, 6)
-    images = np.stack([Image.fromarray(each).resize((64, 16), Image.BICUBIC) for each in coarse])
-    with pytest.raises(DataError, match="--shape 16x64x1"):
+@pytest.mark.parametrize("shape", [(16, 64, 1), (16, 49, 1), (49, 16, 1), (18, 32, 3)])
+def test_an_oblong_with_as_many_pixels_as_a_square_is_not_taken_for_it(save, shape):
+    coarse = noise(8, 3, 6, shape[2]).squeeze()
+    images = np.stack([Image.fromarray(each).resize(shape[1::-1], Image.BICUBIC) for each in coarse])
+    with pytest.raises(DataError, match="--shape {}x{}x{}".format(*shape)):
         read(save(text(images.reshape(8, -1).tolist())))
 
 

@@ -41,7 +41,7 @@ def unflatten(rows: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> 
     planar = found[2] > 4 or (not shape and found[2] == 3 and _is_planar(rows, found[0]))
     if planar and not shape:
         found = (3, found[0], found[1])
-    if not shape and (truer := _truer_shape(rows, found[1] * (1 if planar else found[2]))):
+    if not shape and (truer := _truer_shape(rows, found[1], 1 if planar else found[2])):
         raise DataError(
             f"{where}: {count:,} values would make a square, but the images look like {truer}. "
             f"Give the height, width and channels, such as --shape {truer}."
@@ -65,9 +65,12 @@ def _checked_images(array: NDArray[Any], where: str) -> Pixels:
         raise DataError(f"{where}: {error}.") from error
 
 
-def _truer_shape(rows: NDArray[Any], stride: int) -> str | None:
-    """An oblong can have as many values as a square. Values are most alike one true line apart."""
-    count = rows.shape[1]
+def _truer_shape(rows: NDArray[Any], side: int, step: int) -> str | None:
+    """An oblong can have as many values as a square. Values are most alike one true line apart.
+
+    The square would have lines of `side` pixels, each of `step` values.
+    """
+    count, stride = rows.shape[1], side * step
     if rows.dtype.kind not in "buif" or len(rows) < 4 or not 256 <= count <= _SAMPLE_VALUES:
         return None
     sample = rows[:: max(1, rows.size // _SAMPLE_VALUES)].astype(np.float32)
@@ -76,14 +79,16 @@ def _truer_shape(rows: NDArray[Any], stride: int) -> str | None:
         return float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) + 1e-9
 
     def dip(lag: int) -> float:
-        return roughness(lag) / min(roughness(lag - 3), roughness(lag + 3))
+        return roughness(lag) / min(roughness(lag - 3 * step), roughness(lag + 3 * step))
 
-    if not 0.97 < dip(stride) < 1.03:  # lines of the square's length show, or stripes do
+    if dip(stride) < 0.97:  # lines of the square's length show
         return None
-    line = min((lag for lag in range(12, count // 8 + 1) if count % lag == 0), key=dip, default=stride)
+    line = min((lag for lag in range(12 * step, count // 8 + 1) if count % lag == 0), key=dip, default=stride)
+    if line % stride == 0 and dip(stride) > 1.03:  # a square with fine stripes across it
+        return None
     # A pattern that repeats is as alike at shorter distances.
     nearer = min(map(roughness, {stride, *range(line // 4, line * 3 // 4, 1 + line // 128)}))
-    if dip(line) > 0.85 or max(roughness(line), roughness(3)) > 0.7 * nearer:
+    if dip(line) > 0.93 or max(roughness(line), min(roughness(1), roughness(3))) > 0.7 * nearer:
         return None
     channels = 3 if line % 3 == 0 and roughness(3) < roughness(1) else 1
     return f"{count // line}x{line // channels}x{channels}"
