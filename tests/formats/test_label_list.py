@@ -1,8 +1,12 @@
+import os
+import sys
+
 import openpyxl
 import pytest
 
 from tellapart import DataError
 from tellapart.formats.building import label_texts
+from tellapart.formats.class_names import keep_spellings
 from tellapart.formats.spreadsheet import write_table
 from tests.formats.samples import labels, put, read, zipped
 
@@ -68,6 +72,51 @@ def test_a_workbook_of_names(folder):
         book.active.append(row)
     book.save(folder / "labels.xlsx")
     assert labels(folder / "labels.xlsx") == labels(folder) == ["7", "007", "NA"]
+
+
+def test_a_stray_cell_far_off_is_named_but_its_formatting_is_not(folder):
+    book = openpyxl.Workbook()
+    book.active.append(("img (1).png", "a"))
+    book.active["AZ900000"].number_format = "0.0"
+    book.save(folder / "labels.xlsx")
+    assert labels(folder / "labels.xlsx") == ["a"]
+    book.active["AZ900000"] = " "
+    book.save(folder / "labels.xlsx")
+    with pytest.raises(DataError, match="column AZ and row 900,000"):
+        read(folder / "labels.xlsx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
+@pytest.mark.parametrize(
+    "names",
+    [["a\\b.png", "a/b.png", "c\nd.png", "c d.png"], ["e\tf.png", "g\rh.png", " i.png", "\udcb9.png"]],
+)
+def test_a_written_table_finds_files_of_any_name(tmp_path, names):
+    put(tmp_path, *names)
+    write_table(tmp_path / "t.csv", ["file", "label"], [[name, "x"] for name in names])
+    assert read(tmp_path / "t.csv").sources == [str(tmp_path / name) for name in names]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep names as text")
+def test_a_list_finds_files_whose_names_were_unpacked_as_gbk(tmp_path):
+    put(tmp_path, *(os.fsdecode(name.encode("gbk")) for name in ("狗狗1.png", "老虎1.png")))
+    assert labels(listing(tmp_path, "狗狗1.png a\n老虎1.png b\n")) == ["a", "b"]
+
+
+def test_no_piece_of_a_name_becomes_a_label(tmp_path):
+    put(tmp_path, "a.png", "a.png (2).png", "b.png")
+    assert labels(listing(tmp_path, "a.png cat\na.png (2).png dog\n")) == ["cat", "dog"]
+    with pytest.raises(DataError, match=r"line 2.*copy\.png.*quotes"):
+        read(listing(tmp_path, "b.png\tcat\na\tcopy.png\n"))
+
+
+def test_a_side_file_keeps_labels_that_look_like_floats(folder):
+    for classes in (["1.0", "2.0"], ["1", "2"]):
+        write_table(
+            folder / "t.csv", ["file", "label"], zip(["img (1).png", "sub/3.png"], classes, strict=True)
+        )
+        keep_spellings(folder / "t.csv", classes)
+        assert labels(folder / "t.csv") == classes
 
 
 def test_a_missing_file_is_named_and_a_missing_label_is_none(folder):

@@ -1,6 +1,5 @@
 """Images in folders that are named for their classes."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,20 +11,14 @@ from tellapart.formats.layout import interpret
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import OnDemand
-from tellapart.formats.text import decode_names
+from tellapart.formats.text import mend_names
 from tellapart.formats.walking import Found
 
 
 def from_images(top: Node, images: Sequence[Found], options: ReadOptions) -> Dataset:
     places, notes = interpret({found.folders for found in images})
-    # A name that is not in the system's encoding arrives with its bytes escaped as surrogates.
-    garbled = sorted(
-        {label for label, _ in places.values() if any("\udc80" <= letter <= "\udcff" for letter in label)}
-    )
-    raw = [os.fsencode(label) for label in garbled]
-    mended = dict(
-        zip(garbled, decode_names(raw, options.encoding, f"A folder name in {top.source}"), strict=True)
-    )
+    names = (label for label, _ in places.values())
+    mended = mend_names(names, options.encoding, f"A folder name in {top.source}")
     labels = [places[found.folders].label for found in images]
     return build(
         top,

@@ -12,6 +12,8 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
+from tellapart.core.files import atomic_write
+from tellapart.formats.columns import tidy_labels
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_named
@@ -36,6 +38,14 @@ def side_file(node: Node) -> Node | None:
 
 def side_file_content(stored: Sequence[str], names: Sequence[str]) -> bytes:
     return json.dumps(dict(zip(stored, names, strict=True)), ensure_ascii=False, indent=1).encode()
+
+
+def keep_spellings(table: Path, classes: Sequence[str]) -> None:
+    """Give a table a side file if its labels, such as 1.0 and 2.0, would come back in another spelling."""
+    side, read_as = table.with_name(table.name + SIDE_SUFFIX), tidy_labels(list(classes))
+    if read_as != list(classes) or side.exists():
+        with atomic_write(side) as file:
+            file.write(side_file_content(read_as, classes))
 
 
 def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> Dataset:

@@ -75,9 +75,13 @@ def undecided(where: str, names: Sequence[str]) -> DataError:
     )
 
 
+def visible(label: str) -> str:
+    return label.translate(_INVISIBLE).strip()
+
+
 def tidy_labels(labels: list[str]) -> list[str]:
     """Undo what saving and pasting do to labels: invisible characters, and `7.0` or `7.000e+00` for `7`."""
-    plain = {label: label.translate(_INVISIBLE).strip() for label in set(labels)}
+    plain = {label: visible(label) for label in set(labels)}
     labels = list(map(plain.__getitem__, labels))
     distinct = set(labels) - {""}
     if not all(re.fullmatch(r"-?\d{1,9}([.,]0+|([.,]\d+)?[eE]\+\d\d)", label) for label in distinct):

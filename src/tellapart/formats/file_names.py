@@ -11,7 +11,7 @@ from tellapart.formats.storage import OnDemand
 from tellapart.imaging.signatures import IMAGE_SUFFIXES, SUFFIXES
 
 _FORBIDDEN = re.compile(r'[\0-\x1f\x7f<>:"/\\|?*\ud800-\udfff]|[. ]$|^\s')
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_DEVICES = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)
 _LONGEST_BYTES = 160
 
 

@@ -1,5 +1,6 @@
 """A dataset as the files of class folders, for a folder or an archive."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def _ways(export: Export, folders: list[str]) -> dict[tuple[int, int], tuple[str
 def save_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     made = set()
     for name, data in files:
-        file = folder / name
+        file = folder / os.fsdecode(name.encode())  # UTF-8 on disk, whatever the locale
         if file.parent not in made:
             file.parent.mkdir(parents=True, exist_ok=True)
             made.add(file.parent)

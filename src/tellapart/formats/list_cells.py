@@ -12,7 +12,7 @@ from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
 _SUFFIX = "(?i:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")"
 _NAMES_IMAGE = re.compile(rf"{_SUFFIX}(?!\w)")
-_NAME_THEN_LABEL = re.compile(rf"""(.+?{_SUFFIX})["']?(?:[\s,;:|，：]+(.*))?""")
+_NAME_THEN_LABEL = re.compile(rf"""(.+{_SUFFIX})["']?(?:[\s,;:|，：]+(.*))?""")
 _BLANK = ' \t,;|"\x1a\u3000\xa0'
 _SAMPLE = 200
 
@@ -82,7 +82,7 @@ def _unbroken(lines: dict[int, str], delimiter: str) -> dict[int, str]:
         else:
             pieces.append(line)
             pieces = None if line.count('"') % 2 else pieces
-    return lines if pieces else {number: " ".join(each) for number, each in joined.items()}
+    return lines if pieces else {number: "\n".join(each) for number, each in joined.items()}
 
 
 def _cells(line: str, delimiter: str, where: str) -> list[str]:

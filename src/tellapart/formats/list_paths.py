@@ -1,19 +1,24 @@
 """Finding the files that a label list names."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tellapart.core.errors import DataError
 from tellapart.formats.building import stem
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_within
+from tellapart.formats.text import mend_names
 from tellapart.formats.walking import Found, walk
 
 _DEEPEST = 4  # a list may lie in a home folder, which is too much to search through
+_ESCAPE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
+Fold = Callable[[str], str]
 Holders = dict[tuple[str, ...], Node]  # for one name: each folder that it resolves in, and the file
 
 
@@ -25,14 +30,14 @@ def resolve(
     `known` are the images to search among, if the caller has walked a folder already.
     """
     home = file.parent if options.images is None else _images_folder(file, os.fspath(options.images))
-    paths = [name.replace("\\", "/") for name in names]
-    direct = [node if (node := home.find(path)) and not node.is_folder else None for path in paths]
+    direct = [_file_at(home, name) for name in names]
     if all(direct):
         return direct, ""
+    paths = [name.replace("\\", "/") for name in names]
     if known is None or options.images is not None:
         with reasons(home.source):
             known = walk(home, _DEEPEST + max(path.count("/") for path in paths)).images
-    holders = _search(paths, known, shorten=not any(direct))
+    holders = _search(paths, known, _folding(known, options), shorten=not any(direct))
     if any(direct):
         # A name that is missing beside the list is not filled in from a folder of other files of those names.
         rivals = {
@@ -50,6 +55,14 @@ def resolve(
     return nodes, "/".join(places.pop()) if len(places) == 1 else ""
 
 
+def _file_at(home: Node, name: str) -> Node | None:
+    """A backslash is part of a name, or Windows' separator, or starts a byte that a written table escaped."""
+    spellings = [name]
+    if "\\" in name:
+        spellings += [name.replace("\\", "/"), _ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)]
+    return next((node for node in map(home.find, spellings) if node and not node.is_folder), None)
+
+
 def _images_folder(file: Node, path: str) -> Node:
     for folder in (DiskNode(path), file.parent.find(path)):
         if folder and folder.is_folder:
@@ -58,16 +71,26 @@ def _images_folder(file: Node, path: str) -> Node:
 
 
 def _fold(name: str) -> str:
-    """Windows and macOS ignore case, so a list that was made there may not match it."""
-    return unicodedata.normalize("NFKC", name).casefold()
+    """Windows and macOS ignore case, so a list that was made there may not match it. Cells lose spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _search(paths: Sequence[str], images: Sequence[Found], shorten: bool) -> list[Holders]:
+def _folding(images: Sequence[Found], options: ReadOptions) -> Fold:
+    """How to fold names on disk, which may be in another encoding than the system's."""
+    mended: dict[str, str] = {}
+    with suppress(DataError):  # they may be files that the list does not name
+        mended = mend_names(
+            {step for node, way in images for step in (*way, node.name)}, options.encoding, ""
+        )
+    return lambda name: _fold(mended.get(name, name))
+
+
+def _search(paths: Sequence[str], images: Sequence[Found], fold: Fold, shorten: bool) -> list[Holders]:
     """With `shorten`, paths that are not found whole lose their first folders, as after a move."""
     steps = [tuple(_fold(step) for step in path.split("/") if step not in ("", ".")) for path in paths]
     for dropped in range(max(map(len, steps)) if shorten else 1):
         ends = [each[min(dropped, len(each) - 1) :] for each in steps]
-        index = _index(images, {len(end) for end in ends})
+        index = _index(images, fold, {len(end) for end in ends})
         holders = [index.get(end, {}) for end in ends]
         if any(holders):
             if dropped and len(set(ends)) < len(set(steps)):  # cat/1.png and dog/1.png have become one
@@ -76,13 +99,13 @@ def _search(paths: Sequence[str], images: Sequence[Found], shorten: bool) -> lis
     return [{} for _ in paths]
 
 
-def _index(images: Sequence[Found], lengths: set[int]) -> dict[tuple[str, ...], Holders]:
+def _index(images: Sequence[Found], fold: Fold, lengths: set[int]) -> dict[tuple[str, ...], Holders]:
     """Each image by the last steps of its path, with and without its suffix."""
     index: dict[tuple[str, ...], Holders] = defaultdict(dict)
     for node, folders in images:
-        name = _fold(node.name)
+        name = fold(node.name)
         for cut in (len(folders) + 1 - length for length in lengths if 0 < length <= len(folders) + 1):
-            way = tuple(map(_fold, folders[cut:]))
+            way = tuple(map(fold, folders[cut:]))
             for key in {(*way, name), (*way, name.rpartition(".")[0] or name)}:
                 place = folders[:cut]
                 index[key][(*place, node.name) if place in index[key] else place] = node

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tellapart.core.dataset import Part
+from tellapart.core.errors import DataError
 from tellapart.formats import columns
 from tellapart.formats.building import column_parts
 from tellapart.formats.list_cells import is_image_name, split_list
@@ -31,6 +32,8 @@ def parse_list(text: str, where: str, options: ReadOptions) -> Rows:
     free = [column for column, cells in enumerate(by_column) if column != name and any(cells)]
     part = _part_column(by_column, free, header)
     labels, remark = _labels(by_column, [column for column in free if column != part], header, where, options)
+    _check_not_files(dict(zip(table, labels, strict=True)), where)
+    labels = [label.replace("\n", " ") for label in labels]
     parts = None if part is None else column_parts(by_column[part])
     if parts is None and not header:
         labels, parts = _without_parts(labels)
@@ -85,6 +88,17 @@ def _labels(
     if len(free) > 1:
         raise columns.undecided(where, [header[each] if header else str(each + 1) for each in free])
     return by_column[free[0]] if free else none, ""
+
+
+def _check_not_files(labels: dict[int, str], where: str) -> None:
+    """A name that holds the delimiter spills into the column of labels."""
+    odd = {label for label in set(labels.values()) if is_image_name(label)}
+    lines = [line for line, label in labels.items() if label in odd]
+    if 0 < len(lines) < len(labels):
+        raise DataError(
+            f'{where}, line {lines[0]}: the label "{labels[lines[0]]}" looks like the end of a file\'s name. '
+            "Put quotes around a name that holds the delimiter."
+        )
 
 
 def _marked(by_name: dict[str, Column]) -> Column | None:

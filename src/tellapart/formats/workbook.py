@@ -11,6 +11,7 @@ from tellapart.formats.building import as_text
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import Store
+from tellapart.formats.stray_cells import check_strays
 from tellapart.formats.text_file import is_pixel_table, read_store
 from tellapart.formats.zip_archive import open_zip
 
@@ -37,7 +38,9 @@ def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
 def _sheets(node: Node) -> list[CalamineSheet]:
     store = Store.of(node)
     if store.read(0, 2) == b"PK":
-        open_zip(store, node.source)
+        archive = open_zip(store, node.source)
+        with reasons(node.source):
+            check_strays(archive)
     with reasons(node.source):
         workbook = CalamineWorkbook.from_filelike(store.open())
         sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
@@ -48,6 +51,7 @@ def _as_csv(sheet: CalamineSheet) -> Store:
     store = Store()
     for row in sheet.iter_rows() if sheet.height else ():
         line = io.StringIO()
-        csv.writer(line).writerow(as_text(cell).replace("\n", " ") for cell in row)
+        cells = row if row.count("") < len(row) else ()
+        csv.writer(line).writerow(as_text(cell).replace("\n", " ") for cell in cells)
         store.add(line.getvalue().encode())
     return store

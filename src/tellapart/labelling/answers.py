@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Labels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.formats.building import as_text, index_labels
+from tellapart.formats.columns import visible
 from tellapart.labelling.store import Step
 
 LONGEST_NAME = 200
@@ -81,7 +82,7 @@ def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[
 
 def class_name(label: object) -> str:
     """A label as it is kept: text, without the differences that nobody can see."""
-    name = unicodedata.normalize("NFC", as_text(label)).strip()
+    name = unicodedata.normalize("NFC", visible(as_text(label)))
     if not name or len(name) > LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
         raise UsageError(f"A label must be one line of 1 to {LONGEST_NAME} characters, not {name[:40]!r}.")
     return name
