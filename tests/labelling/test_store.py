@@ -76,7 +76,7 @@ def test_a_read_only_folder_keeps_its_answers_among_the_users_data(tmp_path, mon
     monkeypatch.setattr(store, "user_data_path", lambda name: tmp_path / "data")
     assert store.usual_place(tmp_path) == tmp_path / store.NAME
     with monkeypatch.context() as patch:
-        patch.setattr(store.os, "access", lambda *_: False)
+        patch.setattr(store, "is_writable", lambda path: False)
         aside = Store(store.usual_place(tmp_path)).path
     assert aside.is_relative_to(tmp_path / "data")
     assert store.usual_place(tmp_path) == aside

@@ -1,21 +1,26 @@
-"""Writing outputs so that a file is complete or absent."""
+"""Writing outputs so that a file is complete or absent, and replaces no input."""
 
+import errno
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from tellapart.core.errors import OutputError, UsageError
 
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, or choose another place.",
+    errno.EACCES: "Close it if another program has it open, or choose another place.",
+}
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` only once the block has ended without an error."""
     target = path.resolve()
-    partial = target.with_name(f".tellapart-{os.urandom(6).hex()}.partial")
+    partial = partial_beside(target)
     try:
         with partial.open("xb") as file:
             yield file
@@ -23,36 +28,65 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 
+def partial_beside(path: Path) -> Path:
+    """A hidden name for unfinished work. On Windows, `tempfile` would retry a read-only folder for hours."""
+    return path.with_name(f".tellapart-{os.urandom(6).hex()}.partial")
+
+
 def check_writable(path: Path) -> None:
-    """Refuse now an output that `atomic_write` would fail on after the work is done."""
+    """Refuse now an output that `atomic_write` would fail on after the work is done.
+
+    It tries, because on Windows `os.access` knows neither a folder's rights nor that a file is open.
+    """
     try:
         if path.is_dir():
             raise OutputError(f"Cannot write {path}: it is a folder. Give a file name.")
-        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-            raise OutputError(f"Cannot write {path}: it is read-only or not a plain file. Choose another.")
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        if path.is_file():
+            path.open("r+b").close()
+        elif path.exists():
+            raise OutputError(f"Cannot write {path}: it is not a plain file. Choose another.")
+        partial = partial_beside(path.resolve())
+        partial.touch()
+        partial.unlink()
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
 
 
-def _unwritable(path: Path, error: OSError) -> OutputError:
-    return OutputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")
+def is_writable(path: Path) -> bool:
+    with suppress(OutputError):
+        check_writable(path)
+        return True
+    return False
 
 
-def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark: bytes) -> None:
-    """Refuse to write over an input. In an input folder, only an earlier output, known by `mark`, may go."""
-    if not output.is_file():
+def unwritable(path: Path, error: OSError) -> OutputError:
+    remedy = _REMEDIES.get(error.errno or 0, "Choose another place.")
+    return OutputError(f"Cannot write {path}: {error.strerror or error}. {remedy}")
+
+
+def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark: bytes | None = None) -> None:
+    """Refuse to replace an input, a folder that holds one, or anything in an input folder.
+
+    Of the last kind, an earlier output may go. It is known by `mark`.
+    """
+    if not os.path.lexists(output):
         return
+    target = output.resolve()
     for path in map(Path, inputs):
-        inside = path.resolve() in output.resolve().parents
-        if (path.exists() and output.samefile(path)) or (inside and mark not in _opening(output)):
+        real, link = path.resolve(), path.parent.resolve() / path.name
+        same = path.exists() and output.exists() and output.samefile(path)
+        if same or (real in target.parents and not (mark and output.is_file() and mark in _opening(output))):
             raise UsageError(f"{output} is part of this command's input. Choose another name for the output.")
+        if real.is_relative_to(target) or (path.name != os.pardir and link.is_relative_to(target)):
+            raise UsageError(
+                f"Writing {output} would replace {path}, which is being read. Choose another name."
+            )
 
 
 def protect_other_kinds(output: Path, suffix: str, mark: bytes) -> None:

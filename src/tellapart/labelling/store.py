@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 import xxhash
 from platformdirs import user_data_path
 
 from tellapart.core.errors import DataError, OutputError
+from tellapart.core.files import is_writable
 
 FORMAT = 1
 NAME = ".tellapart-answers.db"
@@ -39,7 +41,7 @@ def usual_place(folder: Path) -> Path:
     """In the folder, so that it moves with it. For a read-only folder, among the user's own data."""
     name = xxhash.xxh3_64_hexdigest(os.fsencode(folder.resolve()))
     aside = user_data_path("tellapart") / "answers" / f"{name}.db"
-    if not aside.exists() and (os.access(folder, os.W_OK) or (folder / NAME).exists()):
+    if not aside.exists() and ((folder / NAME).exists() or is_writable(folder / NAME)):
         return folder / NAME
     aside.parent.mkdir(parents=True, exist_ok=True)
     return aside
@@ -76,7 +78,8 @@ class Store:
 
     @contextmanager
     def _open(self, mode: str) -> Iterator[sqlite3.Connection]:
-        address = f"{self.path.absolute().as_uri()}?mode={mode}"
+        # Not `as_uri`, which gives a Windows network share a host name that SQLite refuses.
+        address = f"file:{quote(os.fsencode(self.path.absolute()), safe='')}?mode={mode}"
         try:
             with closing(sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)) as file:
                 file.execute("PRAGMA synchronous = EXTRA")
