@@ -31,6 +31,13 @@ def test_arrays(given, expected):
     assert np.array_equal(pixels_of(from_memory(given)), expected)
 
 
+@pytest.mark.parametrize("expected", [COLOUR, GREY, smooth(5, 4, 16), smooth(16, 4, 4)[..., 0]])
+def test_a_models_usual_shape_tells_flat_rows_from_one_image(expected):
+    usual = np.atleast_3d(expected[0]).shape
+    assert np.array_equal(pixels_of(from_memory(expected.reshape(len(expected), -1), usual=usual)), expected)
+    assert len(from_memory(smooth(1, 30, 100)[0, ..., 0], usual=usual)) == 1
+
+
 def test_a_mixed_list(tmp_path):
     (tmp_path / "a.png").write_bytes(encoded(COLOUR[0]))
     dataset = from_memory(

@@ -1,5 +1,6 @@
 """Images that a Python caller already holds: arrays, PIL images, encoded bytes and paths."""
 
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -17,12 +18,16 @@ from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.shapes import array_images, square_shape
 from tellapart.formats.storage import OnDemand
 
+Shape = tuple[int, int, int]  # height, width and channels
 
-def from_memory(images: Any, labels: Any = None, options: ReadOptions = DEFAULTS) -> Dataset:
+
+def from_memory(
+    images: Any, labels: Any = None, options: ReadOptions = DEFAULTS, usual: Shape | None = None
+) -> Dataset:
     """An array of images, or a list that mixes paths, PIL images, encoded bytes and arrays.
 
     Without labels, an array that is plainly one image (H x W x C, or H x W that is not rows of
-    flat squares) is a dataset of one.
+    flat images) is a dataset of one. `usual` is the shape that flat images would have, if a model knows it.
     """
     if isinstance(images, str | os.PathLike | bytes | Image):
         images = [images]
@@ -30,8 +35,9 @@ def from_memory(images: Any, labels: Any = None, options: ReadOptions = DEFAULTS
         images = np.asarray(images)
     originals: Pixels | OnDemand
     if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
-        one = labels is None and options.shape is None and _is_one_image(images)
-        originals = array_images(images[None] if one else images, options.dimensions(), "images")
+        one = labels is None and options.shape is None and _is_one_image(images, usual)
+        shape = options.dimensions() or _oblong(images, usual)
+        originals = array_images(images[None] if one else images, shape, "images")
         sources = [f"images[{row}]" for row in range(len(originals))]
     elif isinstance(images, Iterable):
         listed = images.ravel() if isinstance(images, np.ndarray) and images.shape[1:] == (1,) else images
@@ -48,10 +54,17 @@ def from_memory(images: Any, labels: Any = None, options: ReadOptions = DEFAULTS
     return name_classes(build(None, "Python objects", originals, texts, sources=sources), None, options)
 
 
-def _is_one_image(array: NDArray[Any]) -> bool:
-    if array.ndim == 2:
-        return len(array) == array.shape[1] or square_shape(array.shape[1]) is None
-    return array.ndim == 1 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+def _is_one_image(array: NDArray[Any], usual: Shape | None) -> bool:
+    if array.ndim != 2:
+        return array.ndim == 1 or (array.ndim == 3 and array.shape[2] <= 4)
+    if usual:
+        return array.shape[1] not in (math.prod(usual), math.prod(usual[:2]))
+    return len(array) == array.shape[1] or square_shape(array.shape[1]) is None
+
+
+def _oblong(array: NDArray[Any], usual: Shape | None) -> Shape | None:
+    """The usual shape, if flat rows have it and it is no square, which would be found without it."""
+    return usual if usual and usual[0] != usual[1] and array.shape[-1:] == (math.prod(usual),) else None
 
 
 def _item(image: Any, where: str, options: ReadOptions) -> "Node | Original":
