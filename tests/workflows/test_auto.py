@@ -5,6 +5,7 @@ import tellapart
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Fitted
+from tellapart.workflows import trials
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
@@ -96,3 +97,15 @@ def test_a_common_class_does_not_make_data_look_easy(pretend_transfer):
 def stop_at_the_choice(event):
     if getattr(event, "text", "").startswith("Chose"):
         raise InterruptedError(event.text.partition(":")[0])
+
+
+def test_a_short_budget_does_not_wait_for_a_download(monkeypatch):
+    monkeypatch.setattr(trials, "is_downloaded", lambda name: False)
+    monkeypatch.setattr(trials, "DOWNLOAD_SECONDS", 1000)
+
+    def stop(event):
+        if "no time to download" in getattr(event, "text", ""):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tellapart.train(*noise_with_labels(), time=60, listener=stop)

@@ -39,7 +39,8 @@ class _Display:
         now = time.monotonic()
         if isinstance(event, Note):
             self.clear()
-            say(event.text)
+            if event.text:  # an empty one only clears the line, for a result
+                say(event.text)
         elif event.stage != self._first.stage or event.done <= self._first.done:
             self._first, self._began = event, now
         elif now - self._drawn >= (REDRAW_SECONDS if self._terminal else LOG_SECONDS):

@@ -4,12 +4,41 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import xxhash
 from platformdirs import user_cache_path
+
+from tellapart.core.errors import OutputError
+from tellapart.core.files import atomic_write
+
+_DIGEST_BYTES = 16
 
 
 def cache_folder(name: str) -> Path:
     """The folder for one kind of cached file. It may not exist yet."""
     return Path(os.environ.get("TELLAPART_CACHE") or user_cache_path("tellapart")) / name
+
+
+def recall(path: Path) -> bytes | None:
+    """What `keep` wrote, unless it is gone or damaged."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    body = content[_DIGEST_BYTES:]
+    return body if xxhash.xxh3_128_digest(body) == content[:_DIGEST_BYTES] else None
+
+
+def keep(path: Path, content: bytes, limit_bytes: int) -> bool:
+    """Write a file with its checksum, and trim its folder. Tells whether it could be written."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(xxhash.xxh3_128_digest(content))
+            file.write(content)
+    except (OSError, OutputError):
+        return False
+    trim(path.parent, limit_bytes)
+    return True
 
 
 def trim(folder: Path, limit_bytes: int) -> None:

@@ -1,16 +1,14 @@
 """Any other timm model as a backbone. It is exported once, in float32, and the graph is cached."""
 
 import warnings
-from contextlib import suppress
 from typing import Any
 
 import onnx
 import xxhash
 
-from tellapart.core.cache import cache_folder, trim
-from tellapart.core.errors import OutputError, UsageError
+from tellapart.core.cache import cache_folder, keep, recall
+from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note
-from tellapart.core.files import atomic_write
 from tellapart.core.version import __version__
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.patches import resize_matrix
@@ -20,7 +18,6 @@ from tellapart.model.graph import OPSET
 
 LIMIT_BYTES = 1 << 30  # for all exported graphs together
 STRIDE = 32  # sizes are multiples of this, so that a network's strides cut nothing off
-_DIGEST_BYTES = 16
 
 
 def exported_graph(
@@ -29,12 +26,10 @@ def exported_graph(
     """From one image, C x H x W, to the model's pooled features."""
     step = 14 if "patch14" in str(weights.config["architecture"]) else STRIDE
     size = step * max(1, round(backbone.size / step))
-    key = xxhash.xxh3_128_hexdigest(repr((__version__, weights.digest, size, form)).encode())
+    key = xxhash.xxh3_128_hexdigest(repr((__version__, weights.digest(), size, form)).encode())
     path = cache_folder("backbones") / key
-    with suppress(OSError):
-        content = path.read_bytes()
-        if content[:_DIGEST_BYTES] == xxhash.xxh3_128_digest(content[_DIGEST_BYTES:]):
-            return onnx.GraphProto.FromString(content[_DIGEST_BYTES:])
+    if content := recall(path):
+        return onnx.GraphProto.FromString(content)
 
     listener(Note(f"Converting {weights.credit['name']}. This happens once for each size."))
     try:
@@ -44,13 +39,7 @@ def exported_graph(
         raise UsageError(
             f"{backbone.name} cannot be used as a backbone at size {size}: {cause}. Try another."
         ) from error
-    content = graph.SerializeToString()
-    with suppress(OSError, OutputError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(xxhash.xxh3_128_digest(content))
-            file.write(content)
-        trim(path.parent, LIMIT_BYTES)
+    keep(path, graph.SerializeToString(), LIMIT_BYTES)
     return graph
 
 

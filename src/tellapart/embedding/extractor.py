@@ -17,6 +17,7 @@ from tellapart.embedding.store import Store
 from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
 from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation
+from tellapart.imaging.scratch import allocate, take
 from tellapart.model.graph import Graph
 
 
@@ -60,7 +61,7 @@ class Extractor:
         """N x width. Images that were embedded before, in any run, come from the cache."""
         keys = [xxhash.xxh3_128_digest(np.ascontiguousarray(image).data) for image in pixels]
         rows = {key: row for row, key in enumerate(keys)}  # copies share one row
-        features = np.empty((len(pixels), self.width), np.float32)
+        features = allocate((len(pixels), self.width), np.float32)
         # The graph stands for everything that shapes a vector: weights, size, form and this code.
         name = xxhash.xxh3_64_hexdigest(self._body.SerializeToString())
         name += "" if self._device == "cpu" else self._device  # each rounds in its own way
@@ -72,7 +73,7 @@ class Extractor:
                 features[batch] = vectors
                 store.add([keys[row] for row in batch], vectors)
                 self._listener(Progress("embedding", done := done + len(batch), len(missing)))
-        return features if len(rows) == len(keys) else features[[rows[key] for key in keys]]
+        return features if len(rows) == len(keys) else take(features, np.array([rows[key] for key in keys]))
 
     def seconds_per_image(self) -> float:
         """Measured now, at full width, with nothing cached."""

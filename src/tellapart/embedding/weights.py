@@ -3,6 +3,7 @@
 This is the only part of tellapart that uses the network.
 """
 
+import hashlib
 import json
 import logging
 import os
@@ -42,8 +43,10 @@ _HUB_NAME = re.compile(r"(?:(\w[\w.-]*)/)?(\w[\w.-]*)(?:@(\w[\w.-]*))?", re.ASCI
 class Weights:
     tensors: Path
     config: dict[str, Any]  # timm's config.json
-    digest: str  # of both files' contents
     credit: dict[str, str]  # name, revision and licence; never a path
+
+    def digest(self) -> str:
+        return _digest(self.tensors.parent)
 
 
 def is_downloaded(repository: str) -> bool:
@@ -84,23 +87,25 @@ def _cached_folder(repository: str, revision: str) -> Path | None:
 
 def _read(folder: Path, repository: str | None = None) -> Weights:
     try:
-        text = (folder / CONFIG).read_bytes()
-        config = json.loads(text)
+        config = json.loads((folder / CONFIG).read_bytes())
         architecture, facts = config["architecture"], config["pretrained_cfg"]
         licence = facts.get("license") or "unknown"
         safe_open(folder / TENSORS, "numpy")
-        digest = xxhash.xxh3_128(text)
-        with (folder / TENSORS).open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
         raise unusable(repository or str(folder), error) from error
     credit = {
         "name": repository or f"local {architecture}",
-        "revision": folder.name if repository else digest.hexdigest(),
+        "revision": folder.name if repository else _digest(folder),
         "licence": str(licence),
     }
-    return Weights(folder / TENSORS, config, digest.hexdigest(), credit)
+    return Weights(folder / TENSORS, config, credit)
+
+
+def _digest(folder: Path) -> str:
+    """Of both files' contents."""
+    digest = xxhash.xxh3_128((folder / CONFIG).read_bytes())
+    with (folder / TENSORS).open("rb") as file:
+        return hashlib.file_digest(file, lambda: digest).hexdigest()
 
 
 def _download(repository: str, revision: str, listener: Listener, *, again: bool) -> Path:

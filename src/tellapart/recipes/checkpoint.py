@@ -8,19 +8,14 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import xxhash
 from numpy.typing import NDArray
 
-from tellapart.core.cache import cache_folder, trim
-from tellapart.core.errors import OutputError
+from tellapart.core.cache import cache_folder, keep, recall
 from tellapart.core.events import Note
-from tellapart.core.files import atomic_write
-from tellapart.core.version import __version__
 from tellapart.recipes.contract import Examples, Run
 
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against time spent writing
 LIMIT_BYTES = 1 << 30  # for all checkpoints together
-_DIGEST_BYTES = 16
 _FACTS = "facts.json"
 
 
@@ -35,31 +30,16 @@ class Checkpoint:
     """One run's saved state. `identity` is all that shapes the run besides its data and seed."""
 
     def __init__(self, examples: Examples, run: Run, identity: dict[str, Any]) -> None:
-        facts = [
-            __version__,
-            run.seed,
-            examples.classes,
-            examples.pixels.shape,
-            len(examples.train),
-            identity,
-        ]
-        key = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
-        if run.resumable:  # otherwise the key is one that nothing is ever saved under
-            for array in (examples.pixels, examples.labels, examples.train, examples.validation):
-                key.update(np.ascontiguousarray(array).data)
-        self._path = cache_folder("checkpoints") / key.hexdigest()
+        # A run that is not resumable has a name that nothing is ever saved under.
+        name = examples.digest([run.seed, identity]) if run.resumable else "none"
+        self._path = cache_folder("checkpoints") / name
         self._listener = run.listener
         self._saved_at = time.monotonic()
         self._writable = run.resumable
 
     def load(self, steps: int) -> State | None:
         """The saved state, unless there is none, it is damaged, or it has gone past `steps`."""
-        try:
-            content = self._path.read_bytes()
-        except OSError:
-            return None
-        digest, body = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-        if xxhash.xxh3_128_digest(body) != digest:
+        if (body := recall(self._path)) is None:
             return None
         arrays = safetensors.numpy.load(body)
         step, facts = json.loads(arrays.pop(_FACTS).tobytes())
@@ -81,17 +61,10 @@ class Checkpoint:
         # safetensors scrambles arrays that are not contiguous.
         arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
         arrays[_FACTS] = np.frombuffer(json.dumps([state.step, state.facts]).encode(), np.uint8)
-        body = safetensors.numpy.save(arrays)
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self._path) as file:
-                file.write(xxhash.xxh3_128_digest(body))
-                file.write(body)
-        except (OSError, OutputError):
+        if not keep(self._path, safetensors.numpy.save(arrays), LIMIT_BYTES):
             self._writable = False
             folder = self._path.parent
             self._listener(Note(f"Cannot write to {folder}, so this run cannot resume. See TELLAPART_CACHE."))
-        trim(self._path.parent, LIMIT_BYTES)
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:

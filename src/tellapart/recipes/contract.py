@@ -7,13 +7,19 @@ A recipe is a module with three names:
     fit(examples, settings, run)                the learning; returns `Fitted`
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+import numpy as np
+import xxhash
+
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.team import Team
+from tellapart.core.version import __version__
 from tellapart.imaging.preparation import Preparation, Survey
 
 if TYPE_CHECKING:
@@ -33,6 +39,14 @@ class Examples:
     validation: Rows  # may be empty
     groups: Rows  # N; copies and near-duplicates share a number, and belong on one side of any split
 
+    def digest(self, facts: object) -> str:
+        """A name that only these examples, with these JSON facts, have in this version."""
+        about = [__version__, self.classes, self.pixels.shape, len(self.train), facts]
+        key = xxhash.xxh3_128(json.dumps(about, sort_keys=True).encode())
+        for array in (self.pixels, self.labels, self.train, self.validation):
+            key.update(np.ascontiguousarray(array).data)
+        return key.hexdigest()
+
 
 @dataclass(frozen=True)
 class Run:
@@ -45,6 +59,11 @@ class Run:
     budget: float | None = None  # the seconds that the user allowed; part of what tells one run from another
     later_images: int = 0  # that the network must answer before the deadline, once it has learnt
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 1 << 32:
+        raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
 
 
 @dataclass(frozen=True, eq=False)

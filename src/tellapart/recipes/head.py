@@ -6,6 +6,7 @@ import numpy as np
 
 from tellapart.core.dataset import Floats, Labels, Rows
 from tellapart.core.splitting import folds
+from tellapart.imaging.scratch import allocate, stretches, take
 from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
 
 FOLDS = 5
@@ -13,6 +14,7 @@ FOLDS = 5
 PENALTIES = tuple(10 ** (-half / 2) for half in range(5, 15))
 WHITENING = 0.25  # 0 lets the strongest directions dominate; 0.5 evens all out, noise included
 ENOUGH_TO_CHOOSE = 1500  # held-out rows; further folds would not change the choice of penalty
+MOST_TO_CHOOSE = 10_000  # from one fold
 # The input that carries the bias. It is large so that the bias goes unpenalised: otherwise centring on all
 # rows would hint at the held-out labels.
 _CONSTANT = 100.0
@@ -56,10 +58,12 @@ def fit_head(
     ]
     if penalty is None:
         penalty = _choose_penalty(splits)
-    held_out = np.zeros((len(rows), classes), np.float32)
+    held_out = allocate((len(rows), classes), np.float32)
+    held_out[:] = 0
     start = np.zeros((classes, inputs.shape[1]), np.float32)
     for split in splits:
-        held_out[split.held] = split.logits(penalty).T
+        for part in stretches(len(split.held), 4 * max(classes, inputs.shape[1])):
+            held_out[split.held[part]] = split.logits(penalty, split.held[part]).T
         start += split.weights[penalty] / len(splits)
     weight, losses = fit_logistic(inputs, labels, penalty, start)
     direct = basis @ weight[:, :-1].T
@@ -76,15 +80,16 @@ class _Split:
         self._kept = np.setdiff1d(np.arange(len(labels)), held)
         self._known = labels[self._kept]
         self._latest = np.zeros((classes, inputs.shape[1]), np.float32)
-        self.fair = np.isin(labels[held], self._known)  # rows whose class the fit has met
-        self.truth = labels[held][self.fair]
+        fair = held[np.isin(labels[held], self._known)]  # rows whose class the fit has met
+        self.judged = fair[:: 1 + len(fair) // MOST_TO_CHOOSE]
+        self.truth = labels[self.judged]
 
-    def logits(self, penalty: float) -> Floats:
-        """K x held rows."""
+    def logits(self, penalty: float, rows: Rows) -> Floats:
+        """K x rows."""
         if penalty not in self.weights:
-            self._latest, _ = fit_logistic(self._inputs[self._kept], self._known, penalty, self._latest)
+            self._latest, _ = fit_logistic(take(self._inputs, self._kept), self._known, penalty, self._latest)
             self.weights[penalty] = self._latest
-        return self.weights[penalty] @ self._inputs[self.held].T
+        return self.weights[penalty] @ self._inputs[rows].T
 
 
 def _choose_penalty(splits: list[_Split]) -> float:
@@ -96,7 +101,7 @@ def _choose_penalty(splits: list[_Split]) -> float:
     truth = np.concatenate([split.truth for split in judges])
     best, least = PENALTIES[0], np.inf
     for penalty in PENALTIES:
-        logits = np.hstack([split.logits(penalty)[:, split.fair] for split in judges])
+        logits = np.hstack([split.logits(penalty, split.judged) for split in judges])
         if (loss := _calibrated_loss(logits, truth)) >= least:
             break
         best, least = penalty, loss
@@ -112,15 +117,20 @@ def _calibrated_loss(logits: Floats, labels: Labels) -> float:
 def _decorrelate(features: Floats, emphasis: Floats | float) -> tuple[Floats, Floats, Floats]:
     """Partly whitened principal components and a constant: [(features - centre) @ basis, constant]."""
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    scaled = features - centre
-    spread = np.sqrt(np.einsum("nd,nd->d", scaled, scaled) / len(scaled))
+    parts = stretches(len(features), features[:1].nbytes)
+    covariance = np.zeros((len(centre), len(centre)), np.float32)
+    for part in parts:
+        centred = features[part] - centre
+        covariance += centred.T @ centred / len(features)
+    spread = np.sqrt(covariance.diagonal())
     # The floor keeps a feature that hardly varies here from being blown up in other images.
     spread = np.maximum(spread, 0.3 * np.median(spread) + 1e-6) / emphasis
-    scaled /= spread
-    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
     gains = (variances + 0.3 * variances.mean() + 1e-6) ** -WHITENING
     gains /= np.sqrt(variances @ gains**2 + 1e-6)  # to a typical length of 1
-    axes = (axes * gains)[:, -len(scaled) :]
-    inputs = np.full((len(scaled), axes.shape[1] + 1), _CONSTANT, np.float32)
-    inputs[:, :-1] = scaled @ axes
-    return inputs, centre, axes / spread[:, None]
+    basis = (axes * gains)[:, -len(features) :] / spread[:, None]
+    inputs = allocate((len(features), basis.shape[1] + 1), np.float32)
+    inputs[:, -1] = _CONSTANT
+    for part in parts:
+        inputs[part, :-1] = (features[part] - centre) @ basis
+    return inputs, centre, basis

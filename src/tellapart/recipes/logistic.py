@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels
+from tellapart.imaging.scratch import stretches
 
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from
 MOST_STEPS = 100
@@ -36,8 +37,12 @@ def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) 
     shares = class_shares(labels)
 
     def objective(weight: Floats) -> tuple[float, Floats]:
-        loss, slope = softmax_loss(weight @ inputs.T, labels, shares)
-        return loss + penalty / 2 * float(np.vdot(weight, weight)), slope @ inputs + penalty * weight
+        total, gradient = penalty / 2 * float(np.vdot(weight, weight)), penalty * weight
+        for part in stretches(len(inputs), 4 * len(weight)):
+            loss, slope = softmax_loss(weight @ inputs[part].T, labels[part], shares[part])
+            total += loss
+            gradient += slope @ inputs[part]
+        return total, gradient
 
     curvature = np.einsum("nd,nd->d", inputs, inputs) / (len(inputs) * len(start)) + penalty
     return _minimise(objective, start, 1 / curvature)

@@ -18,6 +18,7 @@ from tellapart.core.errors import TrainingError
 from tellapart.core.events import Progress
 from tellapart.core.machine import cores
 from tellapart.core.team import Message
+from tellapart.imaging.scratch import fetch
 from tellapart.recipes.checkpoint import Checkpoint, State
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.sharing import part_in
@@ -67,7 +68,10 @@ def run_steps(
 
     part = part_in(learner, planned, run)
     step, steps = part.start(step), planned
-    learn, pace = _stepper(partial(learner.learn, part.network), run), _Pace(run.deadline)
+    learn, pace = (
+        _stepper(partial(learner.learn, part.network), learner.examples.pixels, run),
+        _Pace(run.deadline),
+    )
     with _tuned():
         while step < steps:
             stop = min(steps, step + REPORT_STEPS - step % REPORT_STEPS)
@@ -114,8 +118,10 @@ def as_batch(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).float()
 
 
-def _stepper(learn: Callable[..., Tensor], run: Run) -> Callable[[Draw], Tensor]:
+def _stepper(learn: Callable[..., Tensor], pixels: Pixels, run: Run) -> Callable[[Draw], Tensor]:
     def plain(draw: Draw) -> Tensor:
+        if run.device == "cpu":
+            fetch(pixels, draw["rows"])
         return learn(**{name: torch.from_numpy(array).to(run.device) for name, array in draw.items()})
 
     return _Replay(learn) if run.device == "cuda" and not run.team else plain

@@ -13,6 +13,7 @@ from tellapart.embedding.extractor import Extractor
 from tellapart.embedding.vit import is_plain_dinov2
 from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.imaging.scratch import allocate, take
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.contract import Effort, Examples, Fitted, Run
 from tellapart.recipes.head import Head, fit_head
@@ -68,9 +69,14 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     labels, groups = examples.labels[rows], examples.groups[rows]
 
     def learn(features: Floats) -> Head:
-        learnt = features if len(rows) == len(features) else features[rows]
         return fit_head(
-            learnt, labels, examples.classes, groups, run.seed, settings.penalty, extractor.emphasis
+            take(features, rows),
+            labels,
+            examples.classes,
+            groups,
+            run.seed,
+            settings.penalty,
+            extractor.emphasis,
         )
 
     features = extractor.embed(examples.pixels)
@@ -81,8 +87,9 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
             rival = learn(both := (features + mirrored) / 2)
             if rival.held_out_loss(labels) < head.held_out_loss(labels):
                 features, head, mirror = both, rival, True
-    logits = head.logits(features)  # rows in neither part were never learnt from
-    logits[rows] = head.held_out_logits
+    logits = allocate((len(features), examples.classes), np.float32)
+    unused = np.setdiff1d(np.arange(len(features)), rows)  # never learnt from
+    logits[rows], logits[unused] = head.held_out_logits, head.logits(features[unused])
 
     def network(graph: Graph, pixels: str) -> Outputs:
         vectors = add_both_views(graph, pixels, extractor) if mirror else extractor.add_to(graph, pixels)

@@ -11,6 +11,7 @@ from tellapart.core.errors import TrainingError
 from tellapart.core.events import Note
 from tellapart.core.splitting import even_sample
 from tellapart.imaging.ink import detect_ink
+from tellapart.imaging.scratch import take
 from tellapart.imaging.similarity import fingerprints
 from tellapart.model.assembly import bare_graph, full_graph, with_card
 from tellapart.model.card import Card
@@ -21,6 +22,9 @@ from tellapart.quality.scores import Score, score
 from tellapart.quality.trust import TRAINING_SAMPLE, Evidence, Observed, fit_trust
 from tellapart.recipes.contract import Fitted, Run
 from tellapart.workflows.material import Lesson, Material
+
+MOST_JUDGED = 20_000  # more held-out images would cost memory, and hardly sharpen the thresholds
+LEAST_PER_CLASS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ def finish(
     scored = slice(None) if fair is None else fair
     labels, answers = evidence.held_out.labels[scored], evidence.held_out.logits[scored].argmax(axis=1)
     validation = score(labels, answers, classes) if len(labels) else None
+    evidence, fair = _enough(evidence, fair)
     trust, thresholds, notes = fit_trust(evidence, accept_rate, fair)
     for note in notes:
         run.listener(Note(note))
@@ -75,7 +80,7 @@ def finish(
         backbone=fitted.backbone,
         sketch=sketch(np.delete(hashes, set_aside)),
     )
-    graph = full_graph(fitted.network, lesson.preparation, trust, len(classes))
+    graph = full_graph(fitted.network, card.preparation, trust, len(classes))
     return ModelFile(with_card(graph, card)), validation, hashes
 
 
@@ -90,12 +95,12 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
             fitted.features,
         )
         used = np.union1d(examples.train, examples.validation)  # the rest are copies of these
-        everything = Observed(*(column if len(used) == len(column) else column[used] for column in whole))
+        everything = Observed(*(take(column, used) for column in whole))
         return Evidence(everything, everything)
 
     sample = even_sample(examples.train, examples.labels, max(TRAINING_SAMPLE, 5 * examples.classes))
     rows = np.concatenate([sample, examples.validation])
-    pixels = examples.pixels[rows]
+    pixels = take(examples.pixels, rows)
     logits, features = Runner(bare_graph(fitted.network, lesson.preparation))(pixels)
     if not np.isfinite(logits).all():
         raise TrainingError(
@@ -106,3 +111,16 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
         for column in (pixels, examples.labels[rows], examples.groups[rows], logits, features)
     )
     return Evidence(*(Observed(*part) for part in zip(*columns, strict=True)))
+
+
+def _enough(evidence: Evidence, fair: NDArray[np.bool_] | None) -> tuple[Evidence, NDArray[np.bool_] | None]:
+    """A sample of very many held-out images. Rare classes are topped up, by rows that are not `fair`."""
+    held, count = evidence.held_out, len(evidence.held_out.labels)
+    if count <= MOST_JUDGED:
+        return evidence, fair
+    drawn = np.random.default_rng(0).permutation(count)[:MOST_JUDGED]
+    each = even_sample(np.arange(count), held.labels, LEAST_PER_CLASS * len(np.unique(held.labels)))
+    rows = np.union1d(drawn, each)
+    sample = Observed(*(take(column, rows) for column in vars(held).values()))
+    training = sample if evidence.training is held else evidence.training
+    return Evidence(training, sample), np.isin(rows, drawn) & (True if fair is None else fair[rows])

@@ -19,7 +19,7 @@ from tellapart.core.files import check_writable
 from tellapart.core.team import Team
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
-from tellapart.recipes.contract import Effort, Run
+from tellapart.recipes.contract import Effort, Run, check_seed
 from tellapart.recipes.table import RECIPES
 from tellapart.workflows.budget import Budget
 from tellapart.workflows.evaluate import match_classes, score_rows
@@ -139,8 +139,7 @@ def _check_choices(recipe: str, effort: str, seed: int, validation: float | None
     ):
         if value not in allowed:
             raise UsageError(f"There is no {name} {value!r}. Choose from: {', '.join(allowed)}.")
-    if not 0 <= seed < 1 << 32:
-        raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
+    check_seed(seed)
     if validation is not None and not 0 <= validation <= 0.5:
         raise UsageError(f"The validation share must be from 0 to 0.5, not {validation}.")
     if not 0 < accept_rate < 1:

@@ -9,6 +9,8 @@ from tellapart.core.events import Note
 from tellapart.core.intervals import even_error
 from tellapart.core.splitting import even_sample
 from tellapart.embedding import BackboneUnavailableError
+from tellapart.embedding.backbone import SMALL
+from tellapart.embedding.weights import PATIENCE_SECONDS, is_downloaded
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet import recipe as convnet
@@ -23,6 +25,7 @@ SLOW_TO_READ = 256  # images with a side this long are decoded once, not once fo
 FAR_AHEAD = 1.0  # in log odds of a right answer: a lead that a full convnet run does not make up
 FULL_RUN_ERROR = 0.5  # about what share of its first look's errors a full convnet run keeps
 SLOPES = (0.1, 0.35)  # transfer's error falls as a power of the number of images, between these
+DOWNLOAD_SECONDS = 2 * PATIENCE_SECONDS  # a hub that never answers must still leave time for the convnet
 WORTH_CHASING = 0.005  # a smaller gain does not pay for more work
 
 
@@ -60,6 +63,9 @@ def short_trials(
     findings = Findings(lesson, first, f"a first look already gets {seen} right")
     if first.easy:
         return other, findings
+    if budget and budget.left < DOWNLOAD_SECONDS and other.backbone is None and not is_downloaded(SMALL):
+        reason = "there is no time to download transfer's backbone, which is better on photos"
+        return other, replace(findings, reason=reason)
     try:
         if budget:
             other, seconds = learning.affordable_transfer(other, material, run, budget)

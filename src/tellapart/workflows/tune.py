@@ -14,7 +14,7 @@ from tellapart.core.errors import DataError, MissingExtraError, TrainingError, U
 from tellapart.core.events import Listener, ignore
 from tellapart.core.extras import require_training
 from tellapart.core.files import check_writable
-from tellapart.recipes.contract import Run
+from tellapart.recipes.contract import Run, check_seed
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
 from tellapart.workflows.budget import Budget
@@ -102,8 +102,7 @@ def _check_choices(recipe: str, trials: int | None, seed: int, validation: float
         raise UsageError(f"Cannot tune the recipe {recipe!r}. Choose from: {', '.join(SPACES)}.")
     if trials is not None and trials < 1:
         raise UsageError(f"The number of trials must be 1 or more, not {trials}.")
-    if not 0 <= seed < 1 << 32:
-        raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
+    check_seed(seed)
     if validation is not None and not 0 < validation <= 0.5:
         raise UsageError(f"Trials need a validation share above 0 and up to 0.5, not {validation}.")
 

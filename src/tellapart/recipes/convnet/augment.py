@@ -33,16 +33,14 @@ class Warp:
         self._fields = torch.from_numpy(np.kron(fields, np.eye(2)).astype(np.float32)).to(device)
         self._narrow = min(height, width) / np.array([width, height])  # a long side moves no further
 
-    def draw(
-        self, random: np.random.Generator, mirror: NDArray[np.bool_], strength: float, bend: float
-    ) -> Floats:
+    def draw(self, random: np.random.Generator, mirror: NDArray[np.bool_], strength: float) -> Floats:
         """For each image, the weight of each field in its x and y."""
         mix = random.uniform(-strength, strength, (len(mirror), 3 + WAVES**2, 2))
         turn, shear = TURN * mix[:, 0, 1], SHEAR * mix[:, 1, 0]
         mix[:, 0, 0], mix[:, 1, 1] = np.expm1(STRETCH * mix[:, 0, 0]), np.expm1(STRETCH * mix[:, 1, 1])
         mix[:, 0, 1], mix[:, 1, 0] = turn, shear - turn
         mix[:, 2] *= SHIFT
-        mix[:, 3:] *= BEND * bend
+        mix[:, 3:] *= BEND
         mix *= self._narrow
         mix[:, :2] += np.eye(2)
         mix[mirror, :, 0] *= -1

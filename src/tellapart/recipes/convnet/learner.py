@@ -19,6 +19,8 @@ from tellapart.recipes.loop import Draw, as_batch, entropy, on_device
 from tellapart.recipes.sampling import Sampler
 
 WARM_UP_STEPS = 5
+MOMENTUM = 0.6  # Muon's; short runs want a short memory
+LABEL_SMOOTHING = 0.1
 HALF_PRECISION_COST = 4e6  # multiplications an image; under this, converting costs more than it saves
 SCORING_BATCH = 256
 
@@ -36,7 +38,7 @@ class ConvLearner:
         _, height, width, channels = examples.pixels.shape
         layers = parse_layers(plan.layers, plan.width)
         self.network = ConvNet(layers, (channels, height, width), examples.classes, run.seed).to(run.device)
-        self._optimiser = Optimiser(self.network, plan.momentum)
+        self._optimiser = Optimiser(self.network, MOMENTUM)
         self.state = self.network.state_dict() | self._optimiser.state
         self.examples, self.plan, self.batch, self._run = examples, plan, plan.batch, run
         self._doubt = np.ones(len(examples.train), np.float32) if doubt is None else doubt
@@ -75,7 +77,7 @@ class ConvLearner:
             random = np.random.default_rng([self._run.seed, step, 1])
             mirror = self._mirrored[drawn["labels"]] & (random.random(plan.batch) < 0.5)
             strength = plan.augment * (1 - plan.fade * step / steps)
-            drawn["mix"] = self._warp.draw(random, mirror, strength, plan.bend)
+            drawn["mix"] = self._warp.draw(random, mirror, strength)
         return drawn
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
@@ -85,7 +87,7 @@ class ConvLearner:
         with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
             logits = network(images)
         loss = functional.cross_entropy(
-            logits + self._prior, drawn["labels"], label_smoothing=self.plan.smoothing
+            logits + self._prior, drawn["labels"], label_smoothing=LABEL_SMOOTHING
         )
         loss.backward()
         self._optimiser.step(*drawn["rates"])

@@ -13,11 +13,8 @@ class Plan:
     batch: int = 128
     rate: float = 0.08  # Muon's, for the filters
     head_rate: float = 0.06  # Adam's, as a share of Muon's
-    momentum: float = 0.6
-    smoothing: float = 0.1
     hold: float = 0.2  # the share of the run before the rate starts to fall
     augment: float = 0.5
-    bend: float = 1.0
     fade: float = 0.7  # how much of the augmentation is gone by the end
     focus: float = 0.0  # how strongly doubtful images are favoured
     views: bool = False  # answer from several shifts of the image, which is slower and a little surer

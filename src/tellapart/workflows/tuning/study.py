@@ -1,6 +1,5 @@
 """The Optuna study: where it is kept, which trials it prunes, and what mattered in it."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 import optuna
 import sklearn.ensemble  # noqa: F401  Optuna would import it only after the time is up.
-import xxhash
 from filelock import FileLock
 from optuna.distributions import FloatDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
@@ -17,7 +15,6 @@ from optuna.trial import FrozenTrial, TrialState
 
 from tellapart.core.cache import cache_folder, trim
 from tellapart.core.events import Listener, Note
-from tellapart.core.version import __version__
 from tellapart.recipes.contract import Examples
 from tellapart.workflows.tuning.spaces import Range
 
@@ -68,11 +65,7 @@ def quiet_optuna() -> Iterator[None]:
 
 def open_study(examples: Examples, identity: dict[str, Any], seed: int, listener: Listener) -> optuna.Study:
     """The study of these examples, with its earlier trials. `identity` is all else that shapes a score."""
-    facts = [__version__, seed, examples.pixels.shape, len(examples.train), identity]
-    key = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
-    for array in (examples.pixels, examples.labels, examples.train, examples.validation):
-        key.update(np.ascontiguousarray(array).data)
-    path = cache_folder("studies") / f"{key.hexdigest()}.log"
+    path = cache_folder("studies") / f"{examples.digest([seed, identity])}.log"
     try:
         storage = _journal(path)
     except OSError:
