@@ -78,3 +78,14 @@ def test_reading_a_mapped_array_loses_no_change_to_it(tmp_path, mode, side):
     images[:] = 7
     assert (prepare(from_memory(images), np.arange(9), Preparation(side, side, 1)).pixels == 7).all()
     assert (images == 7).all()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("form", [(6, 8, 1), (6, 8, 3), (40, 7, 3), (19, 30, 1), (1, 1, 3)])
+def test_an_array_is_fitted_exactly_as_its_images_are_one_by_one(channels, form, monkeypatch):
+    monkeypatch.setattr(batches, "_STACK_BYTES", 4000)
+    images, rows = noise(11, 19, 23, channels), np.arange(11)[::-1]
+    together, apart = (
+        prepare(from_memory(each), rows, Preparation(*form)) for each in (images, list(images))
+    )
+    assert (together.pixels == apart.pixels).all()

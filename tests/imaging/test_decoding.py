@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from tellapart import DataError
 from tellapart.imaging import decoding
 from tellapart.imaging.decoding import decode, measure
-from tellapart.imaging.plain_files import plain_image
+from tellapart.imaging.plain_files import plain_file
 from tests.formats.samples import encoded, noise, smooth
 
 
@@ -20,7 +20,9 @@ from tests.formats.samples import encoded, noise, smooth
 def test_exif_orientation_is_applied_once(kind, orientation):
     stored = Image.fromarray(smooth(1, 16, 24)[0])
     stored.getexif()[0x0112] = orientation
-    data = encoded(stored, kind, exif=stored.getexif(), **({} if kind == "TIFF" else {"quality": 98}))
+    data = encoded(
+        stored, kind, exif=stored.getexif().tobytes(), **({} if kind == "TIFF" else {"quality": 98})
+    )
     upright = np.asarray(ImageOps.exif_transpose(stored)).astype(int)
     assert measure(data) == upright.shape
     assert np.abs(decode(data) - upright).mean() < 8
@@ -146,5 +148,6 @@ def test_half_a_jpeg_filled_up_with_zeros_is_refused():
 )
 def test_the_short_cut_gives_pillows_pixels(channels, kind, settings, plain):
     data = encoded(noise(21, 34, *channels), kind, **settings)
-    assert (plain_image(data, None) is not None) == plain
+    assert (plain_file(data) is not None) == plain
     assert (decode(data) == np.atleast_3d(Image.open(io.BytesIO(data)))).all()
+    assert measure(data) == decode(data).shape

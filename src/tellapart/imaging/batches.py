@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image
 
 from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
 from tellapart.imaging.arrays import page_dropper
-from tellapart.imaging.decoding import as_image, as_pixels, decode, decode_image, measure
+from tellapart.imaging.decoding import decode, decode_image, measure
+from tellapart.imaging.fitting import fit_image, fit_stack
 from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.imaging.scratch import allocate, take
@@ -31,7 +31,11 @@ _ENOUGH_PIXELS = 10**8  # large photos are slow to fetch, and will be shrunk wha
 _COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than this on a grey picture
 _DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
 _QUICK_SECONDS = 3e-4  # for one image
-_CHUNK = 16  # images in one thread's turn
+_STACK_BYTES = (
+    2**19
+)  # of an array's images that are resized as one; they should stay in the processor's cache
+_QUICK_TURN = 16  # quick images between two reports
+_TURN_SECONDS = 5e-3  # of work for a thread at a time; so few large images wait in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +83,6 @@ def shapes_of(dataset: Dataset, rows: Rows) -> dict[int, Shape]:
     return {row: shape for row, shape in each_image(dataset, rows, measure) if not isinstance(shape, Skipped)}
 
 
-def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixels:
-    """One decoded image in the model's form. The model's graph mirrors these steps, in this order."""
-    image = pixels if isinstance(pixels, Image.Image) else as_image(pixels)
-    if preparation.channels == 1 and image.mode != "L":
-        image = image.convert("L")
-    if image.size != (preparation.width, preparation.height):
-        image = image.resize((preparation.width, preparation.height), Image.Resampling.BILINEAR)
-    return as_pixels(image.convert("RGB") if preparation.channels == 3 and image.mode == "L" else image)
-
-
 def prepare_image(original: Original, preparation: Preparation) -> Pixels:
     """Decode no more of one image than the model needs, and fit it. Only `prepare` redraws ink."""
     if isinstance(original, np.ndarray):
@@ -123,11 +117,9 @@ def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, lis
 
 
 def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener) -> Prepared:
-    shape = (preparation.height, preparation.width, preparation.channels)
-    if isinstance(dataset.originals, np.ndarray) and dataset.originals.shape[1:] == shape:
-        page_dropper(dataset.originals)(rows)
-        return Prepared(take(dataset.originals, rows), rows)
-    pixels = allocate((len(rows), *shape))
+    if isinstance(dataset.originals, np.ndarray):
+        return Prepared(_fitted_rows(dataset.originals, rows, preparation, listener), rows)
+    pixels = allocate((len(rows), preparation.height, preparation.width, preparation.channels))
     kept: list[int] = []
     skipped = []
     for row, result in each_image(dataset, rows, lambda image: prepare_image(image, preparation), listener):
@@ -137,6 +129,24 @@ def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener:
             pixels[len(kept)] = result
             kept.append(row)
     return Prepared(pixels[: len(kept)], np.array(kept, np.intp), tuple(skipped))
+
+
+def _fitted_rows(originals: Pixels, rows: Rows, preparation: Preparation, listener: Listener) -> Pixels:
+    shape, drop_pages = (preparation.height, preparation.width, preparation.channels), page_dropper(originals)
+    if originals.shape[1:] == shape:
+        drop_pages(rows)
+        return take(originals, rows)
+    pixels = allocate((len(rows), *shape))
+    size = max(1, _STACK_BYTES // max(originals[:1].size, math.prod(shape)))
+
+    def fit(start: int) -> int:
+        pixels[start : start + size] = fit_stack(originals[rows[start : start + size]], preparation)
+        drop_pages(rows[start : start + size])
+        return min(start + size, len(rows))
+
+    for done in (in_threads if len(rows) > size else map)(fit, range(0, len(rows), size)):
+        listener(Progress("reading", done, len(rows)))
+    return pixels
 
 
 def each_image(
@@ -153,14 +163,15 @@ def each_image(
     def batches() -> Iterator[list[tuple[int, Result | Skipped]]]:
         # Threads would spend longer handing Python's lock to and fro than a small image takes. So this
         # thread works alone until the images have proved slow.
-        done, lateness, patience = 0, 0.0, min(64, 2 + len(rows) / 100)
+        done, size, each, lateness, patience = 0, 1, 0.0, 0.0, min(64, 2 + len(rows) / 100)
         while done < len(rows) and lateness < patience:
             start = time.perf_counter()
-            result = attempt(int(rows[done]))
-            lateness = max(0.0, lateness + min(4.0, (time.perf_counter() - start) / _QUICK_SECONDS) - 1)
-            done += 1
-            yield [result]
-        size = max(1, min(_CHUNK, len(rows) // (32 * cores())))
+            results = [attempt(row) for row in rows[done : done + size].tolist()]
+            each = (time.perf_counter() - start) / len(results)
+            lateness = max(0.0, lateness + min(4.0, each / _QUICK_SECONDS) - 1)
+            done, size = done + len(results), 1 if lateness else _QUICK_TURN
+            yield results
+        size = max(1, int(_TURN_SECONDS / max(each, _QUICK_SECONDS)))
         chunks = (rows[start : start + size].tolist() for start in range(done, len(rows), size))
         yield from in_threads(lambda chunk: [attempt(row) for row in chunk], chunks)
 

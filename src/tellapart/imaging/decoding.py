@@ -14,7 +14,7 @@ from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError, MissingExtraError
 from tellapart.core.limits import MAX_JPEG_PIXELS, MAX_PIXELS
 from tellapart.imaging.arrays import as_bytes, as_images
-from tellapart.imaging.plain_files import plain_image
+from tellapart.imaging.plain_files import plain_file
 from tellapart.imaging.signatures import image_kind, is_web_page
 from tellapart.imaging.transparency import composite
 
@@ -59,8 +59,8 @@ def decode_image(original: "bytes | Image.Image", at_least: tuple[int, int] | No
             with _one_at_a_time:  # the caller may have listed one unloaded image twice
                 original.load()
             return _upright(_plain(original), _orientation(original))
-        if plain := plain_image(original, at_least):
-            return plain
+        if plain := plain_file(original, at_least):
+            return plain.decode()
         image = _open(original)
         if at_least and image.format in ("JPEG", "MPO"):
             image.draft(None, at_least if _orientation(image) in _SIDEWAYS else at_least[::-1])
@@ -78,6 +78,8 @@ def measure(original: Original) -> tuple[int, int, int]:
     if isinstance(original, np.ndarray):
         height, width, channels = decode(original).shape
         return height, width, channels
+    if isinstance(original, bytes) and (plain := plain_file(original)):
+        return *plain.size[::-1], len(plain.mode)
     with _explained():
         image = original if isinstance(original, Image.Image) else _open(original)
         width, height = image.size[::-1] if _orientation(image) in _SIDEWAYS else image.size

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -18,8 +19,18 @@ _PLAIN_MARKS = {_FRAME, b"\xff\xe0", b"\xff\xdb", b"\xff\xc4", b"\xff\xfe"}  # J
 _JPEG_MODES = {1: "L", 3: "RGB"}
 
 
-def plain_image(data: bytes, at_least: tuple[int, int] | None) -> Image.Image | None:
-    """The image, if the file is small and holds 8-bit grey or RGB and nothing that bears on how it looks."""
+class PlainFile(NamedTuple):
+    mode: str
+    size: tuple[int, int]  # width, height
+    content: bytes
+    decoder: tuple[str, ...]  # its name and arguments
+
+    def decode(self) -> Image.Image:
+        return Image.frombytes(self.mode, self.size, self.content, *self.decoder)
+
+
+def plain_file(data: bytes, at_least: tuple[int, int] | None = None) -> PlainFile | None:
+    """None unless the file is small, and holds 8-bit grey or RGB and nothing that bears on how it looks."""
     if data.endswith(_PNG_END) and len(data) >= _PNG_START.size:
         return _plain_png(data)
     if data.startswith(_JPEG_START) and data.endswith(_JPEG_END):
@@ -27,17 +38,17 @@ def plain_image(data: bytes, at_least: tuple[int, int] | None) -> Image.Image | 
     return None
 
 
-def _plain_png(data: bytes) -> Image.Image | None:
+def _plain_png(data: bytes) -> PlainFile | None:
     first, width, height, depth, colour, methods, checksum, length, second = _PNG_START.unpack_from(data)
     start, mode = _PNG_START.size, _PNG_MODES.get(colour)
     plain = (first, depth, methods, second) == (b"IHDR", 8, bytes(3), b"IDAT")
     whole = len(data) == start + length + 4 + len(_PNG_END) and checksum == zlib.crc32(data[12:29])
     if not (mode and plain and whole and 0 < width * height <= _MOST_PIXELS):
         return None
-    return Image.frombytes(mode, (width, height), data[start : start + length], "zip", mode)
+    return PlainFile(mode, (width, height), data[start : start + length], ("zip", mode))
 
 
-def _plain_jpeg(data: bytes, at_least: tuple[int, int] | None) -> Image.Image | None:
+def _plain_jpeg(data: bytes, at_least: tuple[int, int] | None) -> PlainFile | None:
     place, mark, frames = len(_JPEG_START), b"", []
     while place + _SEGMENT.size <= len(data):
         mark, length, *frame = _SEGMENT.unpack_from(data, place)
@@ -53,4 +64,4 @@ def _plain_jpeg(data: bytes, at_least: tuple[int, int] | None) -> Image.Image | 
     can_halve = at_least and height >= 2 * at_least[0] and width >= 2 * at_least[1]  # which gains more
     if not (mode and depth == 8 and 0 < width * height <= _MOST_PIXELS) or can_halve:
         return None
-    return Image.frombytes(mode, (width, height), data, "jpeg", mode, "")
+    return PlainFile(mode, (width, height), data, ("jpeg", mode, ""))
