@@ -1,6 +1,8 @@
 """Opening a model file, and getting its answers for prepared images."""
 
 import json
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,9 @@ from tellapart.model.card import FORMAT, KEY, Card
 from tellapart.model.runner import Runner
 
 LIMIT_BYTES = 1 << 31  # protobuf's own
+
+_CARD_START = b"\n%c%s\x12" % (len(KEY), KEY.encode())  # how protobuf frames the metadata's key
+_STATED_FORMAT = re.compile(rb'"format"\s*:\s*(\d{1,9})')
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Answers:
 class ModelFile:
     def __init__(self, content: bytes, name: str = "The model") -> None:
         self.content = content
+        _check_format(content, name)
         try:
             self._runner = Runner(content)
             metadata = self._runner.session.get_modelmeta().custom_metadata_map
@@ -55,29 +61,53 @@ class ModelFile:
             ) from error
 
     def answer(self, pixels: Pixels) -> Answers:
-        if len(pixels):
-            probabilities, unfamiliarity = self._runner(pixels)
-        else:
-            probabilities = np.empty((0, len(self.card.classes)), np.float32)
-            unfamiliarity = np.empty(0, np.float32)
-        confidence = probabilities.max(axis=1)
-        verdicts = self.card.thresholds.verdicts(confidence, unfamiliarity)
-        return Answers(probabilities, unfamiliarity, probabilities.argmax(axis=1), confidence, verdicts)
+        (answers,) = self.answer_each([pixels])
+        return answers
+
+    def answer_each(self, chunks: Iterable[Pixels]) -> Iterator[Answers]:
+        """The answers for each chunk, of which one is fetched ahead."""
+        none = [np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)]
+        for outputs in self._runner.stream(chunks):
+            probabilities, unfamiliarity = outputs or none
+            confidence = probabilities.max(axis=1)
+            verdicts = self.card.thresholds.verdicts(confidence, unfamiliarity)
+            yield Answers(probabilities, unfamiliarity, probabilities.argmax(axis=1), confidence, verdicts)
 
 
-def checksum(graph: bytes | memoryview) -> str:
-    return xxhash.xxh3_64_hexdigest(graph)
+def checksum(covered: bytes | memoryview) -> str:
+    return xxhash.xxh3_64_hexdigest(covered)
+
+
+def unsealed_text(card: Card) -> str:
+    """The card as JSON, with room at its end for `sealed` to fill."""
+    return json.dumps(card.to_json(), allow_nan=False).removesuffix("}") + " " * len(_seal(b""))
+
+
+def sealed(content: bytes) -> bytes:
+    """A file that ends in `unsealed_text`, with a checksum there of all that comes before it."""
+    covered = content[: -len(_seal(b""))]
+    return covered + _seal(covered)
+
+
+def _seal(covered: bytes) -> bytes:
+    return f', "checksum": {{"bytes": {len(covered):10}, "xxh3": "{checksum(covered)}"}}}}'.encode()
+
+
+def _check_format(content: bytes, name: str) -> None:
+    """Read from the bytes, since this onnxruntime may not open the graph of a newer format."""
+    start = content.rfind(_CARD_START)
+    stated = _STATED_FORMAT.search(content, start) if start >= 0 else None
+    if stated and int(stated[1]) > FORMAT:
+        raise ModelError(
+            f"{name} has model format {int(stated[1])}, and this tellapart reads up to {FORMAT}. "
+            "Upgrade to a newer tellapart."
+        )
 
 
 def _read_card(text: str, content: bytes, classes: int, name: str) -> Card:
     damaged = f"{name} is damaged, or was changed after training. Copy it again, or train it again."
     try:
         facts = json.loads(text)
-        if facts["format"] > FORMAT:
-            raise ModelError(
-                f"{name} has model format {facts['format']}, and this tellapart reads up to {FORMAT}. "
-                "Upgrade to a newer tellapart."
-            )
         whole = checksum(memoryview(content)[: facts["checksum"]["bytes"]]) == facts["checksum"]["xxh3"]
         if not whole or len(facts["classes"]) != classes:
             raise ModelError(damaged)

@@ -1,6 +1,9 @@
 """Running a graph over many prepared images."""
 
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -9,8 +12,10 @@ from tellapart.core.machine import cores
 from tellapart.model.runtime import open_session
 
 BATCH_VALUES = 1 << 16  # input values in a batch: a small network's work then stays in the processor's cache
-HEAVY_BYTES = 1 << 24  # a network past this size has large activations whatever its input
+HEAVY_BYTES = 1 << 24  # a network past this size is slow whatever its input
 HEAVY_BATCH = 8
+
+_Job = tuple[Pixels, Future[list[Floats]]]
 
 
 class Runner:
@@ -21,13 +26,41 @@ class Runner:
         self._heavy = len(graph) > HEAVY_BYTES
 
     def __call__(self, pixels: Pixels) -> list[Floats]:
-        """Each of the graph's outputs, with a row for each image. There must be at least one."""
-        size = HEAVY_BATCH if self._heavy else max(1, BATCH_VALUES // pixels[0].size)
-        if len(pixels) <= size:
-            return self._run(pixels)
-        batches = (pixels[start : start + size] for start in range(0, len(pixels), size))
-        with ThreadPoolExecutor(cores()) as pool:
-            return [np.concatenate(parts) for parts in zip(*pool.map(self._run, batches), strict=True)]
+        """Each of the graph's outputs, with a row for each image. Without images, the list is empty."""
+        (outputs,) = self.stream([pixels])
+        return outputs
+
+    def stream(self, chunks: Iterable[Pixels]) -> Iterator[list[Floats]]:
+        """The outputs for each chunk, of which one is fetched ahead.
+
+        The other cores run batches while this thread makes a chunk or uses the outputs. It then takes over
+        the batches that they have not begun, so every core stays busy whichever work is the larger.
+        """
+        helpers = cores() - 1
+        pool = ThreadPoolExecutor(max(1, helpers))
+
+        def begin(pixels: Pixels) -> list[_Job]:
+            batches = self._batches(pixels)
+            shared = helpers and len(batches) > 1
+            return [(batch, pool.submit(self._run, batch) if shared else Future()) for batch in batches]
+
+        try:
+            for jobs, _ in pairwise(chain(map(begin, chunks), [[]])):
+                yield self._finish(jobs)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _batches(self, pixels: Pixels) -> list[Pixels]:
+        if self._heavy:
+            size = min(HEAVY_BATCH, len(pixels) // (2 * cores()))
+        else:
+            size = BATCH_VALUES // math.prod(pixels.shape[1:])
+        return [pixels[start : start + max(1, size)] for start in range(0, len(pixels), max(1, size))]
+
+    def _finish(self, jobs: list[_Job]) -> list[Floats]:
+        own = {future: self._run(batch) for batch, future in reversed(jobs) if future.cancel()}
+        results = (own.get(future) or future.result() for _, future in jobs)
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
     def _run(self, pixels: Pixels) -> list[Floats]:
         return self.session.run(None, {"image": np.ascontiguousarray(pixels)})

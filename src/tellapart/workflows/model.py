@@ -61,10 +61,11 @@ class Model:
             inputs = np.asarray(inputs)
         if isinstance(inputs, Dataset):
             datasets = [inputs]
-        elif isinstance(inputs, np.ndarray) and not self._is_one_image(inputs):
-            datasets = [formats.from_memory(inputs, None, read_options)]
+        elif isinstance(inputs, np.ndarray):
+            usual = (*self.card.original_size, self.card.preparation.channels)
+            datasets = [formats.from_memory(inputs, None, read_options, usual)]
         else:
-            several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | np.ndarray)
+            several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
             inputs = list(inputs) if several else [inputs]
             datasets = open_inputs(inputs, read_options, listener)
         results = list(predict(self.file, datasets, listener))
@@ -98,14 +99,6 @@ class Model:
         if report:
             write_report(Path(report), self.card, dataset, evaluation)
         return evaluation
-
-    def _is_one_image(self, array: Any) -> bool:
-        """Two axes are an image unless they are rows of pixels; three are if the last is channels."""
-        if array.dtype.kind in "OUS" or array.ndim > 3:
-            return False
-        if array.ndim == 2:
-            return array.shape[1] != self.card.original_size[0] * self.card.original_size[1]
-        return array.ndim == 1 or array.shape[2] in (1, 2, 3, 4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies, such as scikit-learn makes, are rebuilt from the file's bytes."""

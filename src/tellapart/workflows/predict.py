@@ -1,7 +1,8 @@
 """Asking a model about images."""
 
+import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -10,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from tellapart import formats
-from tellapart.core.dataset import Dataset, Floats, Rows, Skipped
+from tellapart.core.dataset import Dataset, Floats, Pixels, Rows, Skipped
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.imaging.batches import Prepared, prepare
+from tellapart.imaging.signatures import IMAGE_SUFFIXES
 from tellapart.model.file import Answers, ModelFile
 from tellapart.workflows.inputs import is_path, open_data
 
 CHUNK_BYTES = 1 << 23  # of pixels and probabilities at a time, which bounds memory
-CHUNK_IMAGES = 4096
-HEAVY_CHUNK_IMAGES = 256  # for a pretrained backbone, so that progress shows every few seconds
+CHUNK_IMAGES = 512  # few, since other cores wait while the first are decoded
+HEAVY_CHUNK_IMAGES = 64  # for a pretrained backbone, so that progress shows every few seconds
 
 
 @dataclass(frozen=True)
@@ -57,32 +59,43 @@ def answer_rows(
     file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
 ) -> Iterator[tuple[Prepared, Answers]]:
     """The model's answers, a chunk of rows at a time. One chunk is decoded while the last is answered."""
-    form = file.card.preparation
-    values = form.height * form.width * form.channels + 4 * len(file.card.classes)
-    size = min(HEAVY_CHUNK_IMAGES if file.card.backbone else CHUNK_IMAGES, 1 + CHUNK_BYTES // values)
+    form, heavy = file.card.preparation, file.card.backbone is not None
+    image_bytes = form.height * form.width * form.channels + 4 * len(file.card.classes)
+    size = min(HEAVY_CHUNK_IMAGES if heavy else CHUNK_IMAGES, 1 + CHUNK_BYTES // image_bytes)
+    starts, waiting = range(0, len(rows), size), deque[Prepared]()
 
-    def chunk(start: int) -> Prepared:
-        def report(event: Any) -> None:
-            listener(Progress("predicting", event.done, len(rows)))
+    def report(done: int) -> None:
+        listener(Progress("predicting", min(done, len(rows)), len(rows)))
 
-        # A later chunk is ahead of the answers, so its decoding is no measure of progress.
-        return prepare(dataset, rows[start : start + size], form, ignore if start else report)
+    def decode(start: int) -> Pixels:
+        def decoded(event: Any) -> None:
+            report(start + event.done)
 
-    prepared = chunk(0)
-    with ThreadPoolExecutor(1) as answerer:
-        for start in range(size, len(rows), size):
-            answers, following = answerer.submit(file.answer, prepared.pixels), chunk(start)
-            yield prepared, answers.result()
-            listener(Progress("predicting", start, len(rows)))
-            prepared = following
-    yield prepared, file.answer(prepared.pixels)
-    listener(Progress("predicting", len(rows), len(rows)))
+        # Progress follows the slower work: decoding, unless a backbone answers.
+        waiting.append(prepare(dataset, rows[start : start + size], form, ignore if heavy else decoded))
+        if not heavy:
+            report(start + size)
+        return waiting[-1].pixels
+
+    for start, answers in zip(starts, file.answer_each(map(decode, starts)), strict=True):
+        yield waiting.popleft(), answers
+        if heavy:
+            report(start + size)
 
 
 def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: Listener) -> list[Dataset]:
     """Each input is an image or the path of any data. Images that follow each other are answered together."""
+
+    def holds_many(item: Any) -> bool:
+        if not is_path(item):
+            return False
+        # As in a folder, one of several files is taken at its suffix, since opening each twice would be slow.
+        if len(inputs) > 1 and os.fspath(item).lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(item):  # noqa: PTH113
+            return False
+        return not formats.is_image_file(Path(item))
+
     datasets = []
-    for is_data, run in groupby(inputs, lambda item: is_path(item) and not formats.is_image_file(Path(item))):
+    for is_data, run in groupby(inputs, holds_many):
         if is_data:
             datasets += [open_data(path, None, options, listener) for path in run]
         else:
