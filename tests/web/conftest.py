@@ -65,7 +65,7 @@ def visit(browser):
     def open_page(url, phone=False):
         pages.append(page := browser.new_page(**PHONE if phone else {}))
         own = ("/".join(url.split("/")[:3]), "data:", "blob:")
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.goto(url)
         return page

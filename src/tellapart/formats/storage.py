@@ -21,8 +21,7 @@ from tellapart.core.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_RECOR
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.imaging.scratch import scratch_space
 
-MAPPED_BYTES = 2**28  # a stored array above this is mapped, not loaded
-_SPOOLED_BYTES = 2**26  # unpacked data above this goes to a temporary file
+MAPPED_BYTES = 2**26  # above this, a stored array is mapped, and unpacked data goes to a temporary file
 _STEP = 2**20
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b\x08",
@@ -124,7 +123,7 @@ class Store:
     def add(self, data: bytes) -> "Span":
         self._unwritten += data
         self.size += len(data)
-        if len(self._unwritten) > (_STEP if self._file else _SPOOLED_BYTES):
+        if len(self._unwritten) > (_STEP if self._file else MAPPED_BYTES):
             self._write()
         return Span(self, self.size - len(data), len(data))
 

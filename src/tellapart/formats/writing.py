@@ -3,12 +3,11 @@
 import os
 import re
 import shutil
-import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from tellapart.core.errors import DataError, OutputError, UsageError
+from tellapart.core.files import partial_beside, unwritable
 from tellapart.formats.class_names import SIDE_SUFFIX
 from tellapart.formats.export import Export
 from tellapart.formats.nodes import DiskNode
@@ -54,22 +53,11 @@ def _holds_more_than_data(folder: Path) -> bool:
     return any(kind is not IDX for _, kind in walk(DiskNode(str(folder))).others)
 
 
-def protect(paths: list[Path], inputs: Iterable[str | Path]) -> None:
-    """Refuse to replace an input, or a folder that holds one."""
-    taken = [path.resolve() for path in paths if os.path.lexists(path)]
-    for given in map(Path, inputs) if taken else ():
-        places = {given.resolve(), given.parent.resolve() / given.name}
-        if any(place.is_relative_to(path) for path in taken for place in places):
-            raise UsageError(
-                f"Writing {paths[-1]} would replace {given}, which is being read. Choose another name."
-            )
-
-
 def write(export: Export, path: Path, format: Format) -> list[Path]:
     """Write in a hidden folder, then move everything into place. Gives what was made."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(".partial", ".tellapart-", path.parent))
+        (stage := partial_beside(path)).mkdir()
         try:
             (stage / "new").mkdir()
             format.module.write(export, stage / "new" / path.name)
@@ -80,7 +68,7 @@ def write(export: Export, path: Path, format: Format) -> list[Path]:
         finally:
             shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+        raise unwritable(path, error) from error
 
 
 def _swap(paths: list[Path], stage: Path) -> list[Path]:

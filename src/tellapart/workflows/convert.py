@@ -11,6 +11,7 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, ignore
+from tellapart.core.files import protect_inputs
 from tellapart.core.limits import MAX_PIXELS
 from tellapart.formats import ReadOptions, writing
 from tellapart.formats.export import Export
@@ -64,7 +65,8 @@ def convert(
         _keep_apart(Path(data), targets, format)
     writing.check_targets(targets, overwrite)
     dataset = open_data(data, labels, reading, listener)
-    writing.protect(targets, _files_read(data, dataset, reading))
+    for target in filter(os.path.lexists, targets):
+        protect_inputs(target, _telling(_files_read(data, dataset, reading), target))
     rows = _rows(dataset, part)
     preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
     export = Export(
@@ -91,14 +93,9 @@ def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
 
 
 def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
-    writing.protect(targets, [data])
-    if not targets[-1].resolve().is_relative_to(data.resolve()):
-        return
-    if targets[-1].exists():
-        raise UsageError(
-            f"{targets[-1]} is part of this command's input. Choose another name for the output."
-        )
-    if format in (FOLDER, LABEL_LIST):
+    for target in targets:
+        protect_inputs(target, [data])
+    if format in (FOLDER, LABEL_LIST) and targets[-1].resolve().is_relative_to(data.resolve()):
         raise UsageError(
             f"{targets[-1]} is inside {data}, where it would be read as a class. Put it outside."
         )
@@ -115,6 +112,14 @@ def _files_read(data: Any, dataset: Dataset, options: ReadOptions) -> list[str |
         items.append(labels)
     names = [options.classes] if isinstance(options.classes, str | Path) else []
     return [*names, *(item.source for item in items if isinstance(item, DiskNode))]
+
+
+def _telling(files: list[str | Path], target: Path) -> list[str | Path]:
+    """Checking each is slow, and these can stand for all: links, namesakes, and one from each folder."""
+    by_folder = {os.path.dirname(file): file for file in files}  # noqa: PTH120
+    name = target.name.lower()
+    odd = (file for file in files if os.fspath(file).lower().endswith(name) or os.path.islink(file))  # noqa: PTH114
+    return [*by_folder.values(), *odd]
 
 
 def _rows(dataset: Dataset, part: str | None) -> Rows:
