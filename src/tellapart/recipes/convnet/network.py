@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch.nn import functional
 
 from tellapart.core.dataset import Floats
 from tellapart.model.graph import Graph, Outputs
+from tellapart.recipes.convnet import integer
 
 # Each image is standardised by itself, so that a dark photo looks like a bright one of the same thing.
 CONTRAST_FLOOR = 16.0  # grey levels added to the deviation, so that a faint image stays faint
@@ -88,14 +91,19 @@ class _Block(nn.Module):
         ).relu_()
         return x + images if self.residual else x
 
-    def write(self, graph: Graph, images: str) -> str:
+    def write(self, graph: Graph, images: str, units: integer.Units | None) -> str:
         scale = (self.variance + NORM_EPSILON).rsqrt()  # the norm is folded into the convolution
         weight, bias = _array(self.weight * scale[:, None, None, None]), _array(self.bias - self.mean * scale)
-        x = graph.add("Conv", images, weight, bias, strides=[self.stride] * 2, pads=self.padding * 2)
-        x = graph.add("Relu", x)
+        sliding: dict[str, Any] = {"strides": [self.stride] * 2, "pads": self.padding * 2}
+        if units:
+            x = integer.convolve(graph, images, weight, bias, units, **sliding)
+        else:
+            x = graph.add("Relu", graph.add("Conv", images, weight, bias, **sliding))
         if self.pool:
             x = graph.add("MaxPool", x, kernel_shape=self.pool, strides=self.pool, ceil_mode=1)
-        return graph.add("Add", x, images) if self.residual else x
+        if self.residual:
+            return integer.add(graph, x, images) if units else graph.add("Add", x, images)
+        return x
 
 
 class ConvNet(nn.Module):
@@ -113,16 +121,24 @@ class ConvNet(nn.Module):
         self.bias = nn.Parameter(torch.zeros(classes))
         self.cost = sum(block.cost for block in self.blocks) + self.head.numel()  # multiplications an image
         self._gain = (512 / self.head.shape[1]) ** 0.5  # so that one rate suits heads of any size
+        self._units: list[integer.Units] = []
 
     def forward(self, images: Tensor) -> Tensor:
         """Logits for N x C x H x W images from 0 to 255."""
-        mean = images.mean((1, 2, 3), keepdim=True)
-        x = images - mean
-        contrast = x.square().mean((1, 2, 3), keepdim=True).sqrt() + CONTRAST_FLOOR
-        x = torch.addcdiv((mean - 128) * BRIGHTNESS_KEPT, x, contrast).to(memory_format=torch.channels_last)
+        x = _standardised(images)
         for block in self.blocks:
             x = block(x)
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), self.head * self._gain, self.bias)
+
+    @torch.no_grad()
+    def write_in_integers(self, sample: Tensor) -> None:
+        """From now on, write the convolutions in 8 bits, with room for what these images give."""
+        self.eval()
+        x, peaks = _standardised(sample), []
+        for block in self.blocks:
+            x = block(x)
+            peaks.append(float(x.max()))
+        self._units = integer.choose_units(peaks, [block.residual for block in self.blocks])
 
     def write_views(self, graph: Graph, images: str) -> Outputs:
         """The mean over a few shifts of one pixel, each of which meets the strides and pools differently."""
@@ -147,11 +163,18 @@ class ConvNet(nn.Module):
         x = graph.add("Div", x, graph.add("Add", deviation, np.float32(CONTRAST_FLOOR)))
         brightness = graph.add("Mul", graph.add("Sub", mean, np.float32(128)), np.float32(BRIGHTNESS_KEPT))
         x = graph.add("Add", x, brightness)
-        for block in self.blocks:
-            x = block.write(graph, x)
-        features = graph.add("Flatten", x)
+        for block, units in zip_longest(self.blocks, self._units):
+            x = block.write(graph, x, units)
+        features = graph.add("Flatten", integer.as_floats(graph, x, units) if units else x)
         head = (self.head * self._gain).unflatten(1, (-1, self.blocks[-1].shape[0])).mT.flatten(1)
         return Outputs(graph.add("Gemm", features, _array(head), _array(self.bias), transB=1), features)
+
+
+def _standardised(images: Tensor) -> Tensor:
+    mean = images.mean((1, 2, 3), keepdim=True)
+    x = images - mean
+    contrast = x.square().mean((1, 2, 3), keepdim=True).sqrt() + CONTRAST_FLOOR
+    return torch.addcdiv((mean - 128) * BRIGHTNESS_KEPT, x, contrast).to(memory_format=torch.channels_last)
 
 
 def _array(tensor: Tensor) -> Floats:

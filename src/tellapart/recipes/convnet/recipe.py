@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.recipes.checkpoint import Checkpoint
@@ -13,12 +14,14 @@ from tellapart.recipes.contract import Effort, Examples, Fitted, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan
 from tellapart.recipes.convnet.scout import Scout, scout
-from tellapart.recipes.loop import run_steps
+from tellapart.recipes.loop import as_batch, run_steps
 from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
 CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
 ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
+INTEGER_COST = 4e6  # multiplications an image; a smaller network answers faster than images are decoded
+RANGE_SAMPLE = 256  # images that show how large each layer's values get
 WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model
 
 
@@ -86,5 +89,10 @@ def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool
     plan, steps = learner.plan, int(history[-1]["step"])
     size = round(math.prod(learner.network.sides) ** 0.5)
     chosen = Settings(steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip, size)
-    network = learner.network
+    network, examples = learner.network, learner.examples
+    if (
+        network.cost > INTEGER_COST and not plan.views
+    ):  # views are for those who want the last tenth of a point
+        rows = examples.train[:: math.ceil(len(examples.train) / RANGE_SAMPLE)]
+        network.write_in_integers(as_batch(torch.tensor(examples.pixels[rows], device=network.head.device)))
     return Fitted(network.write_views if plan.views and plan.augment else network.write, chosen, history)
