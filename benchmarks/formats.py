@@ -15,24 +15,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import DATA, print_header, print_row, run_python
+from benchmarks.harness import DATA, WRITTEN, print_header, print_row, time_code
 from tellapart import formats
 from tellapart.formats.building import label_texts
 from tellapart.workflows.convert import convert
 
 PHOTOS = 48
 USUAL = 3_000  # colour images of 32x32, for the scaling table
-WRITTEN = ["folder", "a.zip", "a.tar", "a.txt", "a.csv", "a.idx", "a.tfrecord", "a.npz", "a.parquet"]
 
-TIMER = """
-import sys, time
-{imports}
-path, *rest = sys.argv[1:]
-start = time.perf_counter()
-{work}
-seconds = time.perf_counter() - start
-print(seconds, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
 OURS = """
 import numpy as np
 from tellapart.formats import pixel_table, reading
@@ -56,10 +46,8 @@ torch.cat([images for images, _ in loader])
 
 def measure(imports, work, *arguments, repeats=1):
     """The least seconds of the repeats, and the peak memory in MB."""
-    script = TIMER.format(imports=imports, work=work)
-    runs = [run_python("-c", script, *arguments).stdout.split() for _ in range(repeats)]
-    seconds, kilobytes = min((float(seconds), int(peak)) for seconds, peak in runs)
-    return seconds, kilobytes / 1024
+    runs = (time_code(imports, work, *arguments) for _ in range(repeats))
+    return min((run.seconds, run.peak_mb) for run in runs)
 
 
 def compare(title, ours, baselines):

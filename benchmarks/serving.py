@@ -7,18 +7,23 @@ import argparse
 import asyncio
 import io
 import re
-import socket
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import DATA, print_header, print_row, run_tellapart
+from benchmarks.harness import (
+    DATA,
+    UPLOAD_TYPE,
+    megabytes,
+    print_header,
+    print_row,
+    run_tellapart,
+    server,
+    upload_body,
+)
 from tellapart import formats
 
 CLIENTS = 32
@@ -29,14 +34,9 @@ def requests():
     """Whole HTTP requests, each with one MNIST digit as a PNG."""
     for pixels in formats.read(DATA / "mnist").originals[-200:]:
         Image.fromarray(pixels[..., 0]).save(image := io.BytesIO(), "PNG")
-        body = (
-            b'--edge\r\nContent-Disposition: form-data; name="files"; filename="digit.png"\r\n'
-            b"Content-Type: image/png\r\n\r\n%b\r\n--edge--\r\n" % image.getvalue()
-        )
-        yield (
-            b"POST /predict HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: %d\r\n"
-            b"Content-Type: multipart/form-data; boundary=edge\r\n\r\n%b" % (len(body), body)
-        )
+        body = upload_body([image.getvalue()])
+        head = f"POST /predict HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n"
+        yield f"{head}Content-Type: {UPLOAD_TYPE}\r\n\r\n".encode() + body
 
 
 async def load(port, messages, clients, seconds):
@@ -58,28 +58,6 @@ async def load(port, messages, clients, seconds):
     return waits, errors
 
 
-@contextmanager
-def server(*arguments):
-    """Start Python with these arguments and a free port. Gives the port and the process."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", *map(str, arguments), str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield port, process
-        finally:
-            process.terminate()
-
-
-def megabytes(process):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
-
-
 def compare(servers, messages, seconds):
     print_header("server", "clients", "requests a second", "median wait", "99% wait", "errors")
     for name, arguments in servers.items():
@@ -96,7 +74,9 @@ def soak(arguments, messages, seconds):
     with server(*arguments) as (port, process):
         for part in range(1, 7):
             waits, errors = asyncio.run(load(port, messages, CLIENTS, seconds / 6))
-            print_row(round(seconds * part / 6), f"{len(waits):,}", errors, f"{megabytes(process):.1f} MB")
+            print_row(
+                round(seconds * part / 6), f"{len(waits):,}", errors, f"{megabytes(process, 'VmRSS'):.1f} MB"
+            )
 
 
 def main():
