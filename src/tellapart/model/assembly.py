@@ -28,7 +28,8 @@ def full_graph(network: Network, preparation: Preparation, trust: Trust, classes
     """A graph from images to calibrated probabilities and unfamiliarity."""
     graph = Graph()
     pixels = _add_preparation(graph, preparation)
-    probabilities, unfamiliarity = add_trust(graph, pixels, network(graph, pixels), trust)
+    outputs = network(graph, pixels)
+    probabilities, unfamiliarity = add_trust(graph, pixels, outputs, trust, ink=preparation.ink is not None)
     return _serialise(
         graph, probabilities=(probabilities, ["N", classes]), unfamiliarity=(unfamiliarity, ["N"])
     )

@@ -12,6 +12,10 @@ if TYPE_CHECKING:  # predicting needs `Thresholds`, and must not need onnx
     from tellapart.model.familiarity import Familiarity
     from tellapart.model.graph import Graph, Outputs
 
+_FAR = 4.0  # unfamiliarity; about twice a usual threshold, and passed by one real character in a thousand
+_FLATTENING = 3.0  # what each further unit adds to the temperature
+_FLATTEST = 30.0  # the most that is added; more would let rounding make the classes tie
+
 
 @dataclass(frozen=True, eq=False)
 class Trust:
@@ -35,13 +39,26 @@ class Thresholds:
         return np.where(strange, "unfamiliar", np.where(sure, "accept", "review"))
 
 
-def add_trust(graph: "Graph", pixels: str, outputs: "Outputs", trust: Trust) -> tuple[str, str]:
+def add_trust(graph: "Graph", pixels: str, outputs: "Outputs", trust: Trust, *, ink: bool) -> tuple[str, str]:
     """The names of the probabilities, N x classes, and of the unfamiliarity, N.
 
-    `pixels` names the network's input.
+    `pixels` names the network's input. A model of `ink` loses its confidence in what is clearly no character.
     """
-    probabilities = graph.add("Softmax", graph.add("Div", outputs.logits, np.float32(trust.temperature)))
+    logits = graph.add("Div", outputs.logits, np.float32(trust.temperature))
     if trust.familiarity:
-        return probabilities, trust.familiarity.write(graph, pixels, outputs)
+        unfamiliarity = trust.familiarity.write(graph, pixels, outputs)
+        return graph.add(
+            "Softmax", _flattened(graph, logits, unfamiliarity) if ink else logits
+        ), unfamiliarity
+    probabilities = graph.add("Softmax", logits)
     confidence = graph.add("ReduceMax", probabilities, np.array([1]), keepdims=0)
     return probabilities, graph.add("Sub", np.float32(1), confidence)
+
+
+def _flattened(graph: "Graph", logits: str, unfamiliarity: str) -> str:
+    """A second temperature: 1 up to `_FAR`, then rising with the unfamiliarity. It never changes a label."""
+    rising = graph.add("Mul", graph.add("Sub", unfamiliarity, np.float32(_FAR)), np.float32(_FLATTENING))
+    extra = graph.add("Clip", rising, np.float32(0), np.float32(_FLATTEST))
+    return graph.add(
+        "Div", logits, graph.add("Unsqueeze", graph.add("Add", extra, np.float32(1)), np.array([1]))
+    )
