@@ -43,6 +43,13 @@ def blotches(side):
     return np.asarray(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
 
 
+def lid():
+    """A grey thing on a pale table. Its dark rim is a ring, like a 0."""
+    image = Image.new("L", (400, 400), 215)
+    ImageDraw.Draw(image).ellipse((120, 80, 280, 320), 120, 40, 8)
+    return (np.asarray(image) * np.linspace(0.9, 1, 400)).astype(np.uint8)
+
+
 def test_strokes_are_ink_of_either_polarity():
     light, dark = detect_ink(DIGITS), detect_ink(240 - DIGITS // 4 * 3)
     assert (light.light, light.ground.usual) == (True, 0)
@@ -103,6 +110,13 @@ def test_a_two_pixel_line_on_a_large_canvas_survives(character, light):
     assert likeness(pixels, character) > 0.8
 
 
+@pytest.mark.parametrize("character", "0369")
+def test_a_ruled_note_on_a_grained_desk_is_cleaned(character):
+    desk = np.random.default_rng(0).normal(80, 6, (600, 1)).repeat(800, axis=1).astype(np.uint8)
+    desk[100:440, 200:540] = on_paper(write(character, (340, 340), (110, 70), 200, 8), "-")
+    assert likeness(prepared(encoded(desk)), character) > 0.8
+
+
 def test_a_thin_upright_stroke_is_ink():
     cover = np.zeros((480, 640))
     cover[150:330, 300:304] = 1
@@ -133,8 +147,20 @@ def test_a_model_of_dark_scans_gets_dark_ink():
         blotches(32),
         blotches(400),
         garments(1)[0],
+        lid(),
     ],
-    ids=["white", "pixel", "sheet", "squared", "noise", "large noise", "photo", "large photo", "garment"],
+    ids=[
+        "white",
+        "pixel",
+        "sheet",
+        "squared",
+        "noise",
+        "large noise",
+        "photo",
+        "large photo",
+        "garment",
+        "lid",
+    ],
 )
 def test_what_is_not_ink_is_only_resized(image):
     assert np.array_equal(prepared(image), prepared(image, Preparation(28, 28, 1)))

@@ -15,10 +15,11 @@ def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray
     coarse = min(1, 16 / max(amounts.shape)) ** 2  # a drawing of few pixels cannot help being bold
     # Each fault is a share of the most that ink shows. Ink may come near one limit, but not near several.
     faults = [
-        shading / 0.3,
-        depth / (0.23 + 0.22 * coarse * (marks.flat and shading < 0.05)),
-        roughness / (0.9 if marks.ruled else 0.3),
+        shading / 0.22,
+        depth / (0.245 + 0.22 * coarse * (marks.flat and shading < 0.05)),
+        roughness / (0.9 if marks.ruled else 0.45),
         smudge / (0.25 if marks.ruled else 0.18),
+        0 if marks.flat else _relief(grey, marks, chosen, depth) / 0.024,
     ]
     return bool(np.linalg.norm(faults) < 1)
 
@@ -37,11 +38,34 @@ def _depth(amounts: NDArray[np.float32], side: int = 96) -> float:
     return float(cv2.distanceTransform(shape.view(np.uint8), cv2.DIST_L2, 3).max()) / side
 
 
+def _relief(grey: Plane, marks: Marks, chosen: NDArray[np.intp], depth: float, side: int = 32) -> float:
+    """How uneven the ground is beside the strokes. The thin parts of a thing lie beside the rest of it.
+
+    Only the direction of least change counts, since a shadow's edge runs one way and an outline all ways.
+    """
+    box = left, top, right, bottom = _around(marks, chosen, 0.25)
+    size = int(np.ptp(np.reshape(enclose(marks.boxes[chosen]), (2, 2)), axis=0).max())
+    scale, picture = min(1, side / size), grey[top:bottom, left:right]
+    paper = rescale(cv2.GaussianBlur(~picture if marks.light else picture, (3, 3), 0.7), scale)
+    reach = round(max(marks.stroke, depth * size) * scale + 1.5)
+    bare = cv2.morphologyEx(paper, cv2.MORPH_CLOSE, square(2 * reach + 1))
+    near = cv2.dilate(rescale(marks.mask(chosen, box).astype(np.float32), scale), square(7)) > 0.01
+    slopes = np.stack([cv2.Sobel(bare, cv2.CV_32F, *order)[near] / 8 for order in ((1, 0), (0, 1))])
+    least = np.linalg.eigvalsh(slopes @ slopes.T / max(1, slopes.shape[1]))[0]
+    return float(max(0, least) ** 0.5 / max(1, np.median(bare) * marks.level / 255))
+
+
+def _around(marks: Marks, chosen: NDArray[np.intp], share: float) -> tuple[int, int, int, int]:
+    """The marks' box, with a margin of this share of its size."""
+    left, top, right, bottom = enclose(marks.boxes[chosen])
+    margin = int(share * max(right - left, bottom - top))
+    return max(0, left - margin), max(0, top - margin), right + margin, bottom + margin
+
+
 def _surroundings(grey: Plane, marks: Marks, chosen: NDArray[np.intp]) -> tuple[float, float]:
     """Away from the strokes: how uneven the ground is, and how much of it is half as dark as ink."""
-    left, top, right, bottom = enclose(marks.boxes[chosen])
-    margin = max(right - left, bottom - top) // 2
-    around = np.s_[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin]
+    left, top, right, bottom = _around(marks, chosen, 0.5)
+    around = np.s_[top:bottom, left:right]
     darkness, paper = marks.darkness[around], ~grey[around] if marks.light else grey[around]
     reach = 2 * max(1, round(marks.stroke / 2)) + 1
     near = cv2.dilate(darkness, square(reach)) > 0.4 * marks.level

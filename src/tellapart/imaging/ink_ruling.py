@@ -48,12 +48,14 @@ def _rules(darkness: Plane, floor: int) -> tuple[Plane, int]:
     ends = (left == 0).astype(int) + (left + length == width) + (top == 0) + (top + rise == height)
     thin = (area < 0.05 * _SQUEEZE * length * length) & (np.arange(len(area)) > 0)
     is_rule = thin & (ends >= 2) & (length > 0.5 * width)
-    if np.count_nonzero(thin & (length > 0.35 * width)) >= _MANY:
-        is_rule = thin & ((ends >= 1) | (length > 0.7 * length[thin].max()))
+    usual = np.bincount(labels.ravel(), straight.ravel()) / np.maximum(area, 1)
+    if np.count_nonzero(long := thin & (length > 0.35 * width)) >= _MANY:
+        # The rules of a sheet on a desk reach no edge, but are fainter than the pen.
+        faint = long & (usual < 0.4 * darkness.max())
+        is_rule = faint | (thin & ((ends >= 1) | (length > 0.7 * length[thin].max())))
     if not is_rule.any():
         return np.zeros_like(darkness), 0
     # Ink that runs along a rule is darker than the rest of that rule, and keeps the difference.
-    usual = np.bincount(labels.ravel(), straight.ravel()) / np.maximum(area, 1)
     most = np.minimum(1.15 * usual * is_rule, 255).astype(np.uint8)
     rules = cv2.resize(np.minimum(straight, most.take(labels)), darkness.shape[::-1])
     return cv2.dilate(rules, np.ones((1, _SQUEEZE + 1))), int(np.median(usual[is_rule]))
