@@ -7,7 +7,7 @@ import numpy as np
 from tellapart.core.dataset import Pixels
 from tellapart.handwriting.layout import Cell
 from tellapart.handwriting.reader import Reading
-from tellapart.imaging.batches import fit_image
+from tellapart.imaging.fitting import fit_image
 from tellapart.imaging.ink_finding import Marks, enclose
 from tellapart.imaging.ink_redrawing import cut_out, draw
 from tellapart.imaging.ink_ruling import Plane

@@ -9,7 +9,7 @@ import numpy as np
 from tellapart.core.dataset import Original
 from tellapart.handwriting.characters import join_parts, read_characters
 from tellapart.handwriting.layout import Cell, Chosen, find_rows, usual_height, usual_spacing, word_gap
-from tellapart.handwriting.reader import Reading
+from tellapart.handwriting.reader import SHORT, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
 from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks
@@ -22,8 +22,9 @@ Box = tuple[int, int, int, int]
 
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
 _THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
-_SHORT = 2  # characters
-_EXPLAINED = 0.4
+_MOSTLY = 0.6  # of a page's marks; where fewer read as numbers, every reading's odds fall in proportion
+_LEAST_ODDS = 0.2
+_EXPLAINED = 0.4  # of a page's marks must read as numbers for a slight reading to be sure
 _NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
 _STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
 
@@ -71,14 +72,25 @@ def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
 def _vetted(
     reading: Reading, grey: Plane, marks: Marks, chosen: Chosen, explained: float
 ) -> tuple[Reading, Box]:
-    """Any edge or ring in a photo resembles a digit or two, so a slight reading needs more evidence.
+    """Weigh a reading against the page, of whose marks the share `explained` was read as numbers."""
+    text, confidence = reading
+    box = enclose(marks.boxes[chosen])
+    # Among words or clutter a number is less likely beforehand, which a clear one can afford.
+    odds = float(np.clip(explained / _MOSTLY, _LEAST_ODDS, 1))
+    confidence = odds * confidence / (odds * confidence + 1 - confidence)
+    # Any edge or ring in a photo resembles a digit or two, so a slight reading must look like ink.
+    if text and (len(text) <= SHORT or set(text) <= set("1 ")):
+        written = explained > _EXPLAINED and not _is_cut_off(box, marks)
+        if not (written and is_ink(grey, marks, chosen, cut_out(marks, chosen))):
+            confidence *= _NOT_INK
+    return Reading(text, confidence), box
 
-    It must look like ink, and `explained`, the share of the page's marks that read as numbers, must be fair.
-    """
-    slight = reading.text and (len(reading.text) <= _SHORT or set(reading.text) <= set("1 "))
-    if slight and not (explained > _EXPLAINED and is_ink(grey, marks, chosen, cut_out(marks, chosen))):
-        reading = Reading(reading.text, reading.confidence * _NOT_INK)
-    return reading, enclose(marks.boxes[chosen])
+
+def _is_cut_off(box: Box, marks: Marks) -> bool:
+    """A small mark at a photo's edge is a piece of something that lies outside it."""
+    (left, top, right, bottom), (height, width) = box, marks.labels.shape
+    margin = min(left, top, width - right, height - bottom)
+    return not marks.flat and margin <= marks.stroke and bottom - top < height / 2
 
 
 def _is_one_line(marks: Marks, usual: float) -> bool:

@@ -2,22 +2,30 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from tellapart.core.dataset import Floats
-from tellapart.handwriting.alphabet import MIN_CONTRAST, STRIDE, SYMBOLS
+from tellapart.handwriting.alphabet import HEIGHT, MIN_CONTRAST, STRIDE, SYMBOLS
 from tellapart.imaging.ink_ruling import Plane
 from tellapart.model.runtime import InferenceSession, open_session
 
+Spellings = dict[str, float]  # each with the summed chance of the paths that give it
+
+SHORT = 2  # characters; so few are easily seen in what is no number
 WEIGHTS = Path(__file__).parents[1] / "weights" / "lines.onnx"
 
 # Marks count only between digits, and a minus or a decimal point also before them.
 _NUMBER = re.compile(r"(?:(?<![\d.,-])-)?(?:(?<![\d.,?])\.)?\d+(?:[.,/:-]\d+)*")
 _TOUCHING = re.compile(r"\d\?|\?\d")
+_SURE = 0.95  # under this confidence, a second look is worth its time
+_SQUEEZE = 0.8  # of the width, for the second look
 _BEAM = 10  # spellings kept from frame to frame
 _UNLIKELY = 0.003  # symbols and spellings under this chance are not followed
 _IN_A_WORD = 0.3  # what is left of the confidence in digits that touch letters, as in "he11o"
@@ -33,26 +41,38 @@ def _session() -> InferenceSession:
     return open_session(WEIGHTS.read_bytes())
 
 
-def read_strip(strip: Plane) -> Reading:
-    """Read dark writing that fills most of a strip of the reader's height."""
-    mean = np.float32(strip.mean())
-    scaled = (mean - strip) / (mean - strip.min() + np.float32(MIN_CONTRAST))
-    padded = np.pad(scaled, ((0, 0), (0, 2 * STRIDE)))
-    return transcribe(_session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T)
+def read_strip(paper: Plane) -> Reading:
+    """Read dark writing that fills most of a picture's height."""
+    looks = [_look(paper, 1)]
+    first = transcribe(looks)
+    # A second look mends some mistakes, and seldom repeats a chance likeness to a digit or two.
+    if first.confidence < _SURE or len(first.text) <= SHORT:
+        return transcribe([*looks, _look(paper, _SQUEEZE)])
+    return first
 
 
-def transcribe(probabilities: Floats) -> Reading:
-    """The likeliest numbers in frames x symbols of CTC output, without words, signs and closing strokes."""
+def transcribe(looks: Sequence[Spellings]) -> Reading:
+    """The likeliest numbers over all looks, without words, signs and closing strokes."""
     chances: defaultdict[str, float] = defaultdict(float)
-    for spelling, chance in _spellings(probabilities).items():
+    for spelling, chance in chain.from_iterable(look.items() for look in looks):
         text = " ".join(_NUMBER.findall(spelling))
-        chances[text] += chance * (_IN_A_WORD if _TOUCHING.search(spelling) else 1)
+        chances[text] += chance / len(looks) * (_IN_A_WORD if _TOUCHING.search(spelling) else 1)
     text = max(chances, key=chances.__getitem__)
     return Reading(text, min(1.0, chances[text]) if text else 0.0)
 
 
-def _spellings(probabilities: Floats) -> dict[str, float]:
-    """Prefix beam search: likely spellings, each with the summed chance of the paths that give it."""
+def _look(paper: Plane, squeeze: float) -> Spellings:
+    width = max(1, round(squeeze * paper.shape[1] * HEIGHT / len(paper)))
+    filtering = cv2.INTER_AREA if len(paper) > HEIGHT else cv2.INTER_CUBIC
+    strip: Plane = cv2.resize(paper, (width, HEIGHT), interpolation=filtering)
+    mean = np.float32(strip.mean())
+    scaled = (mean - strip) / (mean - strip.min() + np.float32(MIN_CONTRAST))
+    padded = np.pad(scaled, ((0, 0), (0, 2 * STRIDE)))
+    return spell(_session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T)
+
+
+def spell(probabilities: Floats) -> Spellings:
+    """Prefix beam search over frames x symbols of CTC output."""
     beam = {"": [1.0, 0.0]}  # the chance of having ended on a blank, and on the last symbol
     blank = probabilities[:, 0] > 1 - _UNLIKELY
     for frame in probabilities[~(blank & np.r_[True, blank[:-1]])].tolist():  # one of a run of blanks will do

@@ -8,10 +8,8 @@ from operator import attrgetter
 import cv2
 import numpy as np
 
-from tellapart.handwriting.alphabet import HEIGHT
 from tellapart.handwriting.layout import WIDE_GAP, Cell, word_gap
 from tellapart.handwriting.reader import Reading, read_strip
-from tellapart.imaging.ink_finding import rescale
 from tellapart.imaging.ink_ruling import Plane
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
@@ -39,7 +37,7 @@ def read_whole(paper: Plane) -> Reading:
     """Read a picture that is one line."""
     if paper.shape[1] > _LONGEST * len(paper):
         return Reading("", 0.0)
-    return read_strip(rescale(paper, HEIGHT / len(paper)))
+    return read_strip(paper)
 
 
 def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
