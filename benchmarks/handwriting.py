@@ -1,8 +1,9 @@
 """Real handwriting: the shipped weights, a user's MNIST model, and RapidOCR beside the line reader.
 
-python -m benchmarks.handwriting [digits] [lines] [speed]
+python -m benchmarks.handwriting [digits] [lines] [others] [speed]
 
-It needs the `weights` extra. `lines` and `speed` also need
+It needs the `weights` extra, and `apt install fonts-sjfonts fonts-rufscript fonts-tomsontalks
+fonts-tlwg-purisa-ttf`. `lines` and `speed` also need
 `pip install --no-deps rapidocr-onnxruntime pyclipper shapely pyyaml six tqdm`.
 """
 
@@ -17,12 +18,15 @@ import numpy as np
 
 import tellapart
 from benchmarks.harness import DATA, print_header, print_row
+from benchmarks.jottings import photograph_blank, photograph_numbers, photograph_scribble, photograph_words
 from benchmarks.photos import photograph_digit, photograph_page
 from tellapart import formats
 from tellapart.core.dataset import Part
+from tellapart.imaging.ink_redrawing import redraw
 
 PHOTOS = 500
 PAGES = 8
+OTHERS = 300
 CONFIDENT = 0.8
 
 
@@ -89,16 +93,43 @@ def lines():
     print_row("RapidOCR", read_page(paper))
 
     rng, test = np.random.default_rng(0), mnist_test()
-    pages = [photograph_page(*test, rng, (1600, 1200)) for _ in range(PAGES)]
-    exact = [text in found for page, texts in pages for found in [_texts(page)] for text in texts]
-    print(f"\nGenerated pages: {sum(exact)} of {len(exact)} lines exact, with signs, points and gaps.")
+    kinds = {
+        "MNIST test digits": [photograph_page(*test, rng, (1600, 1200)) for _ in range(PAGES)],
+        "handwriting fonts, half after a word": [photograph_numbers(rng) for _ in range(50)],
+    }
+    print_header("generated pages", "lines", "exact, with signs, points and gaps")
+    for name, pages in kinds.items():
+        exact = [text in found for page, texts in pages for found in [_texts(page)] for text in texts]
+        print_row(name, len(exact), sum(exact))
 
-    print_header("not numbers", "images", "with any line", "with a line at 50% or more")
-    for name in ("trashnet-300.zip", "cifar100-11k.zip", "chinese-numerals.zip"):
-        files = list(members(name, r"\.(jpg|png)$").values())
-        found = [tellapart.read(file) for file in files[:: len(files) // 300][:300]]
-        confident = sum(any(line.confidence >= 0.5 for line in page) for page in found)
-        print_row(name.removesuffix(".zip"), len(found), sum(map(bool, found)), confident)
+
+def others():
+    """What `read` and `digits` make of images that show no number."""
+    rng, model = np.random.default_rng(0), tellapart.load("digits")
+    trash, cifar, chinese = (
+        list(members(f"{name}.zip", r"\.(jpg|png)$").values())
+        for name in ("trashnet-300", "cifar100-11k", "chinese-numerals")
+    )
+    kinds = {
+        "blank sheets": [photograph_blank(rng) for _ in range(OTHERS // 3)],
+        "words": [photograph_words(rng) for _ in range(OTHERS)],
+        "scribbles": [photograph_scribble(rng) for _ in range(OTHERS)],
+        "trashnet-300, only scored": trash[1::3] + trash[2::3],
+        "trashnet-300, development third": trash[::3],
+        "cifar100-11k": cifar[:: len(cifar) // OTHERS][:OTHERS],
+        "chinese-numerals": chinese[:: len(chinese) // OTHERS][:OTHERS],
+    }
+    reading = ["`read` gives a line", "at 50% or more", f"at {CONFIDENT:.0%} or more"]
+    print_header("not numbers", "images", *reading, "redrawn as ink", "`digits` accepts")
+    for name, files in kinds.items():
+        best = np.array(
+            [max((line.confidence for line in tellapart.read(file)), default=-1) for file in files]
+        )
+        redrawn = sum(redraw(file, model.card.preparation) is not None for file in files)
+        accepted = sum(answer.verdict == "accept" for answer in model.predict(files))
+        print_row(
+            name, len(files), *((best >= least).sum() for least in (0, 0.5, CONFIDENT)), redrawn, accepted
+        )
 
 
 def _texts(image):
@@ -127,5 +158,6 @@ def _seconds_each(reader, images):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["digits", "lines", "speed"]:
-        {"digits": digits, "lines": lines, "speed": speed}[part]()
+    parts = {part.__name__: part for part in (digits, lines, others, speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

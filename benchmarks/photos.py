@@ -16,7 +16,7 @@ def photograph_digit(digit, rng):
     ink.paste(
         _thinned(digit, side, rng.uniform(1.5, 4)), (rng.integers(width - side), rng.integers(height - side))
     )
-    return _photograph(ink, rng.uniform(-10, 10), int(rng.integers(30, 90)), int(rng.integers(1, 4)), rng)
+    return photograph(ink, rng.uniform(-10, 10), int(rng.integers(30, 90)), int(rng.integers(1, 4)), rng)
 
 
 def photograph_page(digits, labels, rng, size=(4000, 3000), lines=8):
@@ -25,7 +25,7 @@ def photograph_page(digits, labels, rng, size=(4000, 3000), lines=8):
     pitch = size[1] // (lines + 5)
     side, pen = int(pitch * rng.uniform(0.75, 1)), pitch * rng.uniform(0.012, 0.025)
     for line in range(lines):
-        numbers = [_number(rng) for _ in range(rng.integers(1, 4))]
+        numbers = [number(rng) for _ in range(rng.integers(1, 4))]
         x, y = int(size[0] * rng.uniform(0.12, 0.2)), int((line + 2.5) * pitch)
         for character in " ".join(numbers):
             if character.isdigit():
@@ -40,10 +40,10 @@ def photograph_page(digits, labels, rng, size=(4000, 3000), lines=8):
             x += int(side * (0.7 if character == " " else rng.uniform(0.06, 0.18)))
         texts.append(" ".join(numbers))
     tilt = rng.uniform(-10, 10)
-    return _photograph(ink.rotate(tilt, Image.Resampling.BILINEAR), tilt, pitch, round(pen), rng), texts
+    return photograph(ink.rotate(tilt, Image.Resampling.BILINEAR), tilt, pitch, round(pen), rng), texts
 
 
-def _number(rng):
+def number(rng):
     decimals = f".{rng.integers(100)}" if rng.random() < 0.4 else ""
     return "-" * (rng.random() < 0.2) + str(rng.integers(10 ** rng.integers(1, 4))) + decimals
 
@@ -58,7 +58,7 @@ def _thinned(digit, side, radius):
     return Image.fromarray(line | (depth > 1.2 * np.median(depth[centre])))
 
 
-def _photograph(ink, tilt, pitch, thickness, rng):
+def photograph(ink, tilt, pitch, thickness, rng):
     width, height = ink.size
     cover = np.asarray(ink.filter(ImageFilter.GaussianBlur(0.8)), np.float32) / 255 * rng.uniform(0.55, 0.9)
     tint = np.array([1, 1, rng.uniform(0.6, 1)], np.float32)

@@ -11,11 +11,12 @@ from tellapart.core.dataset import Part
 from tellapart.imaging.ink import detect_ink
 from tellapart.imaging.ink_redrawing import draw
 from tellapart.imaging.preparation import Preparation
-from weights import lines
+from weights import lines, texts
 
 HELD_OUT = 3000  # of MNIST's training images, from the end; nothing generated derives from them
 _GENERATED = 30_000
-_STEPS = 3000
+_STRANGERS = 2500
+_STEPS = 4500
 _CANVAS = 64
 
 
@@ -23,8 +24,13 @@ def train(stock, images, labels, device):
     rng = np.random.default_rng(0)
     form = Preparation(28, 28, 1, detect_ink(images[..., None]))
     digits = rng.integers(10, size=_GENERATED)
-    generated = np.stack([_redrawn(stock, digit, form, rng) for digit in digits])
-    dataset = formats.from_memory(np.concatenate([images[..., None], generated]), np.r_[labels, digits])
+    generated = np.stack([_digit(stock, digit, form, rng) for digit in digits])
+    # A scribble or a word under a label drawn by lot teaches that no digit is likelier than another.
+    strangers = np.stack([_stranger(stock, form, rng) for _ in range(_STRANGERS)])
+    dataset = formats.from_memory(
+        np.concatenate([images[..., None], generated, strangers]),
+        np.r_[labels, digits, rng.integers(10, size=_STRANGERS)],
+    )
     parts = np.full(len(dataset), Part.TRAIN, np.uint8)
     parts[len(images) - HELD_OUT : len(images) + HELD_OUT // 3] = Part.VALIDATION
     dataset = replace(dataset, parts=parts)
@@ -33,15 +39,24 @@ def train(stock, images, labels, device):
     )
 
 
-def _redrawn(stock, digit, form, rng):
-    """A digit by a random hand and pen, seen sharply or at few pixels, then redrawn as a photo would be."""
-    source = rng.choice(["drawn", "traced", "scanned", "font", "print"], p=[0.45, 0.2, 0.27, 0.05, 0.03])
+def _digit(stock, digit, form, rng):
+    source = rng.choice(["drawn", "traced", "scanned", "font", "print"], p=[0.36, 0.2, 0.36, 0.05, 0.03])
     hand = lines.Hand(stock, rng, source)
     hand.zero, hand.care, hand.width = 1, hand.care * 0.7, hand.width**0.7 * rng.uniform(1, 1.25)
-    points = hand.glyph(str(digit))
+    return _in_form(hand.glyph(str(digit)), hand, form, rng)
+
+
+def _stranger(stock, form, rng):
+    hand = lines.Hand(stock, rng, "drawn")
+    text = texts.any_of(["@", "@", "@", "?", texts.word(rng) + texts.word(rng)], rng)
+    return _in_form(np.vstack(lines.write(hand, text, room=4)[0]), hand, form, rng, boldest=3.5)
+
+
+def _in_form(points, hand, form, rng, boldest=8.5):
+    """The points in a random pen, seen sharply or at few pixels, then redrawn as a photo would be."""
     points[:, 0] -= 0.6 * hand.slant * points[:, 1]
     points = (points - points.min(axis=0)) / np.ptp(points, axis=0).max() * (_CANVAS - 16) + 8
-    pen = rng.uniform(1, 4) if hand.solid else rng.uniform(1.5, 8.5)
+    pen = rng.uniform(1, 4) if hand.solid else rng.uniform(1.5, boldest)
     cover = lines.lay_ink(points, np.ones(len(points)), pen, (_CANVAS, _CANVAS), rng)
     if rng.random() < 0.5:
         side = int(rng.integers(18, 30))

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from skimage.morphology import skeletonize
 
-from weights import strokes
+from weights import letters, strokes
 
 # docs/model-card.md gives their terms and their Debian packages.
 FONTS = [
@@ -20,15 +20,32 @@ FONTS = [
         f"BecauseWe{verb}-Regular.otf"
         for verb in ("Build", "Connect", "Create", "Learn", "Mentor", "Organize")
     ),
-    *(f"Liberation{face}.ttf" for face in ("Mono-Regular", "Sans-Bold", "Sans-Regular", "Serif-Regular")),
+    *(f"liberation2/Liberation{face}.ttf" for face in ("Mono-Regular", "Sans-Bold", "Serif-Regular")),
     "Breip.ttf",
     "ComicNeue-Regular.otf",
     "DancingScript-Regular.otf",
+    "Ecolier-court.ttf",
     "Humor-Sans.ttf",
     "KaushanScript-Regular.otf",
+    "KleeOne-Regular.ttf",
     "Kristi.ttf",
     "LeckerliOne-Regular.ttf",
+    "YuseiMagic-Regular.ttf",
     "dkg.ttf",
+]
+_CYRILLIC_AND_GREEK = "БГДЖИЙЛПФЦЧШЩЫЯджилпфцшщыяΓΔΛΞΠΣΦΨΩαβγεζηλμξπφψω"
+_KANA = "".join(
+    sorted({*map(chr, [*range(0x3042, 0x3094), *range(0x30A2, 0x30F4)])} - set("ろるのノフワクヲラヨ"))
+)
+_KANJI = "".join(bytes([row, at]).decode("euc_jp") for row in range(0xB0, 0xCF) for at in range(0xA1, 0xFF))
+# Other scripts, without the characters that are shaped like a digit: font, characters, how many to keep.
+_SCRIPTS = [
+    ("KleeOne-Regular.ttf", _KANJI, 120),
+    ("KleeOne-Regular.ttf", _KANJI, 500),
+    ("YuseiMagic-Regular.ttf", _KANJI, 200),
+    ("KleeOne-Regular.ttf", _KANA, None),
+    ("KleeOne-Regular.ttf", _CYRILLIC_AND_GREEK, None),
+    ("AnnapurnaSIL-Regular.ttf", "".join(map(chr, range(0x905, 0x93A))), None),
 ]
 _FINE = 100  # pixels to a digit's height when a shape is turned into points
 
@@ -38,7 +55,9 @@ class Stock:
     scans: list  # by digit: MNIST images
     traced: list  # by digit: their centre lines
     drawn: dict  # by character, then by pen path: shaken copies
+    joined: dict  # the same for joined-up small letters
     fonts: list  # by font: {character: (centre line, filled shape)}
+    scripts: list  # by script: the centre line and filled shape of each character
 
 
 def read_mnist(folder):
@@ -54,8 +73,13 @@ def gather(images, labels, font_folder, pool, copies=400):
     scans = [images[labels == digit] for digit in range(10)]
     traced = [[line for line in pool.map(_trace, scan, 200) if line is not None] for scan in scans]
     paths = strokes.DIGITS | strokes.MARKS | {"~": strokes.FLOURISHES, "?": strokes.DOODLES}
-    drawn = {key: pool.starmap(_shaken, [(key, path, copies) for path in paths[key]]) for key in paths}
-    return Stock(scans, traced, drawn, pool.map(_font, [_find(font_folder, name) for name in FONTS]))
+    drawn, joined = (
+        {key: pool.starmap(_shaken, [(key, path, copies) for path in table[key]]) for key in table}
+        for table in (paths | letters.SEPARATE, letters.JOINED)
+    )
+    fonts = pool.map(_font, [_find(font_folder, name) for name in FONTS])
+    scripts = pool.starmap(_script, [(_find(font_folder, name), *rest) for name, *rest in _SCRIPTS])
+    return Stock(scans, traced, drawn, joined, fonts, scripts)
 
 
 def filled(scan):
@@ -78,7 +102,7 @@ def _trace(scan):
 
 def _shaken(key, path, copies):
     rng = np.random.default_rng(list(path.encode()))
-    shake = 0.3 if key in ".,:-" else 1.0
+    shake = 0.3 if key in ".,:-" else 0.65 if key.islower() else 1.0
     return [strokes.draw(path, rng, shake * rng.uniform(1.5, 5.5)) for _ in range(copies)]
 
 
@@ -93,13 +117,21 @@ def _find(folder, name):
 def _font(path):
     _, top, _, bottom = ImageFont.truetype(path, 100).getbbox("H8", anchor="ls")
     font = ImageFont.truetype(path, 100 * _FINE / (bottom - top))
-    glyphs = {}
-    for character in string.ascii_letters + string.digits:
-        canvas = Image.new("L", (4 * _FINE, 3 * _FINE))
-        ImageDraw.Draw(canvas).text((_FINE, 2 * _FINE), character, 255, font, anchor="ls")
-        shape = np.asarray(canvas) > 127
-        glyphs[character] = _points(skeletonize(shape), _FINE), _points(shape, _FINE)
-    return glyphs
+    return {character: _set(font, character) for character in string.ascii_letters + string.digits}
+
+
+def _script(path, characters, count):
+    """The `count` characters with least ink, which are those most easily taken for digits."""
+    small, font = ImageFont.truetype(path, 24), ImageFont.truetype(path, 1.2 * _FINE)
+    simplest = sorted(characters, key=lambda character: sum(bytes(small.getmask(character))))
+    return [_set(font, character) for character in simplest[:count]]
+
+
+def _set(font, character):
+    canvas = Image.new("L", (3 * _FINE, 3 * _FINE))
+    ImageDraw.Draw(canvas).text((_FINE // 2, 2 * _FINE), character, 255, font, anchor="ls")
+    shape = np.asarray(canvas) > 127
+    return _points(skeletonize(shape), _FINE), _points(shape, _FINE)
 
 
 def _points(mask, top=0):

@@ -4,13 +4,16 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.alphabet import HEIGHT
-from weights import glyphs, strokes
+from weights import glyphs, strokes, texts
+from weights.letters import AS_DIGITS
+from weights.scribbles import scribble
+from weights.texts import any_of
 
 WIDTH = 224
 _FINE = 3  # ink is laid on a canvas this many times finer, then averaged down
 _BANDS = 12  # heights at which neighbours are fitted together
-_LETTERS = "eeeeeeeeeeetttttttaaaaaaaooooooiiiiiinnnnnnsssssshhhhrrrrrdddllllcccuuummmwwffggyyppbbvkjxqz"
-_LIKE_DIGITS = set("oOlIiSsZzgqbBGDJjTy")
+# Digits, and quarter turns after which they are no digit.
+_TURNED = [*((digit, turns) for digit in "2345679" for turns in (1, 3)), *((digit, 2) for digit in "347347")]
 
 
 class Hand:
@@ -18,7 +21,7 @@ class Hand:
 
     def __init__(self, stock, rng, source=None):
         self.stock, self.rng = stock, rng
-        sources = {"drawn": 0.32, "mixed": 0.3, "traced": 0.2, "scanned": 0.11, "font": 0.04, "print": 0.03}
+        sources = {"drawn": 0.31, "mixed": 0.28, "traced": 0.2, "scanned": 0.11, "font": 0.07, "print": 0.03}
         self.source = source or rng.choice(list(sources), p=list(sources.values()))
         self.solid = self.source in ("scanned", "print")
         self.font = stock.fonts[rng.integers(len(stock.fonts))]
@@ -26,9 +29,14 @@ class Hand:
         self.care = rng.uniform(0.2, 1.3) * {"print": 0.1, "scanned": 0.5}.get(self.source, 1)
         self.width = np.exp(rng.normal(0.03, 0.1 if self.solid else 0.24))
         self.slant = rng.normal(0.03, 0.1) if self.solid or rng.random() < 0.45 else rng.normal(0.3, 0.27)
-        self.gap = rng.uniform(0.2, 1.15) if rng.random() < 0.17 else rng.normal(0.15, 0.1)
+        self.gap = rng.uniform(0.2, 1.15) if rng.random() < 0.15 else rng.normal(0.13, 0.11)
+        self.letters = (
+            "font" if self.solid else any_of(["font", "font", "separate", "separate", "joined"], rng)
+        )
+        self.script = any_of(stock.scripts, rng)
+        self.small = rng.uniform(0.75, 1.25)  # how high small letters are, beside the usual
         self.joins = not self.solid and self.gap < 0.4 and rng.random() < 0.25
-        self.zero = rng.uniform(0.5, 0.9) if rng.random() < 0.3 else 1.0
+        self.zero = rng.uniform(0.45, 0.9) if rng.random() < 0.3 else 1.0
         self.dot = rng.uniform(0, 0.5) if rng.random() < 0.25 else 0.0  # how far above the baseline
 
     def glyph(self, character):
@@ -49,27 +57,48 @@ class Hand:
     def _shape(self, character):
         rng, stock = self.rng, self.stock
         if character == "@":
-            return strokes.scribble(rng)
-        if character.isalpha() or (character.isdigit() and self.source in ("font", "print")):
+            return scribble(rng)
+        if character == "&":
+            return any_of(self.script, rng)[self.solid]
+        if character == "%":
+            digit, quarters = any_of(_TURNED, rng)
+            turned = (self._shape(digit) @ (1, 1j)) * 1j**quarters
+            return np.c_[turned.real, turned.imag - turned.imag.min()]
+        if character.isalpha():
+            return self._letter(character)
+        if character.isdigit() and self.source in ("font", "print"):
             return self.font[character][self.solid]
         habit = self.habits[ord(character)] if rng.random() < 0.75 else rng.integers(1 << 30)
         if character.isdigit() and self.source == "scanned":
-            return glyphs.filled(_any(stock.scans[int(character)], rng))
+            return glyphs.filled(any_of(stock.scans[int(character)], rng))
         if character.isdigit() and (self.source == "traced" or (self.source == "mixed" and habit & 1024)):
             traced = stock.traced[int(character)]
             return traced[habit % len(traced)]
-        path = _any(stock.drawn[character][habit % len(stock.drawn[character])], rng)
+        path = any_of(stock.drawn[character][habit % len(stock.drawn[character])], rng)
         if self.solid:  # filled shapes bring their own pen, and a mark has to match it
             return np.repeat(path, 6, axis=0) + rng.uniform(-0.04, 0.04, (6 * len(path), 2))
         return path
+
+    def _letter(self, letter):
+        rng, stock = self.rng, self.stock
+        joined = self.letters == "joined" and letter.islower()
+        if letter in AS_DIGITS and not joined and rng.random() < 0.3:
+            digit, top, height = AS_DIGITS[letter]
+            return self._shape(digit) * height + (0, top)
+        if self.letters == "font":
+            return self.font[letter][self.solid]
+        x, y = any_of(any_of((stock.joined if joined else stock.drawn)[letter], rng), rng).T
+        if letter.islower():
+            y = np.interp(y, [-1, 0, 0.45, 1, 2], [-1, 0, 1 - 0.55 * self.small, 1, 2])
+        return np.c_[x, y]
 
 
 def compose(stock, rng):
     """One line: ink cover as uint8 HEIGHT x WIDTH, how many columns are in use, and what it says."""
     hand = Hand(stock, rng)
-    size = HEIGHT * rng.uniform(0.42, 0.95)
+    size = HEIGHT * rng.uniform(0.45, 0.95)
     room = (WIDTH - 8) / size - abs(hand.slant)
-    shapes, text = _write(hand, _text(rng), room)
+    shapes, text = write(hand, texts.text(rng), room)
     points = np.vstack(shapes)
     pressure = np.repeat(rng.uniform(0.8, 1, len(shapes)), [len(shape) for shape in shapes])
     points[:, 0] -= hand.slant * points[:, 1]
@@ -86,7 +115,7 @@ def compose(stock, rng):
     if rng.random() < 0.15:
         stray = _stray(hand, scale, points)
         points, pressure = np.vstack([points, stray]), np.r_[pressure, np.ones(len(stray))]
-    pen = 1 if hand.solid else np.clip(scale * np.exp(rng.normal(-2.6, 0.36)), 1, scale * 0.16)
+    pen = 1 if hand.solid else np.clip(scale * np.exp(rng.normal(-2.62, 0.4)), 1, scale * 0.17)
     used = int(np.clip(left + wide * scale + right + 1, 16, WIDTH))
     return lay_ink(points, pressure, pen, (HEIGHT, WIDTH), rng), used, text
 
@@ -102,7 +131,7 @@ def lay_ink(points, pressure, pen, shape, rng):
     return cv2.resize(canvas, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
-def _write(hand, text, room):
+def write(hand, text, room):
     """Set characters side by side until the room is used. Gives their points and their reading."""
     rng, shapes, reading = hand.rng, [], ""
     edge, end, previous, spaced = np.full(_BANDS, -9.0), 0.0, "", False
@@ -114,7 +143,7 @@ def _write(hand, text, room):
         band = np.clip(shape[:, 1] * _BANDS, 0, _BANDS - 1).astype(int)
         gap = hand.gap * rng.uniform(0.65, 1.2) + rng.normal(0, 0.06 * hand.care) + 0.05 * hand.solid
         if character.isalpha() and previous.isalpha():
-            gap = min(gap, 0.5) * 0.6
+            gap = -0.03 if hand.letters == "joined" else min(gap, 0.5) * 0.8
         if "1" in (character, previous) or not (character + previous).isalnum():
             gap = max(gap, rng.uniform(0.12, 0.25))  # or a thin stroke would vanish into its neighbour
         if spaced:
@@ -131,7 +160,7 @@ def _write(hand, text, room):
         shapes.append(shape)
         np.maximum.at(edge, band, shape[:, 0])
         end, previous = max(end, shape[:, 0].max()), character
-        symbol = "?" if character.isalpha() or character == "@" else character.replace("~", "-")
+        symbol = "?" if character.isalpha() or character in texts.NOT_NUMBERS else character.replace("~", "-")
         if spaced or symbol != "?" or not reading.endswith("?"):
             reading += " " * spaced + symbol
         spaced = False
@@ -154,58 +183,10 @@ def _stray(hand, scale, points):
             np.linspace(0, points[:, 0].max(), 4), bottom + rng.uniform(1, 4) + rng.normal(0, 0.8, 4)
         ]
         return strokes.spline(knots, 250)
-    shapes, _ = _write(hand, _digits(rng, 10), WIDTH / scale)
+    shapes, _ = write(hand, texts.digits(rng, 10), WIDTH / scale)
     stray = np.vstack(shapes) * scale
     if rng.random() < 0.5:
         return np.add(stray, (rng.uniform(-20, 40), min(top + 1, rng.uniform(2, 9)) - stray[:, 1].max()))
     return np.add(
         stray, (rng.uniform(-20, 40), max(bottom - 1, HEIGHT - rng.uniform(2, 9)) - stray[:, 1].min())
     )
-
-
-def _text(rng):
-    if rng.random() < 0.04:
-        return "".join(rng.choice(list("@@@?"), rng.integers(1, 3)))
-    count = rng.choice([1, 2, 3, 4], p=[0.55, 0.25, 0.12, 0.08])
-    words = rng.choice([0, 0.4, 1], p=[0.8, 0.1, 0.1])
-    return " ".join(_word(rng) if rng.random() < words else _number(rng, count) for _ in range(count))
-
-
-def _word(rng):
-    word = "".join(_any(_LETTERS, rng) for _ in range(rng.integers(1, 9)))
-    word = _any([word, word, word.capitalize(), word.upper()], rng)
-    return _word(rng) if set(word) <= _LIKE_DIGITS else word + ":" * (rng.random() < 0.1)
-
-
-def _number(rng, among):
-    kind = rng.random()
-    if kind < 0.04:
-        return _any("//-.", rng).join(
-            f"{rng.integers(1, top):02}" for top in (32, 13, _any([100, 2040], rng))
-        )
-    if kind < 0.05:
-        return f"{rng.integers(24)}:{rng.integers(60):02}"
-    number = _digits(rng, rng.integers(1, 9 if among == 1 else 5))
-    if kind < 0.3 and len(number) > 3:
-        number = f"{int(number):,}".replace(",", _any("...,", rng))
-    elif kind < 0.5:
-        number = number[:4] + _any("..,", rng) + _digits(rng, rng.integers(1, 4))
-    elif kind < 0.55:
-        number = number[:4] + _any("-#", rng) + _digits(rng, rng.integers(1, 5))
-    before = _any("---#", rng) if rng.random() < 0.17 else ""
-    after = _any([".", ".", ".", ",", ".-", ".~", "~", "#", ".#", ",-", "~.", ".."], rng)
-    return before + number + after * (rng.random() < 0.3)
-
-
-def _digits(rng, count):
-    digits = rng.integers(10, size=count)
-    for place in range(1, count):
-        if rng.random() < 0.08:
-            digits[place] = digits[place - 1]
-    if count > 1 and rng.random() < 0.15:
-        digits[-rng.integers(1, min(count, 5)) :] = 0
-    return "".join(map(str, digits))
-
-
-def _any(options, rng):
-    return options[rng.integers(len(options))]

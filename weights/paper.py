@@ -64,8 +64,8 @@ def photograph(cover, used, empty, scenes):
     margin = camera.across(between(-0.1, 0.1)) - between(0, 40)
     grey = grey * (1 - sometimes(0.1) * between(0, 0.35) * torch.sigmoid(margin * between(-3, 3)))
     grey = grey * between(0.45, 1) * (1 + noise(60) * between(0, 0.07))
-    if len(rows := torch.nonzero(empty & (sometimes(0.75) > 0))[:, 0]):
-        grey[rows] = _scene(Camera(grey[rows]), scenes)
+    if len(rows := torch.nonzero(empty & (sometimes(0.85) > 0))[:, 0]):
+        grey[rows] = _scene(Camera(grey[rows]), scenes, used[rows])
     grey = camera.blur(grey, 0.25 + between(0, 1) ** 2 * 0.75)
     grain = noise(1) * between(0, 1) ** 2 * 0.05 + noise(2.5) * between(0, 1) ** 2 * 0.04
     grey = 255 * (grey + grain * strength * sometimes(0.85)).clamp(0, 1)
@@ -109,16 +109,41 @@ def _print(camera):
     return layers + dots * sometimes(0.1) * between(-0.5, 0.5)
 
 
-def _scene(camera, scenes):
-    """Something other than writing: a piece of a photo, or blotches."""
+def _scene(camera, scenes, used):
+    """Something other than writing: a piece of a photo, blotches, or things on a plain ground."""
     between, noise = camera.between, camera.noise
-    zoom, angle = torch.exp(between(-6.5, -4)), between(0, 6.3)
-    grid = [camera.across(angle + turn) * zoom + between(-1, 1) for turn in (0, math.pi / 2)]
-    chosen = scenes[torch.randint(len(scenes), (camera.shape[0],), device=camera.device)]
-    photo = functional.grid_sample(
-        chosen, torch.stack(grid, -1)[:, 0], padding_mode="reflection", align_corners=False
-    )
     field = sum(noise(cell) * between(0, 1) ** 2 for cell in (3, 7, 16, 40))
     blotches = 0.15 + 0.7 * torch.sigmoid((field + between(-1, 1.5)) * between(0.5, 8)) + 0.08 * noise(12)
-    scene = torch.where(camera.sometimes(0.6) > 0, photo, blotches)
-    return torch.where(camera.sometimes(0.5) > 0, scene, 1 - scene)
+    scene = torch.where(camera.sometimes(0.75) > 0, _piece(camera, scenes), blotches)
+    scene = torch.where(camera.sometimes(0.6) > 0, scene, 1 - scene)
+    things = between(0.6, 1) + 0.03 * noise(30)
+    for share in (1, 0.35, 0.2):
+        things = _lay_thing(camera, things, scene, used, share)
+    return torch.where(camera.sometimes(0.5) > 0, things, scene)
+
+
+def _piece(camera, scenes):
+    between = camera.between
+    zoom, angle = torch.exp(between(-6.2, -3.2)), between(0, 6.3)
+    grid = [camera.across(angle + turn) * zoom + between(-1, 1) for turn in (0, math.pi / 2)]
+    chosen = scenes[torch.randint(len(scenes), (camera.shape[0],), device=camera.device)]
+    return functional.grid_sample(
+        chosen, torch.stack(grid, -1)[:, 0], padding_mode="reflection", align_corners=False
+    )
+
+
+def _lay_thing(camera, ground, texture, used, share):
+    """A bottle, box or lid: solid, wider than any pen, with a shaded face, a darker rim and a shadow."""
+    between, noise = camera.between, camera.noise
+    x, y = camera.x - used * between(0.3, 0.7), camera.y - between(15, 25)
+    angle = between(-1.6, 1.6) * between(0, 1) ** 2
+    along = (y * angle.cos() + x * angle.sin()) / between(11, 22)
+    half = between(4, 15) * (1 + between(-0.5, 0.5) * along.clamp(-1, 1))
+    across, power = (x * angle.cos() - y * angle.sin()) / half, 2 + between(0, 2) ** 2
+    radius = (along.abs() ** power + across.abs() ** power) ** (1 / power) + noise(7) * between(0, 0.4) ** 2
+    face = between(0.05, 0.7) + (texture - 0.5) * between(0, 1) + between(-0.2, 0.2) * across
+    shine = torch.exp(-(((across - between(-0.6, 0.6)) / between(0.1, 0.5)) ** 2)) * between(0, 0.7) ** 2
+    face = (face + shine) * (1 - between(0, 0.7) * radius.clamp(0, 1) ** 4)
+    there = camera.sometimes(share)
+    shadow = torch.sigmoid((1.1 - radius + between(-0.3, 0.3) * across.clamp(-1, 1)) * 6) * between(0, 0.4)
+    return torch.lerp(ground * (1 - shadow * there), face, torch.sigmoid((1 - radius) * half * 2) * there)

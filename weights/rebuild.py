@@ -21,10 +21,11 @@ def main():
     )
     parser.add_argument("--out", type=Path, default=SHIPPED)
     parser.add_argument("--only", choices=["digits", "lines"])
-    parser.add_argument("--steps", type=int, default=4000, help="of the line reader's training")
+    parser.add_argument("--steps", type=int, default=8000, help="of the line reader's training")
     parser.add_argument("--batch", type=int, default=32, help="lines in each step")
     arguments = parser.parse_args()
 
+    arguments.out.mkdir(parents=True, exist_ok=True)
     cv2.setNumThreads(0)  # the work is shared out by process
     device = "cuda" if torch.cuda.is_available() else "cpu"
     images, labels = glyphs.read_mnist(arguments.mnist)
@@ -33,8 +34,10 @@ def main():
     if arguments.only != "digits":
         torch.manual_seed(0)
         net = line_reader.Reader().to(device, memory_format=torch.channels_last)
-        line_reader.train(net, stock, arguments.steps, arguments.batch, workers=max(0, cores() - 2))
+        checkpoint = arguments.out / "lines.checkpoint"
+        line_reader.train(net, stock, arguments.steps, arguments.batch, max(0, cores() - 2), checkpoint)
         (arguments.out / "lines.onnx").write_bytes(line_reader.export(net))
+        checkpoint.unlink(missing_ok=True)
     if arguments.only != "lines":
         model = digits.train(stock, images, labels, device)
         model.save(arguments.out / "digits.onnx")
