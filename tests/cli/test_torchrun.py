@@ -78,7 +78,7 @@ def test_two_ranks_take_the_same_steps_as_one(data, monkeypatch, tmp_path):
     settings = {"steps": 60, "batch": 16, "rate": 0.01, "hidden": 20, "dropout": 0.2}
     options = [f"--set={name}={value}" for name, value in settings.items()]
     result, err = finish(launch(data, "--recipe", "lenet", *options))
-    assert "alone" not in err
+    assert "alone" not in err and "Warning" not in err
     assert [path.name for path in tmp_path.glob("*.onnx")] == ["d.onnx"]
 
     monkeypatch.setenv("TELLAPART_CACHE", str(tmp_path / "other"))

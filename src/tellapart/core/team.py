@@ -83,20 +83,22 @@ def join_team() -> Iterator[Team | None]:
     require_training("Training")
     import torch.distributed as dist
 
-    if os.environ["WORLD_SIZE"] == os.environ["LOCAL_WORLD_SIZE"]:  # gloo would listen on the network
+    store, rank, size = next(dist.rendezvous("env://", timeout=PATIENCE))
+    if size == int(os.environ["LOCAL_WORLD_SIZE"]):
         for name in {name for _, name in socket.if_nameindex()} & {"lo", "lo0"}:
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)  # or gloo listens on the network
+        # After a restart the store still holds the dead ranks' addresses. Each machine counts its own.
+        store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
     try:
-        dist.init_process_group("gloo", timeout=PATIENCE)
-        team = Team(dist.get_rank(), dist.get_world_size())
-        yield team
-        if not team.rank:
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
+        yield (team := Team(rank, size))
+        if not rank:
             team.tell(Message("done"))
         dist.destroy_process_group()
     except RuntimeError as error:
         if "gloo" not in str(error).lower():  # it has no error class of its own
             raise
-        if os.environ["RANK"] != "0":
+        if rank:
             raise SystemExit(1) from None  # rank 0 or torchrun says why
         raise TrainingError(
             "Another rank has stopped, or cannot be reached. Run the same command again to resume."

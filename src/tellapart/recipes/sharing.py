@@ -1,5 +1,6 @@
 """Sharing a learner's steps between ranks. Each learns from a slice of the batch that one would see."""
 
+import warnings
 from typing import TYPE_CHECKING
 
 import torch
@@ -38,7 +39,8 @@ class Shared(Alone):
     def __init__(self, learner: "Learner", team: Team) -> None:
         self._learner, self._team = learner, team
         # Batch norm's statistics steer no step, so `agree` is often enough to pool them.
-        self.network = nn.parallel.DistributedDataParallel(learner.network, broadcast_buffers=False)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.11 has no other name
+            self.network = nn.parallel.DistributedDataParallel(learner.network, broadcast_buffers=False)
 
     def start(self, step: int) -> int:
         for tensor in self._learner.state.values():
