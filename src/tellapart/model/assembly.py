@@ -1,7 +1,5 @@
 """Wrapping a trained network into the graph of a model file."""
 
-import json
-
 import numpy as np
 import onnx
 from onnx import TensorProto
@@ -9,7 +7,7 @@ from onnx.helper import make_tensor_value_info
 
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.card import KEY, Card
-from tellapart.model.file import checksum
+from tellapart.model.file import sealed, unsealed_text
 from tellapart.model.graph import Graph, Network
 from tellapart.model.trust import Trust, add_trust
 
@@ -37,9 +35,8 @@ def full_graph(network: Network, preparation: Preparation, trust: Trust, classes
 
 def with_card(graph: bytes, card: Card) -> bytes:
     """The model file. Protobuf merges messages that follow each other, so the graph's bytes stay first."""
-    facts = card.to_json() | {"checksum": {"bytes": len(graph), "xxh3": checksum(graph)}}
-    entry = onnx.StringStringEntryProto(key=KEY, value=json.dumps(facts, allow_nan=False))
-    return graph + onnx.ModelProto(metadata_props=[entry]).SerializeToString()
+    entry = onnx.StringStringEntryProto(key=KEY, value=unsealed_text(card))
+    return sealed(graph + onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
 def _add_preparation(graph: Graph, preparation: Preparation) -> str:
