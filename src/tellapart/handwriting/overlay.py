@@ -1,9 +1,10 @@
 """What was read, drawn on the picture."""
 
 import io
+import math
 from collections.abc import Sequence
 
-from PIL import ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from tellapart.core.dataset import Original
 from tellapart.handwriting.page import Line
@@ -21,19 +22,31 @@ def draw_overlay(original: Original, lines: Sequence[Line]) -> bytes:
     height, width = max(1, round(height * scale)), max(1, round(width * scale))
     picture = as_image(decode(original, (height, width))).convert("RGB").resize((width, height))
     font = ImageFont.load_default(max(18, max(height, width) // 55))
-    pen, pad = ImageDraw.Draw(picture), max(3, max(height, width) // 400)
-    for line in lines:
-        left, top, right, bottom = (edge * scale for edge in line.box)
+    pad = max(3, max(height, width) // 400)
+    boxes = [tuple(edge * scale for edge in line.box) for line in lines]
+    # The built-in font has only Latin letters, so other scripts are left to the printed result.
+    texts = [line.text.replace(" ", "   ") if line.text.isascii() else "" for line in lines]
+    captions = [f"{text}  ({line.confidence:.0%})".strip() for text, line in zip(texts, lines, strict=True)]
+    places = [
+        _place(box, font.getbbox(text)[2:], width, pad) for box, text in zip(boxes, captions, strict=True)
+    ]
+    sheet = Image.new("RGB", (width, math.ceil(max([height, *(place[3] for place in places)]))), "white")
+    sheet.paste(picture)
+    pen = ImageDraw.Draw(sheet)
+    for line, (left, top, right, bottom), caption, place in zip(lines, boxes, captions, places, strict=True):
         colour = _COLOURS[line.confidence >= _SURE]
-        # The built-in font has only Latin letters, so other scripts are left to the printed result.
-        caption = f"{line.text if line.text.isascii() else ''}  ({line.confidence:.0%})".strip()
-        _, _, wide, high = pen.textbbox((0, 0), caption, font)
-        x, y = right + pad, (top + bottom - high) / 2 - pad  # beside the line, where it hides no other
-        if x + wide + 2 * pad > width:
-            x, y = max(0, min(left - pad, width - wide - 2 * pad)), max(0, top - high - 3 * pad)
         pen.rectangle((left - pad, top - pad, right + pad, bottom + pad), outline=colour, width=pad * 2 // 3)
-        pen.rectangle((x, y, x + wide + 2 * pad, y + high + 2 * pad), fill=colour)
-        pen.text((x + pad, y + pad // 2), caption, "white", font)
+        pen.rectangle(place, fill=colour)
+        pen.text((place[0] + pad, place[1] + pad // 2), caption, "white", font)
     file = io.BytesIO()
-    picture.save(file, "JPEG", quality=88)
+    sheet.save(file, "JPEG", quality=88)
     return file.getvalue()
+
+
+def _place(box: Sequence[float], size: Sequence[float], width: int, pad: int) -> tuple[float, ...]:
+    """A caption's box: beside its line, or else above or below it, even if that is off the picture."""
+    (left, top, right, bottom), wide, high = box, size[0] + 2 * pad, size[1] + 2 * pad
+    x, y = right + pad, (top + bottom - high) / 2
+    if x + wide > width:
+        x, y = max(0, min(left - pad, width - wide)), top - pad - high if top > pad + high else bottom + pad
+    return x, y, x + wide, y + high
