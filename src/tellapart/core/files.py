@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -10,6 +11,7 @@ from typing import BinaryIO
 
 from tellapart.core.errors import OutputError, UsageError
 
+_ESCAPES = re.compile("[\udc80-\udcff]+")
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or choose another place.",
     errno.EACCES: "Close it if another program has it open, or choose another place.",
@@ -101,6 +103,11 @@ def unused_path(stem: str, suffix: str) -> Path:
     """`stem.suffix` in the current folder, numbered if that is taken."""
     paths = (Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))
     return next(path for path in paths if not os.path.lexists(path))
+
+
+def readable(text: str) -> str:
+    """Undo the escapes with which UTF-8 file names arrive where the locale has another encoding."""
+    return _ESCAPES.sub(lambda run: os.fsencode(run[0]).decode(errors="surrogateescape"), text)
 
 
 def _opening(path: Path) -> bytes:

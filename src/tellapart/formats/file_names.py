@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from tellapart.core.dataset import Dataset
+from tellapart.core.files import readable
 from tellapart.formats.nodes import Node, is_clutter
 from tellapart.formats.storage import OnDemand
 from tellapart.imaging.signatures import IMAGE_SUFFIXES, SUFFIXES
@@ -17,7 +18,8 @@ _LONGEST_BYTES = 160
 
 def safe_name(name: str) -> str:
     """One step of a path, which can lead nowhere else and which the reader will not pass over."""
-    name = _FORBIDDEN.sub("_", _FORBIDDEN.sub("_", name).encode()[:_LONGEST_BYTES].decode(errors="ignore"))
+    name = _FORBIDDEN.sub("_", readable(name))
+    name = _FORBIDDEN.sub("_", name.encode()[:_LONGEST_BYTES].decode(errors="ignore"))
     return f"_{name}_" if is_clutter(name) or _DEVICES.match(name) or not name else name
 
 

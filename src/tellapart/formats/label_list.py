@@ -1,11 +1,13 @@
 """A list of image files and their labels."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Skipped
 from tellapart.core.errors import DataError
+from tellapart.core.files import readable
 from tellapart.core.limits import MAX_RECORD_BYTES
 from tellapart.formats.building import build
 from tellapart.formats.columns import tidy_labels
@@ -89,7 +91,7 @@ def list_bytes(pairs: Iterable[tuple[str, str]]) -> bytes:
 
 
 def companions(path: Path) -> list[Path]:
-    return [path.with_name(_plain_name(path.stem) + "_images")]
+    return [path.with_name(os.fsdecode(f"{_plain_name(path.stem)}_images".encode()))]
 
 
 def write(export: Export, path: Path) -> None:
@@ -102,7 +104,7 @@ def write(export: Export, path: Path) -> None:
             folder = f"{PART_NAMES[dataset.parts[row]]}/" * (len(export.parts) > 1)
             name = namer.image(folder, dataset, row, suffix, _plain_name)
             label = dataset.labels[row]
-            pairs.append((f"{images.name}/{name}", "" if label == UNLABELLED else stored[label]))
+            pairs.append((f"{readable(images.name)}/{name}", "" if label == UNLABELLED else stored[label]))
             yield name, data
 
     save_files(images, files())

@@ -159,9 +159,12 @@ def write(export: Export, path: Path) -> None:
     if len(export.parts) > 1:
         fields["split"], features["split"] = pa.string(), {"dtype": "string", "_type": "Value"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
-    with pq.ParquetWriter(
-        path, schema, compression="none", use_dictionary=False, write_statistics=False
-    ) as writer:
+    with (
+        path.open("xb") as file,  # pyarrow takes a path for a URI, and only in UTF-8
+        pq.ParquetWriter(
+            file, schema, compression="none", use_dictionary=False, write_statistics=False
+        ) as writer,
+    ):
         for group in _groups(export.files()):
             rows = [row for row, _, _ in group]
             table = {
