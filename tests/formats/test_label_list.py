@@ -106,6 +106,9 @@ def test_a_list_finds_files_whose_names_were_unpacked_as_gbk(tmp_path):
 def test_no_piece_of_a_name_becomes_a_label(tmp_path):
     put(tmp_path, "a.png", "a.png (2).png", "b.png")
     assert labels(listing(tmp_path, "a.png cat\na.png (2).png dog\n")) == ["cat", "dog"]
+    for gap in "\t\n ":
+        dataset = read(listing(tmp_path, f'file,label\n"a.png{gap}more",cat\nb.png,dog\n'))
+        assert (label_texts(dataset), len(dataset.skipped)) == (["dog"], 1)
     with pytest.raises(DataError, match=r"line 2.*copy\.png.*quotes"):
         read(listing(tmp_path, "b.png\tcat\na\tcopy.png\n"))
 

@@ -13,6 +13,7 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.files import atomic_write
+from tellapart.formats.building import as_text
 from tellapart.formats.columns import tidy_labels
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
@@ -93,7 +94,7 @@ def _load(file: Node, labels: Sequence[str], encoding: str | None) -> dict[str, 
             return numbered(list(map(str, names)), labels)
         if all(isinstance(number, int) for number in names.values()):  # as Keras and torchvision give them
             return {str(number): name for name, number in names.items()}
-        return {label: str(name[-1] if isinstance(name, list) else name) for label, name in names.items()}
+        return {label: as_text(name[-1] if isinstance(name, list) else name) for label, name in names.items()}
 
 
 def _from_lines(lines: list[str], labels: Sequence[str]) -> dict[str, str]:

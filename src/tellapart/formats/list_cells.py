@@ -95,10 +95,10 @@ def _cells(line: str, delimiter: str, where: str) -> list[str]:
 
 def _split(line: str, delimiter: str | None, where: str) -> list[str]:
     """Without a delimiter, split after the file's suffix, since names and labels may both hold spaces."""
-    cells = _cells(line, delimiter, where) if delimiter else []
-    match = _NAME_THEN_LABEL.fullmatch(line.strip())
-    if len(cells) > 1 and (not match or any(map(is_image_name, cells))):
+    cells = _cells(line.rstrip(), delimiter, where) if delimiter else []
+    if len(cells) > 1:
         return cells
+    match = _NAME_THEN_LABEL.fullmatch(line.strip())
     words = [match[1], match[2] or ""] if match else cells or line.strip().split(None, 1)
     return [from_cell(word.strip('"')) for word in words]
 

@@ -94,7 +94,7 @@ def _check_not_files(labels: dict[int, str], where: str) -> None:
     """A name that holds the delimiter spills into the column of labels."""
     odd = {label for label in set(labels.values()) if is_image_name(label)}
     lines = [line for line, label in labels.items() if label in odd]
-    if 0 < len(lines) < len(labels):
+    if lines and set(labels.values()) - odd - {""}:  # a whole column of names, such as masks, is meant
         raise DataError(
             f'{where}, line {lines[0]}: the label "{labels[lines[0]]}" looks like the end of a file\'s name. '
             "Put quotes around a name that holds the delimiter."

@@ -12,13 +12,12 @@ _ESCAPED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(data: bytes, asked: str | None) -> str:
-    # chardet expects prose. A few labels, repeated among file names, mislead it, so it sees each once.
-    runs = dict.fromkeys(_NOT_ASCII.findall(data))
-    sample = data if b"\0" in data else b"".join(run + b" " for run in runs)
-    if asked or not sample:
+    if asked or (data.isascii() and b"\0" not in data):
         return asked or "utf-8"
     import chardet
 
+    # chardet expects prose. It takes a few GBK labels, repeated among file names, for cp1252.
+    sample = data if b"\0" in data else b" ".join(dict.fromkeys(_NOT_ASCII.findall(data))) + b" "
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
