@@ -42,6 +42,13 @@ def test_the_file_is_valid_pinned_and_describes_itself(saved):
     assert saved.parent.name.encode() not in saved.read_bytes()
 
 
+def test_another_program_may_add_metadata_of_its_own(shapes_model, tmp_path):
+    model = onnx.load(shapes_model)
+    model.metadata_props.add(key="owner", value='{"format": 7}')
+    onnx.save(model, tmp_path / "tagged.onnx")
+    assert tellapart.load(tmp_path / "tagged.onnx").classes == ["bar", "dot", "post"]
+
+
 def _flip_a_weight(content):
     middle = len(content) // 3
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
@@ -53,6 +60,12 @@ def _without_metadata(content):
     return model.SerializeToString()
 
 
+def _with_a_graph_from_the_future(content):
+    model = onnx.load_from_string(content.replace(b'"format": 1', b'"format": 2'))
+    model.ir_version = 99
+    return model.SerializeToString()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -61,8 +74,10 @@ def _without_metadata(content):
         (_flip_a_weight, "damaged"),
         (lambda content: content.replace(b'"classes"', b'"clashes"'), "damaged"),
         (lambda content: content.replace(b'"bar", "dot"', b'"bar or dot"'), "damaged"),
+        (lambda content: content.replace(b'"bar", "dot"', b'"dot", "bar"'), "damaged"),
         (_without_metadata, "not tellapart's"),
         (lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        (_with_a_graph_from_the_future, "format 2.*Upgrade"),
     ],
 )
 def test_other_files_are_refused(shapes_model, tmp_path, change, message):
