@@ -1,5 +1,6 @@
 """The convolutional network: in PyTorch for learning, and as ONNX nodes for the model."""
 
+import math
 import re
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx import TensorProto
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -156,10 +158,10 @@ class ConvNet(nn.Module):
 
     def write(self, graph: Graph, images: str) -> Outputs:
         """`forward`, as nodes."""
-        within_image = np.array([1, 2, 3])
-        mean = graph.add("ReduceMean", images, within_image)
+        mean, deviation = _write_moments(
+            graph, images, self.blocks[0].weight.shape[1] * math.prod(self.sides)
+        )
         x = graph.add("Sub", images, mean)
-        deviation = graph.add("Sqrt", graph.add("ReduceMean", graph.add("Mul", x, x), within_image))
         x = graph.add("Div", x, graph.add("Add", deviation, np.float32(CONTRAST_FLOOR)))
         brightness = graph.add("Mul", graph.add("Sub", mean, np.float32(128)), np.float32(BRIGHTNESS_KEPT))
         x = graph.add("Add", x, brightness)
@@ -175,6 +177,16 @@ def _standardised(images: Tensor) -> Tensor:
     x = images - mean
     contrast = x.square().mean((1, 2, 3), keepdim=True).sqrt() + CONTRAST_FLOOR
     return torch.addcdiv((mean - 128) * BRIGHTNESS_KEPT, x, contrast).to(memory_format=torch.channels_last)
+
+
+def _write_moments(graph: Graph, images: str, values: int) -> tuple[str, str]:
+    """Each image's mean and deviation. The sums are of whole numbers, so their order cannot change them."""
+    within_image, count = np.array([1, 2, 3]), np.float32(values)
+    mean = graph.add("Div", graph.add("ReduceSum", images, within_image), count)
+    rows = graph.add("Cast", graph.add("ReduceSumSquare", images, np.array([3])), to=TensorProto.INT64)
+    squares = graph.add("Cast", graph.add("ReduceSum", rows, within_image), to=TensorProto.FLOAT)
+    variance = graph.add("Sub", graph.add("Div", squares, count), graph.add("Mul", mean, mean))
+    return mean, graph.add("Sqrt", graph.add("Relu", variance))
 
 
 def _array(tensor: Tensor) -> Floats:
