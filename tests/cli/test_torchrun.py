@@ -1,4 +1,4 @@
-"""Two real ranks on loopback."""
+"""Real ranks on loopback."""
 
 import json
 import os
@@ -45,14 +45,14 @@ def data(tmp_path):
     return tmp_path / "d.npz"
 
 
-def launch(data, *options, prelude=None):
+def launch(data, *options, prelude=None, ranks=2):
     program = ["-m", "tellapart"]
     if prelude:
         program = [data.parent / "altered.py"]
         program[0].write_text(f"{prelude}\nimport tellapart.__main__", encoding="utf-8")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    torchrun = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1"]
     command = [*torchrun, f"--master-port={port}", *program, "train", data, "--json", *options]
     return subprocess.Popen(
         [sys.executable, *map(str, command)],
@@ -74,17 +74,17 @@ def confidences(model):
     return [answer.confidence for answer in model.predict(shapes(10, seed=2)[0])]
 
 
-def test_two_ranks_take_the_same_steps_as_one(data, monkeypatch, tmp_path):
-    settings = {"steps": 60, "batch": 16, "rate": 0.01, "hidden": 20, "dropout": 0.2}
+def test_ranks_with_uneven_slices_take_the_same_steps_as_one(data, monkeypatch, tmp_path):
+    settings = {"steps": 60, "batch": 25, "rate": 0.01, "hidden": 20, "dropout": 0.2}
     options = [f"--set={name}={value}" for name, value in settings.items()]
-    result, err = finish(launch(data, "--recipe", "lenet", *options))
+    result, err = finish(launch(data, "--recipe", "lenet", *options, ranks=3))
     assert "alone" not in err and "Warning" not in err
     assert [path.name for path in tmp_path.glob("*.onnx")] == ["d.onnx"]
 
     monkeypatch.setenv("TELLAPART_CACHE", str(tmp_path / "other"))
     alone = tellapart.train(data, recipe="lenet", settings=settings)
     assert result["test_accuracy"] == alone.summary.test.accuracy
-    assert confidences(tellapart.load(tmp_path / "d.onnx")) == pytest.approx(confidences(alone), abs=1e-3)
+    assert confidences(tellapart.load(tmp_path / "d.onnx")) == pytest.approx(confidences(alone), abs=2e-4)
 
 
 def test_a_killed_rank_costs_seconds_and_not_the_result(data, monkeypatch, tmp_path):

@@ -39,7 +39,7 @@ def test_mapped_data_gives_the_same_model(recipe, quick, monkeypatch, tmp_path):
 
 
 def test_a_sample_of_very_many_images_keeps_a_rare_class_familiar(quick, monkeypatch):
-    monkeypatch.setattr(finishing, "MOST_JUDGED", 40)
+    monkeypatch.setattr(finishing, "JUDGED", (40, 40))
     images, labels = (column[:830] for column in shapes(400))
     model = tellapart.train(images, labels, recipe="transfer", settings=quick["transfer"])
     assert model.summary.validation.images == 830

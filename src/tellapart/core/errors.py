@@ -29,6 +29,7 @@ class MissingExtraError(TellapartError, ImportError):
     """The job needs an optional part of the install."""
 
     def __init__(self, job: str, extra: str) -> None:
+        # pip takes the installed copy, however it was installed, and adds what the extra names.
         super().__init__(
-            f'{job} needs the "{extra}" extra. In tellapart\'s folder, run: pip install ".[{extra}]"'
+            f'{job} needs the "{extra}" extra. In this environment, run: pip install "tellapart[{extra}]"'
         )

@@ -5,9 +5,10 @@ So only rank 0 reads the data, decides, prints and saves, and the ranks cannot d
 
 import json
 import os
+import signal
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.errors import TrainingError
 from tellapart.core.extras import require_training
+from tellapart.core.version import __version__
 
 PATIENCE = timedelta(minutes=10)  # for a rank that is at work; a machine that loses power sends no goodbye
 IDLE_PATIENCE = timedelta(days=2)  # for rank 0 to hand out the next job
@@ -83,26 +85,48 @@ def join_team() -> Iterator[Team | None]:
     require_training("Training")
     import torch.distributed as dist
 
-    store, rank, size = next(dist.rendezvous("env://", timeout=PATIENCE))
-    if size == int(os.environ["LOCAL_WORLD_SIZE"]):
-        for name in {name for _, name in socket.if_nameindex()} & {"lo", "lo0"}:
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)  # or gloo listens on the network
-        # After a restart the store still holds the dead ranks' addresses. Each machine counts its own.
-        store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
+    team = _join()
+    if team.rank:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler cannot run while gloo waits
     try:
-        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
-        yield (team := Team(rank, size))
-        if not rank:
-            team.tell(Message("done"))
-        dist.destroy_process_group()
+        yield team
     except RuntimeError as error:
         if "gloo" not in str(error).lower():  # it has no error class of its own
             raise
-        if rank:
+        if team.rank:
             raise SystemExit(1) from None  # rank 0 or torchrun says why
         raise TrainingError(
             "Another rank has stopped, or cannot be reached. Run the same command again to resume."
         ) from error
+    with suppress(RuntimeError):  # the work is done, whoever has gone since
+        if not team.rank:
+            team.tell(Message("done"))
+        dist.destroy_process_group()
+
+
+def _join() -> Team:
+    import torch.distributed as dist
+    from torch.distributed.rendezvous import rendezvous
+
+    try:
+        store, rank, size = next(rendezvous("env://", timeout=PATIENCE))
+        if size == int(os.environ["LOCAL_WORLD_SIZE"]):
+            for name in {name for _, name in socket.if_nameindex()} & {"lo", "lo0"}:
+                os.environ.setdefault("GLOO_SOCKET_IFNAME", name)  # or gloo listens on the network
+            # After a restart the store still holds the dead ranks' addresses. Each machine counts its own.
+            store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)  # type: ignore[attr-defined]
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise TrainingError(
+            f"The ranks cannot reach each other: {cause}. "
+            "Check --master-addr, and set GLOO_SOCKET_IFNAME to this machine's network interface."
+        ) from error
+    if (first := store.compare_set("tellapart", "", __version__).decode()) != __version__:
+        raise TrainingError(
+            f"This rank has tellapart {__version__}, and another {first}. Install one on all."
+        )
+    return Team(rank, size)
 
 
 def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:

@@ -1,7 +1,7 @@
 """DINOv2's ONNX graph, run node by node in PyTorch, which can use a GPU.
 
-It rounds to integers wherever the graph does. So a head learns from the features that the saved model
-will give it on a CPU, and the network is defined once.
+So the network is defined once. It rounds wherever the graph does: a head then learns from features that are
+as noisy as the saved model's, and as near to them as another processor's would be.
 """
 
 from collections.abc import Callable
@@ -107,5 +107,6 @@ def runner(body: onnx.GraphProto, device: str) -> Callable[[Pixels], Floats]:
 def _constant(array: NDArray[Any], device: str) -> Any:
     if array.dtype == np.int64:  # a shape, an axis or a place
         return array.tolist()
-    half = array.dtype == np.int8 and device != "cpu"  # few CPUs are quick at it
-    return torch.tensor(array, dtype=torch.float16 if half else torch.float32, device=device)
+    return torch.tensor(
+        array, dtype=torch.float16 if array.dtype == np.int8 else torch.float32, device=device
+    )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -30,6 +31,8 @@ SETTLING_STEPS = 2000  # that a run has to recover from a blow-up
 WARM_CALLS = 2  # before a GPU step is recorded, so that its libraries have set themselves up
 
 Draw = dict[str, NDArray[Any]]
+
+_held: WeakValueDictionary[tuple[int, str], Tensor] = WeakValueDictionary()  # a learner keeps both alive
 
 
 class Learner(Protocol):
@@ -108,9 +111,17 @@ def entropy(counts: NDArray[Any]) -> float:
 
 
 def on_device(pixels: Pixels, device: str) -> Tensor:
-    """The images as a tensor. On the CPU it shares their memory, and is never written to."""
-    with warnings.catch_warnings(action="ignore"):  # torch warns of arrays that are read-only
-        return torch.from_numpy(pixels).to(device)
+    """The images as a tensor, which is never written to. A GPU holds one copy for all their learners."""
+    if (held := _held.get((id(pixels), device))) is not None:
+        return held
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch warns of arrays that are read-only
+            return _held.setdefault((id(pixels), device), torch.from_numpy(pixels).to(device))
+    except torch.OutOfMemoryError as error:
+        raise TrainingError(
+            f"The images take {pixels.nbytes / 1e9:.1f} GB, and do not fit on {device}. "
+            "Lower --set size=..., or use --device cpu."
+        ) from error
 
 
 def as_batch(images: Tensor) -> Tensor:

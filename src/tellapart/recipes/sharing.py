@@ -41,6 +41,12 @@ class Shared(Alone):
         # Batch norm's statistics steer no step, so `agree` is often enough to pool them.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.11 has no other name
             self.network = nn.parallel.DistributedDataParallel(learner.network, broadcast_buffers=False)
+        # The ranks' means are averaged, so a slice that is one image longer must count for more.
+        self._weight = len(range(team.rank, learner.batch, team.size)) * team.size / learner.batch
+        self.network.register_forward_hook(self._weigh)
+
+    def _weigh(self, network: nn.Module, inputs: object, logits: Tensor) -> None:
+        logits.register_hook(lambda slope: slope * self._weight)
 
     def start(self, step: int) -> int:
         for tensor in self._learner.state.values():
@@ -52,7 +58,7 @@ class Shared(Alone):
         return {name: array if name == "rates" else array[own].copy() for name, array in draw.items()}
 
     def agree(self, losses: Tensor, steps: int) -> tuple[Tensor, int]:
-        tensors = [losses, *self._learner.network.buffers()]
+        tensors = [losses.mul_(self._weight), *self._learner.network.buffers()]
         dist.all_reduce(pooled := torch.cat([tensor.cpu() for tensor in tensors]))
         for tensor, total in zip(tensors, pooled.split([len(tensor) for tensor in tensors]), strict=True):
             tensor.copy_(total / self._team.size)

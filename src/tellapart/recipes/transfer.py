@@ -145,7 +145,7 @@ def seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
     return measured * work * _work(chosen.size) / _work(_MEASURED_SIZE)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _measure(chosen: Backbone, form: Preparation, run: Run) -> float:
     return Extractor(chosen, form, run.listener, run.device, run.team).seconds_per_image()
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Part
+from tellapart.core.dataset import Floats, Part, Pixels
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Note
 from tellapart.core.splitting import even_sample
 from tellapart.imaging.ink import detect_ink
-from tellapart.imaging.scratch import take
+from tellapart.imaging.scratch import allocate, stretches, take
 from tellapart.imaging.similarity import fingerprints
 from tellapart.model.assembly import bare_graph, full_graph, with_card
 from tellapart.model.card import Card
@@ -23,7 +23,9 @@ from tellapart.quality.trust import TRAINING_SAMPLE, Evidence, Observed, fit_tru
 from tellapart.recipes.contract import Fitted, Run
 from tellapart.workflows.material import Lesson, Material
 
-MOST_JUDGED = 20_000  # more held-out images would cost memory, and hardly sharpen the thresholds
+# More held-out images than this would cost memory, and hardly sharpen the thresholds.
+JUDGED = (5000, 20_000)
+JUDGED_VALUES = 2**25  # of their features, which sets the number within that range
 LEAST_PER_CLASS = 20
 
 
@@ -101,7 +103,7 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
     sample = even_sample(examples.train, examples.labels, max(TRAINING_SAMPLE, 5 * examples.classes))
     rows = np.concatenate([sample, examples.validation])
     pixels = take(examples.pixels, rows)
-    logits, features = Runner(bare_graph(fitted.network, lesson.preparation))(pixels)
+    logits, features = _observe(Runner(bare_graph(fitted.network, lesson.preparation)), pixels)
     if not np.isfinite(logits).all():
         raise TrainingError(
             "Training diverged: the network's answers are not numbers. Try a lower --set rate=..."
@@ -113,12 +115,23 @@ def gather_evidence(lesson: Lesson, fitted: Fitted) -> Evidence:
     return Evidence(*(Observed(*part) for part in zip(*columns, strict=True)))
 
 
+def _observe(runner: Runner, pixels: Pixels) -> list[Floats]:
+    """The network's outputs, which can take more room than the images."""
+    outputs = [allocate((len(pixels), output.shape[1]), np.float32) for output in runner(pixels[:1])]
+    parts = stretches(len(pixels), sum(output[:1].nbytes for output in outputs))
+    for part, results in zip(parts, runner.stream(pixels[part] for part in parts), strict=True):
+        for output, result in zip(outputs, results, strict=True):
+            output[part] = result
+    return outputs
+
+
 def _enough(evidence: Evidence, fair: NDArray[np.bool_] | None) -> tuple[Evidence, NDArray[np.bool_] | None]:
     """A sample of very many held-out images. Rare classes are topped up, by rows that are not `fair`."""
     held, count = evidence.held_out, len(evidence.held_out.labels)
-    if count <= MOST_JUDGED:
+    most = max(JUDGED[0], min(JUDGED[1], JUDGED_VALUES // held.features.shape[1]))
+    if count <= most:
         return evidence, fair
-    drawn = np.random.default_rng(0).permutation(count)[:MOST_JUDGED]
+    drawn = np.random.default_rng(0).permutation(count)[:most]
     each = even_sample(np.arange(count), held.labels, LEAST_PER_CLASS * len(np.unique(held.labels)))
     rows = np.union1d(drawn, each)
     sample = Observed(*(take(column, rows) for column in vars(held).values()))

@@ -84,12 +84,15 @@ def affordable_transfer(
     """The strongest settings that fit the budget, or else the cheapest; and the seconds that they need."""
     from tellapart.recipes import transfer
 
-    images = material.images + budget.test_images
+    scoring = replace(run, device="cpu", team=None)  # the saved model scores the test images
     reading = material.time_reading(transfer.preparation(material.survey, settings, run.effort))
     affordable = None
     for rung in transfer.ladder(material.survey, settings, run.effort, run.listener):
-        each = transfer.seconds_per_image(material.survey, rung, run)
-        seconds = TRANSFER_MARGIN * images * (each + reading) + TRANSFER_FINISHING_SECONDS
+        work = sum(
+            images * (reading + transfer.seconds_per_image(material.survey, rung, where))
+            for images, where in ((material.images, run), (budget.test_images, scoring))
+        )
+        seconds = TRANSFER_MARGIN * work + TRANSFER_FINISHING_SECONDS
         if seconds > budget.left:
             return affordable or (rung, seconds)
         affordable = rung, seconds

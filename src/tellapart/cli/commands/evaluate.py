@@ -24,7 +24,7 @@ def evaluate(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Score a model on labelled images: on their test part, if they have one."""
+    """Score a model on labelled images, or on their test part."""
     from tellapart.workflows.model import load
 
     with progress() as listener:

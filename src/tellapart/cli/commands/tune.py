@@ -37,7 +37,7 @@ def tune(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Search for the learning rate, schedule, batch size and width that suit the data."""
+    """Search for the recipe's settings that suit the data."""
     from tellapart.workflows.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it

@@ -19,7 +19,6 @@ from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
 CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
-ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
 INTEGER_COST = 4e6  # multiplications an image; a smaller network answers faster than images are decoded
 RANGE_SAMPLE = 256  # images that show how large each layer's values get
 WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model
@@ -72,8 +71,7 @@ def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) ->
         affordable = [plans[0], *(one for one in plans if first.seconds_for(one) < CUT * left)]
         begun = [one for one in plans if checkpoint_of(replace(one, steps=plan.steps)).exists()]
         plan = replace((begun or affordable)[-1], steps=plan.steps)
-        answering = first.seconds_for(replace(plan, steps=1, batch=run.later_images)) * ANSWERING_SHARE
-        run = replace(run, deadline=run.deadline - answering)
+        run = replace(run, deadline=run.deadline - first.seconds_to_answer(plan, run))
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
     learner, checkpoint = ConvLearner(examples, plan, run, doubt, mirrored), checkpoint_of(plan)
     history = run_steps(learner, plan.steps, run, checkpoint)
@@ -90,9 +88,7 @@ def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool
     size = round(math.prod(learner.network.sides) ** 0.5)
     chosen = Settings(steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip, size)
     network, examples = learner.network, learner.examples
-    if (
-        network.cost > INTEGER_COST and not plan.views
-    ):  # views are for those who want the last tenth of a point
+    if network.cost > INTEGER_COST and not plan.views:  # views are for those who want every last answer
         rows = examples.train[:: math.ceil(len(examples.train) / RANGE_SAMPLE)]
         network.write_in_integers(as_batch(torch.tensor(examples.pixels[rows], device=network.head.device)))
     return Fitted(network.write_views if plan.views and plan.augment else network.write, chosen, history)

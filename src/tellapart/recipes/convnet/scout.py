@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Rows
+from tellapart.core.events import Note, Progress
 from tellapart.core.intervals import even_error, interval
+from tellapart.core.machine import cores
 from tellapart.core.splitting import hold_out
+from tellapart.imaging.scratch import stretches
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.network import ConvNet, parse_layers
@@ -18,6 +21,8 @@ from tellapart.recipes.loop import run_steps
 JUDGED = 2000  # the most held-out images that it is scored on
 EASY_ERROR = 0.03  # data is easy if the error is surely under this
 OVERHEAD = 1e6  # what an image costs besides its multiplications, counted as more of them
+ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
+CORE_SPEED = 2e10  # multiplications a second, on a slow processor
 MIRROR_SAMPLE = 2000
 MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
 MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many times as often as any other
@@ -48,15 +53,26 @@ class Scout:
 
     def seconds_for(self, plan: Plan) -> float:
         """About how long another plan would take on this computer."""
-        own, (_, height, width, channels) = self.learner, self.examples.pixels.shape
-        other = ConvNet(parse_layers(plan.layers, plan.width), (channels, height, width), 2, 0)
+        own = self.learner
         each = self.seconds / (self.history[-1]["step"] * own.plan.batch)
-        return plan.steps * plan.batch * each * (OVERHEAD + other.cost) / (OVERHEAD + own.network.cost)
+        return plan.steps * plan.batch * each * self._cost(plan) / self._cost(own.plan)
+
+    def seconds_to_answer(self, plan: Plan, run: Run) -> float:
+        """For the images that follow the run. This computer's cores answer them, wherever it learnt."""
+        if run.device != "cpu" or run.team:
+            return run.later_images * self._cost(plan) / (CORE_SPEED * cores())
+        return self.seconds_for(replace(plan, steps=1, batch=run.later_images)) * ANSWERING_SHARE
+
+    def _cost(self, plan: Plan) -> float:
+        _, height, width, channels = self.examples.pixels.shape
+        layers = parse_layers(plan.layers, plan.width)
+        return OVERHEAD + ConvNet(layers, (channels, height, width), self.examples.classes, 0).cost
 
     def doubt(self, rows: Rows, focus: float) -> Floats:
         """Weights that favour images near a boundary. Labels play no part, so wrong ones gain nothing."""
-        top = np.partition(self.learner.logits(rows), -2, axis=1)
-        rank = np.argsort(np.argsort(top[:, -1] - top[:, -2])) / len(rows)
+        parts = (self.learner.logits(rows[part]) for part in stretches(len(rows), 4 * self.examples.classes))
+        margins = np.concatenate([np.ptp(np.partition(part, -2, axis=1)[:, -2:], axis=1) for part in parts])
+        rank = np.argsort(np.argsort(margins)) / len(rows)
         return np.exp(-focus * np.sqrt(rank)).astype(np.float32)
 
     def mirrorable(self) -> NDArray[np.bool_]:
@@ -81,11 +97,17 @@ def scout(examples: Examples, run: Run) -> Scout:
         count = min(JUDGED, len(examples.train) // 5)
         train, validation = hold_out(examples.train, examples.labels, examples.groups, count, run.seed)
         examples = replace(examples, train=train, validation=validation)
-    began = time.perf_counter()
-    plan = choose_plan("fast", True, len(examples.train), examples.classes)
+    plan, marks = choose_plan("fast", True, len(examples.train), examples.classes), [time.perf_counter()]
+
+    def mark(event: Progress | Note) -> None:
+        if isinstance(event, Progress):
+            marks.append(time.perf_counter())
+        run.listener(event)
+
     learner = ConvLearner(examples, plan, run)
-    history = run_steps(learner, plan.steps, run, None, "first look")
-    seconds = time.perf_counter() - began
+    history = run_steps(learner, plan.steps, replace(run, listener=mark), None, "first look")
+    spans = np.diff(marks)  # the first also holds the start-up, which is long for a GPU or several ranks
+    seconds = float(spans[-max(1, len(spans) - 1) :].mean() * len(spans))
     judged = examples.validation[:: max(1, len(examples.validation) // JUDGED)]
     labels = examples.labels[judged]
     answers = learner.logits(judged).argmax(axis=1) if len(judged) else labels
