@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from tellapart.quality.suspects import doubts
-from tellapart.workflows.suspects import suspects_among
+from tellapart.quality.suspects import doubts, steadied
 
 
 def answers(truth, classes, lead, seed=0):
@@ -44,8 +43,18 @@ def test_a_class_too_small_to_learn_is_not_accused():
     assert doubts(answers(truth, 3, 8), labels) == []
 
 
-def test_suspects_among_features():
-    truth = np.arange(200) % 4
-    found = suspects_among(answers(truth, 16, 7), changed(truth, 4, 10), 4)
-    assert {one.row for one in found[:10]} == set(range(10))
-    assert suspects_among(np.eye(3, dtype=np.float32), np.arange(3), 3) == []
+def test_the_features_help_a_weak_head_to_find_changed_labels():
+    truth = np.arange(400) % 4
+    labels, rows, weak = changed(truth, 4, 20), np.arange(400), answers(truth, 4, 1.5, seed=1)
+    better = steadied(weak, answers(truth, 16, 7), labels, rows, rows)
+    alone, helped = (sum(one.row < 20 for one in doubts(logits, labels)[:20]) for logits in (weak, better))
+    assert alone < 15 and helped >= 18
+
+
+def test_no_label_vouches_for_itself():
+    """Random features, more of them than images, would let a fit learn every label by heart."""
+    random, rows = np.random.default_rng(0), np.arange(120)
+    features, labels = random.normal(size=(60, 300)).astype(np.float32).repeat(2, axis=0), rows // 2 % 3
+    logits = steadied(answers(labels, 3, 0), features, labels, rows // 2, rows[:90])
+    right = logits.argmax(axis=1) == labels
+    assert max(right[:90].mean(), right[90:].mean()) < 0.6

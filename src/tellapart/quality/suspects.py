@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Labels
-from tellapart.imaging.neighbours import nearest
+from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.splitting import folds
 
 LEAST_IN_CLASS = 4  # a class with fewer images is hardly learnt without one of them, so all would look wrong
 LEAST_CHANCE = 0.15  # of being wrong, for a label to be worth a look
 USUAL_WRONG = 0.05  # the share expected beforehand; few images or a weak model cannot settle it
-NEIGHBOURS = 15
-NEIGHBOURS_SHARE = 0.3  # of a steadied answer; more would accuse the unusual members of a class
-FALL_OFF = 0.1  # a neighbour counts e times less for each such step in cosine behind the nearest
+FOLDS = 10
+SHRINKAGE = 2.0  # in mean variances; less trusts the classes' shape more, which takes more images
 MOST_VALUES = 1 << 19  # logits that the fit looks at; more would not change it
 _SHARPNESSES = 2 ** np.arange(-6, 5.1, 0.25)  # for logits of spread 1
 _WRONG_SHARES = np.geomspace(0.002, 0.4, 24)
@@ -34,20 +33,32 @@ def can_judge(labels: Labels) -> bool:
     return bool(np.count_nonzero(np.bincount(labels) >= LEAST_IN_CLASS) > 1)
 
 
-def steadied(logits: Floats, features: Floats) -> Floats:
-    """Each answer drawn towards those for the most similar images, by N x D pretrained `features`."""
-    points = features[:, : features.shape[1] // 2]  # the class token, which finds better neighbours alone
-    points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-6)
+def steadied(logits: Floats, features: Floats, labels: Labels, groups: Rows, learnt: Rows) -> Floats:
+    """A head's held-out `logits`, averaged with those of a linear discriminant on the same `features`.
+
+    The two err differently, and the second learns only from the `learnt` rows that the first believes.
+    """
+    doubted = [doubt.row for doubt in doubts(logits[learnt], labels[learnt]) if doubt.chance > 0.5]
+    trusted, second = np.delete(learnt, doubted), np.empty_like(logits)
+    points = features - features[trusted].mean(axis=0)
+    points /= points[trusted].std(axis=0) + 1e-6
     points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
-    count = np.clip(len(points) // logits.shape[1] // 4, 1, NEIGHBOURS)  # well within a class
-    others = nearest(points, int(count), cell=1024, trees=4).T
-    cosines = np.array([np.einsum("nd,nd->n", points, points[column]) for column in others])
-    weights = np.exp((cosines - cosines.max(axis=0)) / FALL_OFF)
-    weights *= NEIGHBOURS_SHARE / weights.sum(axis=0)
-    result = (1 - NEIGHBOURS_SHARE) * logits
-    for column, weight in zip(others, weights, strict=True):
-        result += weight[:, None] * logits[column]
-    return result
+    for held in (*folds(learnt, labels, groups, FOLDS, 0), np.delete(np.arange(len(labels)), learnt)):
+        if len(held):
+            kept = np.setdiff1d(trusted, held)
+            weight, bias = _discriminant(points[kept], labels[kept], logits.shape[1])
+            second[held] = points[held] @ weight + bias
+    return (logits + second * (logits.std(axis=1).mean() / (second.std(axis=1).mean() + 1e-6))) / 2
+
+
+def _discriminant(points: Floats, labels: Labels, classes: int) -> tuple[Floats, Floats]:
+    """D x K weights and K biases, for Gaussians of one shape. A class with no points is put at the origin."""
+    counts = np.bincount(labels, minlength=classes).astype(np.float32)
+    centres = (labels == np.arange(classes)[:, None]) @ points / counts.clip(1)[:, None]
+    scatter = points.T @ points - (centres.T * counts) @ centres
+    scatter[np.diag_indices_from(scatter)] += SHRINKAGE * scatter.diagonal().mean() + 1e-3
+    weight = np.linalg.solve(scatter, centres.T) * len(points)
+    return weight, -np.einsum("kd,dk->k", centres, weight) / 2
 
 
 def doubts(logits: Floats, labels: Labels, taught: Labels | None = None) -> list[Doubt]:

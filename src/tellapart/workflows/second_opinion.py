@@ -59,7 +59,10 @@ def second_opinion(dataset: Dataset, readable: Rows, listener: Listener) -> Opin
         examples = _examples(dataset, verdict.lesson, rows, labels, form, listener)
         fitted = transfer.fit(examples, settings, run)
         assert fitted.held_out_logits is not None and fitted.features is not None
-        recipe, logits = "transfer", steadied(fitted.held_out_logits, fitted.features)
+        recipe = "transfer"
+        logits = steadied(
+            fitted.held_out_logits, fitted.features, examples.labels, examples.groups, examples.train
+        )
     else:
         form = verdict.lesson.preparation
         examples = _examples(dataset, verdict.lesson, rows, labels, form, listener)

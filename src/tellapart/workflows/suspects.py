@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Part, Rows
+from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note
 from tellapart.core.extras import require_training
-from tellapart.quality.suspects import LEAST_IN_CLASS, Doubt, can_judge, doubts, steadied
-from tellapart.recipes.head import fit_head
+from tellapart.quality.suspects import LEAST_IN_CLASS, can_judge, doubts
 
 LEAST_IMAGES = 20
 WEAK = 0.6  # a model that agrees with fewer labels than this misses many wrong ones
@@ -71,17 +70,6 @@ def find_suspects(
         for doubt in doubts(opinion.logits, opinion.labels, taught)
     ]
     return suspects, LabelCheck(opinion.recipe, len(opinion.rows), agreement)
-
-
-def suspects_among(
-    features: Floats, labels: Labels, classes: int, groups: Rows | None = None, seed: int = 0
-) -> list[Doubt]:
-    """The doubtful ones among N `labels`, worst first, from N x D pretrained `features`."""
-    if not can_judge(labels):
-        return []
-    groups = np.arange(len(labels)) if groups is None else groups
-    logits = fit_head(features, labels, classes, groups, seed).held_out_logits
-    return doubts(steadied(logits, features), labels)
 
 
 def _left_out(reason: str, listener: Listener) -> tuple[list[Suspect], None]:
