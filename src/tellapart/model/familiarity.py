@@ -3,7 +3,7 @@
 No one sign catches everything: a digit network can take a shirt for a 2, and a photo network sees noise as
 just another texture. So there are five, and the strongest counts:
 
-    meaning     the features are far from every class, and the best logit is low
+    meaning     the features are far from every class, and no logit stands out
     distance    the features are very far from every class, whatever the logits
     layout      the thumbnail is far from the usual ones
     flatness    there is too little contrast, as on a blank
@@ -19,7 +19,8 @@ from tellapart.core.dataset import Floats
 from tellapart.model.graph import Graph, Outputs
 
 THUMBNAIL_VALUES = 256  # about; 28 x 28 in grey becomes 14 x 14
-MEASURES = 5  # best logit, feature distance, thumbnail distance, flatness, grain
+SIGNS = 5
+MEASURES = 7  # the two best logits, feature length and distance, thumbnail distance, flatness, grain
 
 _ROW = np.array([1])
 _IMAGE = np.array([1, 2, 3])
@@ -50,17 +51,22 @@ class Cloud:
 class Summaries:
     """What the training images have in common. Its size depends on the classes, never on the images."""
 
-    directions: Cloud  # of features scaled to length 1: their length varies with contrast, and says little
+    directions: Cloud  # of features scaled to length 1: their length varies with contrast
     thumbnails: Cloud
 
     def write_measures(self, graph: Graph, logits: str, features: str, thumbnail: str, texture: str) -> str:
-        """N x MEASURES; higher is stranger in each."""
-        directions = graph.add(
-            "Div", features, graph.add("Add", graph.add("ReduceL2", features, _ROW), _TINY)
+        """N x MEASURES; higher is stranger in each, as a rule."""
+        length = graph.add("ReduceL2", features, _ROW)
+        directions = graph.add("Div", features, graph.add("Add", length, _TINY))
+        best = graph.add("ReduceMax", logits, _ROW)
+        others = graph.add(
+            "Where", graph.add("Less", logits, best), logits, graph.add("ReduceMin", logits, _ROW)
         )
         return graph.add(
             "Concat",
-            graph.add("Neg", graph.add("ReduceMax", logits, _ROW)),
+            graph.add("Neg", best),
+            graph.add("ReduceMax", others, _ROW),
+            length,
             self.directions.write_distance(graph, directions),
             self.thumbnails.write_distance(graph, thumbnail),
             texture,
@@ -72,7 +78,7 @@ class Summaries:
 class Familiarity:
     shape: tuple[int, ...]  # of a prepared image: H, W, C
     summaries: Summaries
-    weights: Floats  # MEASURES x signs
+    weights: Floats  # MEASURES x SIGNS
     offsets: Floats  # for each sign
 
     def write(self, graph: Graph, pixels: str, outputs: Outputs) -> str:

@@ -12,7 +12,7 @@ from onnx.helper import make_tensor_value_info, np_dtype_to_tensor_dtype
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import folds
 from tellapart.imaging.batches import in_threads
-from tellapart.model.familiarity import MEASURES, Cloud, Familiarity, Summaries, write_looks
+from tellapart.model.familiarity import MEASURES, SIGNS, Cloud, Familiarity, Summaries, write_looks
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
 
@@ -22,6 +22,10 @@ FOLDS = 5
 FEATURE_AXES = 48  # more fit the training sample better, and cost time
 THUMBNAIL_AXES = 32
 IMAGES_PER_AXIS = 10
+# What the first sign makes of the best logit, the next best, the features' length and their distance. A
+# network that learnt its own features gives short ones for a strange image, and a pretrained one does not.
+MEANING = (1.0, 0.0, 0.0, 1.0)
+PRETRAINED_MEANING = (1.5, 0.4, 0.3, 1.0)
 # The first sign ranks ordinary images best, so the others are alarms: each stays out of the way until it
 # passes nearly all held-out images, then climbs steeply through the level where thresholds fall.
 ALARM_QUANTILES = (0.99, 0.995, 0.999, 0.999)  # distance, layout, flatness, grain
@@ -92,13 +96,15 @@ def weigh(
     """Put the signs on one scale. Also gives the unfamiliarity of the images that were measured."""
     middle, spread = _scale(measures)
     scaled = (measures - middle) / spread
-    weights, offsets = np.zeros((MEASURES, MEASURES), np.float32), np.zeros(MEASURES, np.float32)
-    both_middle, both_spread = _scale(scaled[:, :1] + scaled[:, 1:2])
-    weights[:2, 0], offsets[:1] = 1 / both_spread, -both_middle / both_spread
-    shares = PRETRAINED_QUANTILES if pretrained else ALARM_QUANTILES
-    for sign, (share, least) in enumerate(zip(shares, LEAST_ALARMS, strict=True), 1):
-        alarm = max(least, np.sort(scaled[:, sign])[round(share * (len(scaled) - 1))])
-        weights[sign, sign], offsets[sign] = ALARM_SLOPE, ALARM_LEVEL - ALARM_SLOPE * alarm
+    weights, offsets = np.zeros((MEASURES, SIGNS), np.float32), np.zeros(SIGNS, np.float32)
+    meaning, shares = (PRETRAINED_MEANING, PRETRAINED_QUANTILES) if pretrained else (MEANING, ALARM_QUANTILES)
+    weights[: len(meaning), 0] = meaning
+    mixed_middle, mixed_spread = _scale(scaled @ weights[:, :1])
+    weights[:, 0], offsets[:1] = weights[:, 0] / mixed_spread, -mixed_middle / mixed_spread
+    # Each of the last measures is an alarm by itself.
+    for last, (share, least) in enumerate(zip(shares, LEAST_ALARMS, strict=True), -len(shares)):
+        alarm = max(least, np.sort(scaled[:, last])[round(share * (len(scaled) - 1))])
+        weights[last, last], offsets[last] = ALARM_SLOPE, ALARM_LEVEL - ALARM_SLOPE * alarm
     weights, offsets = weights / spread[:, None], offsets - middle / spread @ weights
     return Familiarity(shape, summaries, weights, offsets), (measures @ weights + offsets).max(axis=1)
 
