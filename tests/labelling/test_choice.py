@@ -51,6 +51,18 @@ def test_a_folder_too_large_to_search_whole_is_sorted_as_well(crowds, monkeypatc
     assert np.mean(guess(alike, truth, rows[: CLASSES + 5]) == truth) > 0.95
 
 
+def test_the_ways_in_which_neighbours_differ_count_for_less(crowds):
+    features, truth = crowds
+    random = np.random.default_rng(1)
+    lighting = random.normal(size=(len(truth), 16)) @ random.normal(size=(16, 64))
+
+    def agreement(emphasis):
+        links = find_likeness(features + 0.6 * lighting.astype(np.float32), emphasis).graph.tocoo()
+        return np.mean(truth[links.row] == truth[links.col])
+
+    assert agreement(1.0) > agreement(None) + 0.1
+
+
 def test_reusing_earlier_flows_changes_nothing(crowds):
     features, truth = crowds
     alike, random = find_likeness(features), np.random.default_rng(1)

@@ -192,3 +192,10 @@ def test_a_convnet_takes_over_from_a_backbone_that_fails(unsorted, tmp_path, mon
     assert model.card.recipe == "convnet"
     assert model.evaluate(*shapes(30, seed=1)).score.accuracy > 0.85
     assert any("No network" in getattr(event, "text", "") for event in events) == (backbone == "unavailable")
+
+
+def test_labels_that_look_like_numbers_come_back_from_an_export_as_typed(unsorted, tmp_path):
+    labeller = unsorted.open()
+    labeller.answer(dict(zip(labeller.ask(2), ("1.0", "2.0"), strict=True)))
+    labeller.export(tmp_path / "labels.csv")
+    assert formats.read(tmp_path / "labels.csv").classes == ("1.0", "2.0")

@@ -9,7 +9,8 @@ from tellapart.core.dataset import Floats, Rows
 from tellapart.core.events import Listener, Progress, ignore
 
 DIMENSIONS = 128
-WHITENING = 0.25  # 0 keeps each axis's spread, and 0.5 evens them out
+WHITENING = 0.15  # 0 keeps each axis's spread, and 0.5 evens them out
+DAMPING = 0.5  # in mean variances; less would blow up the axes along which neighbours hardly differ
 NEIGHBOURS = 10
 SHARPNESS = 3  # a link weighs its cosine to this power
 SMOOTHING_HOPS = 2
@@ -25,9 +26,14 @@ class Likeness:
     graph: sparse.csr_array  # N x N, symmetric, scaled by the square roots of the degrees
 
 
-def find_likeness(features: Floats, listener: Listener = ignore) -> Likeness:
-    """The rows must be in random order."""
-    points = _points(features)
+def find_likeness(
+    features: Floats, emphasis: Floats | float | None = 1.0, listener: Listener = ignore
+) -> Likeness:
+    """The rows must be in random order.
+
+    `emphasis` says how much each of a backbone's features counts once standardised. Pixels have None.
+    """
+    points = _points(features, emphasis)
     rows, cosines = _neighbours(points, min(NEIGHBOURS, len(points) - 1) + 1, listener)
     own = np.arange(len(rows)).repeat(rows.shape[1])
     weights = np.where(own == rows.ravel(), 0, cosines.ravel().clip(0)) ** SHARPNESS + np.float32(1e-6)
@@ -54,15 +60,32 @@ def unit(vectors: Floats) -> Floats:
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
 
 
-def _points(features: Floats) -> Floats:
+def _points(features: Floats, emphasis: Floats | float | None) -> Floats:
     sample = features[:SAMPLE]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
     spread = np.maximum(spread, 0.3 * spread.mean() + 1e-6)  # a feature that hardly varies is not blown up
+    spread /= 1 if emphasis is None else emphasis
     scaled = (sample - centre) / spread
-    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-    variances, axes = variances[-DIMENSIONS:], axes[:, -DIMENSIONS:]
-    basis = axes / np.maximum(variances, 1e-3) ** WHITENING / spread[:, None]
+    covariance = scaled.T @ scaled / len(scaled)
+    basis = _main_axes(covariance)
+    if emphasis is not None:  # among pixels, damping would bring out the noise
+        damped = _damping(scaled, unit(scaled @ basis))
+        basis = damped @ _main_axes(damped.T @ covariance @ damped)
+    basis /= spread[:, None]
     return unit(features @ basis - centre @ basis)
+
+
+def _damping(scaled: Floats, rough: Floats) -> Floats:
+    """D x D. Neighbours by the `rough` points mostly share a class, so this shrinks the ways they differ."""
+    around = nearest(rough, rough, min(NEIGHBOURS + 1, len(rough)))[0].T
+    gaps = scaled - sum(scaled[rows] for rows in around) / len(around)
+    variances, axes = np.linalg.eigh(gaps.T @ gaps / len(gaps))
+    return axes / np.sqrt(variances + DAMPING * variances.mean() + 1e-6)
+
+
+def _main_axes(covariance: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    return axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], 1e-3) ** WHITENING
 
 
 def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, Floats]:

@@ -10,8 +10,6 @@ from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.embedding.extractor import Extractor
-from tellapart.embedding.vit import is_plain_dinov2
-from tellapart.embedding.weights import find_weights
 from tellapart.imaging.batches import each_image, prepare_image, survey
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.labelling.collection import Collection, key_of
@@ -30,11 +28,6 @@ class Description:
     form: Preparation  # of the pixels that the features came from
     extractor: Extractor | None  # None if there is no backbone
     settings: transfer.Settings  # the backbone's, for the model's card
-    telling: int  # how many of the features, from the first, few answers learn best from
-
-    @property
-    def essence(self) -> Floats:
-        return self.features[:, : self.telling]
 
 
 def describe(
@@ -72,10 +65,8 @@ def describe(
     parts.clear()
     chosen = transfer.backbone(form, settings, effort)
     used = transfer.Settings(extractor.credit["name"] if extractor else None, chosen.size)
-    # DINOv2's features are its class token, then its mean patch, which blurs who is whose neighbour.
-    halves = 2 if extractor and is_plain_dinov2(find_weights(chosen.name, listener)) else 1
     features = features[[places[key] for key in images.keys]]
-    return Description(images, earlier, features, form, extractor, used, features.shape[1] // halves)
+    return Description(images, earlier, features, form, extractor, used)
 
 
 def _extractor(

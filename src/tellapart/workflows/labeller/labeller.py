@@ -11,6 +11,7 @@ from tellapart.core.dataset import UNLABELLED, Skipped
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.core.files import protect_inputs
+from tellapart.formats.class_names import keep_spellings
 from tellapart.formats.spreadsheet import write_table
 from tellapart.labelling.answers import class_name
 from tellapart.labelling.collection import read_folder
@@ -61,9 +62,10 @@ class Labeller:
 
     def prepare(self, listener: Listener) -> Session:
         """Read and compare the images, which is the slow part."""
-        self._described = describe(self.folder, self._dataset, self._settings, self._effort, listener)
-        self._images, likeness = self._described.images, find_likeness(self._described.essence, listener)
-        self.session = Session(self._images, self._described.earlier, likeness, self._store)
+        self._described = found = describe(self.folder, self._dataset, self._settings, self._effort, listener)
+        emphasis = found.extractor.emphasis if found.extractor else None
+        self._images, likeness = found.images, find_likeness(found.features, emphasis, listener)
+        self.session = Session(self._images, found.earlier, likeness, self._store)
         return self.session
 
     @property
@@ -153,6 +155,7 @@ class Labeller:
         write_table(
             path, COLUMNS, [cells(file, self._images.rows[key]) for file, key in self._images.files.items()]
         )
+        keep_spellings(path, answers.classes)
 
 
 def _counted(count: int) -> int:

@@ -62,17 +62,16 @@ class TransferPupil:
                 head = self._fit(kept)
                 # An answer whose class the others lack would only make the calibration timid. It keeps zeros.
                 held = held[np.isin(examples.labels[held], examples.labels[kept]) | course.fair[held]]
-                self.held_out_logits[held] = described.essence[course.rows[held]] @ head.weight + head.bias
+                self.held_out_logits[held] = head.logits(described.features[course.rows[held]])
 
     def graduate(self, material: Material) -> Learnt:
         described, lesson, extractor = self._described, self._course.lesson, self._described.extractor
         assert extractor
         head = self._fit(lesson.examples.train)
-        weight = np.pad(head.weight, ((0, extractor.width - described.telling), (0, 0)))
 
         def network(graph: Graph, pixels: str) -> Outputs:
             vectors = extractor.add_to(graph, pixels)
-            return Outputs(graph.add("Add", graph.add("MatMul", vectors, weight), head.bias), vectors)
+            return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
 
         fitted = Fitted(
             network,
@@ -85,7 +84,8 @@ class TransferPupil:
         return Learnt("transfer", Lesson(described.form, examples, lesson.rows), fitted)
 
     def _fit(self, kept: Rows) -> Head:
-        course, features = self._course, self._described.essence
+        course, features, extractor = self._course, self._described.features, self._described.extractor
+        assert extractor
         examples, guessed = course.lesson.examples, course.unlabelled[:SAMPLE]
         labels = np.full(len(features), UNLABELLED)
         labels[course.rows[kept]] = examples.labels[kept]
@@ -95,7 +95,10 @@ class TransferPupil:
         repeats = min(ANSWER_WEIGHT, 1 + len(guessed) // len(kept))
         rows = np.concatenate([course.rows[kept].repeat(repeats), guessed])
         # With one group there are no folds, which would only score the guesses.
-        return fit_head(features[rows], labels[rows], examples.classes, np.zeros_like(rows), penalty=PENALTY)
+        one, emphasis = np.zeros_like(rows), extractor.emphasis
+        return fit_head(
+            features[rows], labels[rows], examples.classes, one, penalty=PENALTY, emphasis=emphasis
+        )
 
 
 class ConvnetPupil:

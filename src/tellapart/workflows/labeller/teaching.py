@@ -5,13 +5,12 @@ import time
 from dataclasses import asdict, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from tellapart.core.dataset import Rows
 from tellapart.core.errors import DataError
 from tellapart.core.events import Note, ignore, keeping_notes
 from tellapart.core.splitting import folds
+from tellapart.imaging.neighbours import join
 from tellapart.labelling.answers import Answers
 from tellapart.labelling.likeness import Likeness
 from tellapart.recipes.contract import Run
@@ -72,7 +71,7 @@ def _gather(described: Description, answers: Answers, run: Run) -> tuple[Materia
     material = Material(dataset, 0, run.seed, run.listener)
     lesson = material.lesson(convnet.preparation(material.survey, convnet.Settings(), run.effort))
     rows = rows[lesson.rows]
-    examples = replace(lesson.examples, groups=_joined(lesson.examples.groups, answers.groups[rows]))
+    examples = replace(lesson.examples, groups=_together(lesson.examples.groups, answers.groups[rows]))
     places = np.array(
         [material.classes.index(name) if name in material.classes else -1 for name in answers.classes]
     )
@@ -83,11 +82,13 @@ def _gather(described: Description, answers: Answers, run: Run) -> tuple[Materia
     return material, Course(lesson, rows, answers.fair[rows], unlabelled, ruled_out)
 
 
-def _joined(one: Rows, other: Rows) -> Rows:
-    """Groups that keep together whatever either grouping does."""
-    size = 2 + one.max() + other.max()
-    links = sparse.coo_array((np.ones(len(one)), (one, other + one.max() + 1)), shape=(size, size))
-    return connected_components(links, directed=False)[1][one].astype(np.intp)
+def _together(*groupings: Rows) -> Rows:
+    """Groups that keep together whatever any of the groupings does."""
+    count, links = len(groupings[0]), []
+    for groups in groupings:
+        _, first, member = np.unique(groups, return_index=True, return_inverse=True)
+        links.append((np.stack([first[member], np.arange(count)]), count))
+    return join(count, links)
 
 
 def _learn(
