@@ -84,11 +84,11 @@ ROWS = [
     Row("train", PHOTOS, "CLI", command("train {i}/photos -o {o}/m.onnx"), decoding("photos")),
     Row("train", f"{SOME}, `fast`", "CLI", command("train {i}/thousand --effort fast -o {o}/m.onnx")),
 
-    Row("one", "one image", "CLI", middle(command("predict {i}/digits.onnx {i}/one.png")), TORCH),
-    Row("one", "one image", "Python", predicting("thousand", "one.png")),
-    Row("one", "one image", "HTTP", served("serve {i}/thousand.onnx", uploading("/predict", "one.png"))),
-    Row("one", "a heat map", "CLI", command("predict {i}/thousand.onnx {i}/one.png --explain {o}/maps")),
-    Row("one", "a heat map", "HTTP", served("serve {i}/thousand.onnx", uploading("/explain", "one.png"))),
+    Row("one", "one image", "CLI", middle(command("predict {i}/cifar.onnx {i}/one.png")), TORCH),
+    Row("one", "a first image", "Python", predicting("cifar", "one.png")),
+    Row("one", "a first image", "HTTP", served("serve {i}/cifar.onnx", uploading("/predict", "one.png"))),
+    Row("one", "a heat map", "CLI", command("predict {i}/cifar.onnx {i}/one.png --explain {o}/maps")),
+    Row("one", "a heat map", "HTTP", served("serve {i}/cifar.onnx", uploading("/explain", "one.png"))),
 
     *(Row("batch", job, "Python", predicting(model, data), eager(model, data))
       for job, model, data in BATCHES),
