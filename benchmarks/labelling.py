@@ -13,10 +13,10 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import onnx
 from starlette.testclient import TestClient
 
 import tellapart
+from benchmarks.cached import from_cache
 from benchmarks.harness import DATA, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
@@ -26,17 +26,16 @@ from tellapart.embedding.extractor import Extractor
 from tellapart.formats.building import label_texts
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Preparation
-from tellapart.model.runtime import open_session
 from tellapart.web.labelling import Desk, create_app
 
 ROUND = 20  # images asked for at a time
 
 
-def unsorted(place, dataset, rows):
+def unsorted(place, dataset, rows, most=None):
     """Write the rows to a folder under names that tell nothing. Gives the folder and each path's label."""
     folder, labels = Path(tempfile.mkdtemp(dir=place)), label_texts(dataset)
     truth = {}
-    for number, row in enumerate(np.random.default_rng(0).permutation(rows).tolist()):
+    for number, row in enumerate(np.random.default_rng(0).permutation(rows)[:most].tolist()):
         (path := folder / f"{number}.png").write_bytes(dataset.originals[row])
         truth[str(path)] = labels[row]
     return folder, truth
@@ -54,25 +53,11 @@ def accuracies(folder, truth, counts, exam, way):
 def judge(model, images, labels):
     """Accuracy, in which a class that no answer has named counts as wrong; and mean confidence."""
     if model.card.backbone and not model.card.preparation.ink:
-        probabilities = from_cache(model, images)
+        probabilities = from_cache(model, images)[0]
     else:
         probabilities = np.array([prediction.probabilities for prediction in model.predict(images)])
     right = np.array(model.classes)[probabilities.argmax(axis=1)] == labels
     return right.mean(), probabilities.max(axis=1).mean()
-
-
-def from_cache(model, images):
-    """The model's probabilities, with cached embeddings in place of its backbone, which never changes."""
-    pixels = prepare(formats.from_memory(images), np.arange(len(images)), model.card.preparation).pixels
-    features = embed(pixels, Backbone(size=model.card.settings["size"]))
-    whole = onnx.shape_inference.infer_shapes(onnx.load_from_string(model.file.content))
-    (vectors,) = next(node for node in whole.graph.node if node.op_type == "Scan").output
-    head = onnx.utils.Extractor(whole).extract_model([vectors], ["probabilities"])
-    (probabilities,) = open_session(head.SerializeToString()).run(None, {vectors: features})
-    np.testing.assert_allclose(
-        probabilities[:8], [one.probabilities for one in model.predict(images[:8])], atol=1e-3
-    )
-    return probabilities
 
 
 def exam_of(dataset, rows):
@@ -80,9 +65,9 @@ def exam_of(dataset, rows):
     return [dataset.originals[row] for row in rows.tolist()], [labels[row] for row in rows]
 
 
-def on_test_part(place, name, counts, ways):
+def on_test_part(place, name, counts, ways, most=None):
     dataset = formats.read(DATA / f"{name}.zip")
-    folder, truth = unsorted(place, dataset, dataset.rows(Part.TRAIN))
+    folder, truth = unsorted(place, dataset, dataset.rows(Part.TRAIN), most)
     exam = exam_of(dataset, dataset.rows(Part.TEST))
     print_header(name, "answers", "classes found", "recipe", "accuracy", "mean confidence")
     for way in ways:
@@ -170,7 +155,7 @@ PARTS = {
     "wait": wait,
     "cifar": lambda place: on_test_part(place, "cifar100-11k", (100, 200, 500), ("ask", "draw")),
     "trashnet": trashnet,
-    "chinese": lambda place: on_test_part(place, "chinese-numerals", (300,), ("ask",)),
+    "chinese": lambda place: on_test_part(place, "chinese-numerals", (300,), ("ask",), most=3000),
 }
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import tellapart
+from benchmarks.cached import from_cache
 from benchmarks.harness import DATA, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
@@ -17,6 +18,7 @@ from tellapart.workflows import finishing
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 STRANGERS = 1000
+DRAWS = 5  # of the classes to leave out; the figure depends much on which they are
 
 
 def part(path, which=Part.TEST):
@@ -30,15 +32,19 @@ def column(predictions, name):
     return np.array([getattr(prediction, name) for prediction in predictions])
 
 
-def turned_away(model, known, strangers):
-    """For each set, the share called unfamiliar, and the share below the confidence of 95% of `known`."""
-    answers = model.predict(known)
-    least = np.quantile(column(answers, "confidence"), 0.05)
-    cells = []
-    for predictions in (answers, *(model.predict(list(images)) for images in strangers)):
-        ours = np.mean(column(predictions, "verdict") == "unfamiliar")
-        cells.append(f"{ours:.1%} ({np.mean(column(predictions, 'confidence') < least):.0%})")
-    return cells
+def turned_away(model, known, strangers, rival=None):
+    """For each set, the share called unfamiliar, and the share below the confidence of 95% of `known`.
+
+    That confidence is the `rival`'s, if there is one.
+    """
+    sets = [known, *map(list, strangers)]
+    answers = [model.predict(images) for images in sets]
+    confidences = [column(some, "confidence") for some in (map(rival.predict, sets) if rival else answers)]
+    least = np.quantile(confidences[0], 0.05)
+    return [
+        f"{np.mean(column(some, 'verdict') == 'unfamiliar'):.1%} ({np.mean(confidence < least):.0%})"
+        for some, confidence in zip(answers, confidences, strict=True)
+    ]
 
 
 def scores(model, path):
@@ -55,10 +61,13 @@ def digits(seed):
     figures = "accuracy", "calibration error", "accepted", "of those, right"
     print_header("MNIST model", *figures, "MNIST", "Fashion-MNIST", "noise", "blanks")
     for recipe, effort in (("convnet", "fast"), ("convnet", "normal"), ("mlp", "normal")):
-        model = tellapart.train(DATA / "mnist", recipe=recipe, effort=effort, seed=seed)
-        print_row(
-            f"{recipe}, {effort}", *scores(model, DATA / "mnist"), *turned_away(model, known, strangers)
+        # A model of ink loses its confidence where it finds an image unfamiliar, so it is no fair baseline.
+        model, plain = (
+            tellapart.train(DATA / "mnist", recipe=recipe, effort=effort, seed=seed, ink=ink)
+            for ink in (True, False)
         )
+        cells = turned_away(model, known, strangers, plain)
+        print_row(f"{recipe}, {effort}", *scores(model, DATA / "mnist"), *cells)
 
 
 def cost(seed):
@@ -102,14 +111,17 @@ def cifar(seed):
 def unseen(seed):
     path = DATA / "cifar100-11k.zip"
     (images, labels), (test_images, test_labels) = part(path, Part.TRAIN), part(path)
-    classes = np.random.default_rng(seed).permutation(np.unique(labels))
-    left_out = classes[: len(classes) // 5]
-    rows = np.flatnonzero(~np.isin(labels, left_out))
-    model = tellapart.train([images[row] for row in rows], labels[rows], recipe="transfer", seed=seed)
-    answers, new = model.predict(test_images), np.isin(test_labels, left_out)
-    print_header("a fifth of cifar100-11k's classes left out", "AUROC")
-    print_row("unfamiliarity", f"{roc_auc_score(new, column(answers, 'unfamiliarity')):.3f}")
-    print_row("top probability", f"{roc_auc_score(new, -column(answers, 'confidence')):.3f}")
+    print_header("a fifth of cifar100-11k's classes left out", "AUROC", "by the top probability")
+    results = []
+    for draw in range(seed, seed + DRAWS):
+        classes = np.random.default_rng(draw).permutation(np.unique(labels))
+        left_out = classes[: len(classes) // 5]
+        rows = np.flatnonzero(~np.isin(labels, left_out))
+        model = tellapart.train([images[row] for row in rows], labels[rows], recipe="transfer", seed=draw)
+        (probabilities, unfamiliarity), new = from_cache(model, test_images), np.isin(test_labels, left_out)
+        results.append([roc_auc_score(new, sign) for sign in (unfamiliarity, -probabilities.max(axis=1))])
+        print_row(f"seed {draw}", *(f"{area:.3f}" for area in results[-1]))
+    print_row("mean", *(f"{area:.3f}" for area in np.mean(results, axis=0)))
 
 
 def main():
