@@ -25,7 +25,7 @@ def listing(folder, text, name="label.txt", encoding="utf-8"):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \r\n\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \r\n\r\n", "\n\f\n"])
 def test_encodings_and_line_ends(folder, encoding, end):
     assert labels(listing(folder, CLEAN.replace("\n", end), encoding=encoding)) == LABELS
 

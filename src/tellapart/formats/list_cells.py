@@ -13,7 +13,7 @@ from tellapart.imaging.signatures import IMAGE_SUFFIXES
 _SUFFIX = "(?i:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")"
 _NAMES_IMAGE = re.compile(rf"{_SUFFIX}(?!\w)")
 _NAME_THEN_LABEL = re.compile(rf"""(.+{_SUFFIX})["']?(?:[\s,;:|，：]+(.*))?""")
-_BLANK = ' \t,;|"\x1a\u3000\xa0'
+_FILLED = re.compile(r'[^\s,;|"\x1a]')
 _SAMPLE = 200
 
 Table = dict[int, list[str]]  # the cells of each line, by its number
@@ -31,7 +31,7 @@ def is_image_name(cell: str) -> bool:
 
 def split_list(text: str, where: str) -> Cells:
     numbered = enumerate(re.split(r"\r*\n", text), 1)
-    lines = {number: line for number, line in numbered if line.strip(_BLANK) and not _is_comment(line)}
+    lines = {number: line for number, line in numbered if _FILLED.search(line) and not _is_comment(line)}
     delimiter = _delimiter(list(lines.values())[:_SAMPLE], where)
     lines = _unbroken(lines, delimiter) if delimiter else lines
     table = {number: _split(line, delimiter, f"{where}, line {number}") for number, line in lines.items()}
