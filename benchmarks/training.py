@@ -1,14 +1,12 @@
 """The convnet and LeNet beside their baselines.
 
-python -m benchmarks.training [fast] [normal] [best] [lenet] [others] [time] [predict] [--seeds N...]
+python -m benchmarks.training [fast] [normal] [best] [lenet] [others] [time] [--seeds N...]
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 from statistics import mean, median
-
-from PIL import Image
 
 from benchmarks.harness import DATA, print_header, print_row, run_python, run_tellapart
 
@@ -81,26 +79,9 @@ def budgets(folder):
         print_row(Path(name).stem, f"{seconds} s", f"{run.seconds:.1f} s", *result)
 
 
-def predict(folder):
-    train(DATA / "mnist", folder, "--effort", "fast")
-    Image.radial_gradient("L").resize((28, 28)).save(folder / "one.png")
-    print_header("command", "time", "beside", "its time", "ratio")
-    for name, words, module in (
-        ("predict, one image", ["predict", folder / "model.onnx", folder / "one.png"], "torch"),
-        ("--help", ["--help"], "numpy"),
-    ):
-        pairs = [
-            (run_python("-m", "tellapart", *words), run_python("-c", f"import {module}")) for _ in range(7)
-        ]
-        ours, theirs = (median(run.seconds for run in side) for side in zip(*pairs, strict=True))
-        print_row(name, f"{ours:.3f} s", f"import {module}", f"{theirs:.3f} s", f"{ours / theirs:.2f}")
-
-
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument(
-        "parts", nargs="*", default=["fast", "normal", "best", "lenet", "others", "time", "predict"]
-    )
+    parser.add_argument("parts", nargs="*", default=["fast", "normal", "best", "lenet", "others", "time"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
     parts, seeds = arguments.parts, arguments.seeds
@@ -114,8 +95,6 @@ def main():
             others(seeds, folder)
         if "time" in parts:
             budgets(folder)
-        if "predict" in parts:
-            predict(folder)
 
 
 if __name__ == "__main__":

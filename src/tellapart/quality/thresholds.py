@@ -35,7 +35,7 @@ def choose_thresholds(
     promise = f"its surest answers are right {100 * accept_rate:g}% of the time"
     if count < needed:
         why = f"too few images were held out ({count:,}, and it takes at least {needed:,}) to show that"
-        remedy = "Add images, or raise --validation."
+        remedy = "Add images or, if only a part of them was held out, raise --validation."
     else:
         why = f"the {count:,} held-out images are too few, or too often wrong, to show that"
         remedy = "Add images, raise --effort, or lower --accept-rate."
