@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from tellapart import formats
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.ink import detect_ink, out_of_form
+from tellapart.imaging.ink_finding import find_marks
 from tellapart.imaging.preparation import Preparation
 from tests.pen import encoded, mnist_like, on_paper, write
 
@@ -115,6 +116,14 @@ def test_a_ruled_note_on_a_grained_desk_is_cleaned(character):
     desk = np.random.default_rng(0).normal(80, 6, (600, 1)).repeat(800, axis=1).astype(np.uint8)
     desk[100:440, 200:540] = on_paper(write(character, (340, 340), (110, 70), 200, 8), "-")
     assert likeness(prepared(encoded(desk)), character) > 0.8
+
+
+@pytest.mark.parametrize(("darkness", "kept"), [(1, True), (0.5, False)], ids=["blot", "shadow"])
+def test_a_loop_that_has_filled_in_is_ink_and_a_fingers_shadow_is_not(darkness, kept):
+    cover = write("6", (640, 480), (150, 200), 160, 4)
+    y, x = np.indices(cover.shape)
+    marks = find_marks(on_paper(np.maximum(cover, darkness * (np.hypot(x - 198, y - 345) < 18))), 120)
+    assert (marks.labels[345, 198] in marks.ids) == kept
 
 
 def test_a_thin_upright_stroke_is_ink():

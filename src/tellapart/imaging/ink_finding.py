@@ -13,6 +13,7 @@ from tellapart.imaging.ink_ruling import Plane, remove_ruling, square
 
 _FAINTEST = 22  # darkness, out of 255, below which nothing is ink
 _CLEAR_OF_GRAIN = 6  # ink is at least this many deviations darker than the paper's grain
+_BLOT = 12  # strokes; nothing wider is ink
 _THUMBNAIL = 160
 _SCENE = 300  # pixels; a smaller photo is taken to show paper alone
 _TINY = 32  # pixels; in such a picture strokes run along the border, so the corners count for more
@@ -65,8 +66,7 @@ def find_marks(grey: Plane, thickest: int) -> Marks | None:
         return _marks(darkness, light, flat=True)
     smooth = cv2.GaussianBlur(paper, (3, 3), 0.7)
     marks = _marks(_darkness(smooth, thickest), light, flat=False)
-    if marks and 12 * marks.stroke < thickest and _widths(marks.labels > 0).max() > 4 * marks.stroke:
-        # Something much wider than the pen was taken for ink, such as a finger's shadow.
+    if marks and _BLOT * marks.stroke < thickest and _holds_a_shadow(marks):
         return _marks(_darkness(smooth, round(4 * marks.stroke) + 5), light, flat=False)
     return marks
 
@@ -82,11 +82,23 @@ def rescale(image: Plane, scale: float) -> Plane:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
-def _widths(mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _holds_a_shadow(marks: Marks) -> bool:
+    """Whether something much wider than the pen was taken for ink. A loop that has filled in is as dark."""
+    widths, darkness = _centre_lines(marks.labels > 0, marks.darkness)
+    wide = widths > 4 * marks.stroke
+    return bool(
+        wide.any() and (widths.max() > _BLOT * marks.stroke or darkness[wide].min() < 0.8 * marks.level)
+    )
+
+
+def _centre_lines(mask: NDArray[np.bool_], darkness: Plane) -> tuple[NDArray[np.float32], Plane]:
+    """The width and the darkness at each point along the middle of the shapes."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    padded = cv2.copyMakeBorder(mask[top : top + height, left : left + width].view(np.uint8), 1, 1, 1, 1, 0)
-    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 3)
-    return 2 * depth[(depth >= cv2.dilate(depth, square(3))) & (depth > 0)] - 0.5
+    within = np.s_[top : top + height, left : left + width]
+    padded = cv2.copyMakeBorder(mask[within].view(np.uint8), 1, 1, 1, 1, 0)
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1]
+    middle = (depth >= cv2.dilate(depth, square(3))) & (depth > 0)
+    return 2 * depth[middle] - 0.5, darkness[within][middle]
 
 
 def _ground(grey: Plane) -> tuple[bool, int | None]:
@@ -171,7 +183,7 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
     if len(ids) == 0:
         return None
     boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
-    stroke = float(np.median(_widths(core)))  # the median along centre lines, which a blot hardly moves
+    stroke = float(np.median(_centre_lines(core, darkness)[0]))  # a blot hardly moves the median
     return Marks(light, flat, ruling > 0, darkness, level, stroke, labels, ids, boxes, stats[ids, 4])
 
 
