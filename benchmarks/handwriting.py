@@ -24,7 +24,7 @@ from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.imaging.ink_redrawing import redraw
 
-PHOTOS = 500
+PHOTOGRAPHED = slice(500, None, 5)  # of MNIST's test digits; the first 500 are development data
 PAGES = 8
 OTHERS = 300
 CONFIDENT = 0.8
@@ -64,14 +64,21 @@ def rapid_ocr():
 def digits():
     images, labels = mnist_test()
     rng = np.random.default_rng(1)
-    photos = [photograph_digit(image, rng) for image in images[-PHOTOS:]], labels[-PHOTOS:]
+    photos = [photograph_digit(image, rng) for image in images[PHOTOGRAPHED]], labels[PHOTOGRAPHED]
     models = {"`digits`": tellapart.load("digits"), "a `normal` MNIST model": tellapart.train(DATA / "mnist")}
-    print_header("model", "MNIST's test set", "usps-test", f"{PHOTOS:,} MNIST test digits as photos")
+    usps = members("usps-test.zip", r"\.png$")
+    unseen = [path for place, path in enumerate(usps) if place % 3]
+    two_thirds = [usps[path] for path in unseen], [path.split("/")[-2] for path in unseen]
+    sets = DATA / "mnist", DATA / "usps-test.zip", two_thirds, photos
+    print_header(
+        "model",
+        "MNIST's test set",
+        "usps-test",
+        "its two thirds only scored",
+        f"{len(photos[0]):,} MNIST test digits as photos",
+    )
     for name, model in models.items():
-        scores = [
-            model.evaluate(data).score.accuracy for data in (DATA / "mnist", DATA / "usps-test.zip", photos)
-        ]
-        print_row(name, *(f"{score:.2%}" for score in scores))
+        print_row(name, *(f"{model.evaluate(data).score.accuracy:.2%}" for data in sets))
 
 
 def lines():
