@@ -1,6 +1,6 @@
 """Time every feature: python -m benchmarks.features [FEATURE...] [--inputs FOLDER]
 
-The first run makes the inputs, 2.2 GB, and later runs find them again.
+The first run makes the inputs, 2 GB, and later runs find them again.
 """
 
 import argparse

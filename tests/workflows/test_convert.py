@@ -159,7 +159,7 @@ def test_idx_files_side_by_side_keep_their_own_labels(tmp_path):
     for number, name in enumerate(names):
         convert(noise(1, 4, 4), tmp_path / name, labels=[number])
     assert [labels(tmp_path / name) for name in names] == [[digit] for digit in "01234"]
-    with pytest.raises(UsageError, match="a-labels.idx is part of"):
+    with pytest.raises(UsageError, match=r"a-labels\.idx is part of"):
         convert(tmp_path / "a.idx", tmp_path / "a-labels.idx", overwrite=True)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tellapart.core.errors import OutputError
+from tellapart.core.files import readable
 
 if TYPE_CHECKING:
     from tellapart.core.dataset import Skipped
@@ -79,4 +80,4 @@ def command_line(*words: object) -> str:
 
 
 def _printable(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], readable(text))

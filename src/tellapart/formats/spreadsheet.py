@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tellapart.core.files import atomic_write
+from tellapart.core.files import atomic_write, readable
 
 Cells = Iterable[Sequence[object]]  # row by row
 
@@ -43,4 +43,4 @@ def _lines(rows: Cells) -> bytes:
     csv.writer(text).writerows(
         [as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
-    return text.getvalue().encode(errors="backslashreplace")
+    return readable(text.getvalue()).encode(errors="backslashreplace")
