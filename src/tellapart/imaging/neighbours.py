@@ -42,19 +42,19 @@ def nearest(points: Floats, count: int, cell: int, trees: int) -> Rows:
         one, other = random.choice(len(part), 2, replace=False)
         return part @ (part[one] - part[other])
 
-    trees = trees if len(points) > cell else 1
-    found: Rows = np.empty((len(points), trees, count), np.intp)
-    gaps: Floats = np.empty(found.shape, np.float32)
-    for tree in range(trees):
+    # The best so far, then this tree's. A tree at a time keeps memory to a few times the result's.
+    found = np.full((len(points), 2 * count), -1, np.int32)
+    gaps = np.full(found.shape, np.inf, np.float32)
+    for _ in range(trees if len(points) > cell else 1):
         for rows in cells(points, np.arange(len(points)), cell, across_two):
             within = distances(points[rows] - points[rows[0]])  # moved to near zero, for precision
             places = np.argpartition(within, count - 1, axis=1)[:, :count]
-            found[rows, tree], gaps[rows, tree] = rows[places], np.take_along_axis(within, places, 1)
-    found, gaps = found.reshape(len(points), -1), gaps.reshape(len(points), -1)
-    order = np.argsort(found, axis=1)
-    found, gaps = np.take_along_axis(found, order, 1), np.take_along_axis(gaps, order, 1)
-    gaps[:, 1:][found[:, 1:] == found[:, :-1]] = np.inf  # met in several trees
-    return np.take_along_axis(found, np.argsort(gaps, axis=1)[:, :count], 1)
+            found[rows, count:], gaps[rows, count:] = rows[places], np.take_along_axis(within, places, 1)
+        for place in range(count):
+            gaps[:, count:][found[:, count:] == found[:, place, None]] = np.inf  # met in an earlier tree
+        order = np.argsort(gaps, axis=1, kind="stable")
+        found, gaps = np.take_along_axis(found, order, 1), np.take_along_axis(gaps, order, 1)
+    return found[:, :count].astype(np.intp)
 
 
 def join(count: int, links: list[tuple[Rows, int]]) -> Rows:

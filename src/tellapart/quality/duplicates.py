@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.imaging.batches import in_threads
 from tellapart.imaging.neighbours import join, nearest, squares
 from tellapart.imaging.similarity import LUMA, fingerprints
 
@@ -48,13 +49,9 @@ def group_copies(pixels: Pixels) -> Rows:
     blurred = np.ascontiguousarray(points[:, low] * np.exp(-SEARCH_BLUR * frequencies[low]))
     crowds = nearest(blurred, min(CROWD, len(points) - 1), CELL, TREES)
     spread = float(np.sqrt(blurred.var(axis=0).sum()))
-    gaps = np.empty(crowds.shape, np.float32)
-    plain, likely = np.zeros((2, *crowds.shape), bool)
-    for start in range(0, len(points), CHUNK):
-        part = slice(start, start + CHUNK)
-        gaps[part], plain[part], likely[part] = _judge(
-            points[part], points[crowds[part]], frequencies, spread
-        )
+    parts = (slice(start, start + CHUNK) for start in range(0, len(points), CHUNK))
+    judged = in_threads(lambda part: _judge(points[part], points[crowds[part]], frequencies, spread), parts)
+    gaps, plain, likely = map(np.concatenate, zip(*judged, strict=True))
     image, place = np.nonzero(plain | likely & (gaps < OF_CROWD * gaps.max(axis=1)[crowds]))  # both crowds
     pairs = np.array([image, crowds[image, place]])
     pairs = pairs[:, ~_differ_in_grain(pixels, distinct[pairs])]
