@@ -11,7 +11,8 @@ from tellapart import formats
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.ink import detect_ink, out_of_form
 from tellapart.imaging.ink_finding import find_marks
-from tellapart.imaging.preparation import Preparation
+from tellapart.imaging.ink_redrawing import draw
+from tellapart.imaging.preparation import Preparation, Range
 from tests.pen import encoded, mnist_like, on_paper, write
 
 DIGITS = mnist_like("0123456789", 8)[0][..., None]
@@ -124,6 +125,12 @@ def test_a_loop_that_has_filled_in_is_ink_and_a_fingers_shadow_is_not(darkness, 
     y, x = np.indices(cover.shape)
     marks = find_marks(on_paper(np.maximum(cover, darkness * (np.hypot(x - 198, y - 345) < 18))), 120)
     assert (marks.labels[345, 198] in marks.ids) == kept
+
+
+def test_a_stroke_two_pixels_wide_in_the_training_form_is_centred():
+    fine = dataclasses.replace(FORM, ink=dataclasses.replace(FORM.ink, stroke=Range(0.01, 0.07, 0.3)))
+    drawn = draw(np.ones((200, 20), np.float32), fine)[..., 0]
+    assert drawn[14, 13:16].max() > 240
 
 
 def test_a_thin_upright_stroke_is_ink():

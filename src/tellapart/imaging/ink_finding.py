@@ -14,6 +14,7 @@ from tellapart.imaging.ink_ruling import Plane, remove_ruling, square
 _FAINTEST = 22  # darkness, out of 255, below which nothing is ink
 _CLEAR_OF_GRAIN = 6  # ink is at least this many deviations darker than the paper's grain
 _BLOT = 12  # strokes; nothing wider is ink
+_HOLE = 5  # strokes; a wider disc is a punched hole
 _THUMBNAIL = 160
 _SCENE = 300  # pixels; a smaller photo is taken to show paper alone
 _TINY = 32  # pixels; in such a picture strokes run along the border, so the corners count for more
@@ -182,8 +183,11 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
     ids = np.flatnonzero(np.bincount(labels[core], minlength=len(stats))[1:]) + 1
     if len(ids) == 0:
         return None
-    boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
     stroke = float(np.median(_centre_lines(core, darkness)[0]))  # a blot hardly moves the median
+    narrow, wide = np.sort(stats[ids, 2:4], axis=1).T
+    punched = (narrow > _HOLE * stroke) & (wide < 1.3 * narrow) & (stats[ids, 4] > 0.72 * narrow * wide)
+    ids = ids if punched.all() else ids[~punched]
+    boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
     return Marks(light, flat, ruling > 0, darkness, level, stroke, labels, ids, boxes, stats[ids, 4])
 
 

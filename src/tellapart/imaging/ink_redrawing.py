@@ -17,6 +17,7 @@ _WORKING_SIDE = (
     1000  # a photo is searched at this size, where a ballpoint's line on a whole sheet still shows
 )
 _FINE = 112  # strokes are thickened with the character about this large
+_SOFTNESS = 0.6  # pixels of blur; training images were resampled, and harder edges would look unfamiliar
 _MOST_MARKS = 20  # in one character
 
 
@@ -45,21 +46,20 @@ def cut_out(marks: Marks, chosen: NDArray[np.intp]) -> Amounts:
     return np.minimum(darkness / np.float32(level), 1)
 
 
-def draw(amounts: Amounts, preparation: Preparation) -> Pixels:
+def draw(amounts: Amounts, preparation: Preparation, softness: float = _SOFTNESS) -> Pixels:
     """Bring a cut-out character to the training images' stroke width, size, place and grey levels."""
     ink, height, width = preparation.ink, preparation.height, preparation.width
     assert ink is not None
     amounts = _restroke(amounts, ink)
     scale = ink.size.usual / max(amounts.shape[0] / height, amounts.shape[1] / width)
     amounts = np.clip(rescale(amounts, scale), 0, None)
-    moments = cv2.moments(amounts)
-    centre = np.array([moments["m01"], moments["m10"]]) / moments["m00"] + 0.5
+    centre = np.tensordot(np.indices(amounts.shape), amounts) / amounts.sum() + 0.5
     corner = np.rint(np.array([ink.y.usual * height, ink.x.usual * width]) - centre)
     top, left = np.clip(corner, 0, np.subtract((height, width), amounts.shape)).astype(int)
-    frame = np.zeros((height, width, preparation.channels), np.float32)
-    frame[top : top + len(amounts), left : left + amounts.shape[1]] = amounts[..., None] / min(
-        amounts.max(), 1
-    )
+    frame: Plane = np.zeros((height, width), np.float32)
+    frame[top : top + len(amounts), left : left + amounts.shape[1]] = amounts
+    frame = cv2.GaussianBlur(frame, (3, 3), softness) if softness else frame
+    frame = (frame / min(frame.max(), 1))[..., None].repeat(preparation.channels, axis=2)
     grey = ink.ground.usual + np.minimum(frame, 1) * ink.contrast.usual * (1 if ink.light else -1)
     return np.clip(np.rint(grey), 0, 255).astype(np.uint8)
 
