@@ -24,7 +24,7 @@ def frames(symbols):
     ],
 )
 def test_only_numbers_are_kept(symbols, text):
-    assert transcribe([spell(frames(symbols))]) == (text, 1.0 if text else 0.0)
+    assert transcribe([spell(frames(symbols))]) == (text, 1.0)
 
 
 def test_digits_inside_a_word_are_doubtful():

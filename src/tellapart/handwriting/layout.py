@@ -76,6 +76,18 @@ def word_gap(spacing: float) -> float:
     return float(np.clip(2 * spacing + 0.35, 0.7, WIDE_GAP))
 
 
+def without_bullets(cells: list[Cell]) -> list[Cell]:
+    """Of the dots before the first character, only one that lies low and close is a decimal point."""
+    start = next(place for place, cell in enumerate(cells) if cell.is_character)
+    first = cells[start]
+
+    def belongs(cell: Cell) -> bool:
+        low, close = cell.top > first.top + first.height / 2, first.left - cell.right < 0.45 * first.height
+        return cell.width > 1.8 * cell.height or (low and close)
+
+    return [*filter(belongs, cells[:start]), *cells[start:]]
+
+
 def usual_height(marks: Marks, chosen: Chosen, boxes: NDArray[Any]) -> float:
     """The height of the mark that holds the middle of the ink, so that specks do not count."""
     heights = boxes[chosen, 3] - boxes[chosen, 1]

@@ -27,10 +27,8 @@ def draw_overlay(original: Original, lines: Sequence[Line]) -> bytes:
     # The built-in font has only Latin letters, so other scripts are left to the printed result.
     texts = [line.text.replace(" ", "   ") if line.text.isascii() else "" for line in lines]
     captions = [f"{text}  ({line.confidence:.0%})".strip() for text, line in zip(texts, lines, strict=True)]
-    places = [
-        _place(box, font.getbbox(text)[2:], width, pad) for box, text in zip(boxes, captions, strict=True)
-    ]
-    sheet = Image.new("RGB", (width, math.ceil(max([height, *(place[3] for place in places)]))), "white")
+    places = [_place(box, font.getbbox(text)[2:], pad) for box, text in zip(boxes, captions, strict=True)]
+    sheet = Image.new("RGB", (math.ceil(max([width, *(place[2] for place in places)])), height), "white")
     sheet.paste(picture)
     pen = ImageDraw.Draw(sheet)
     for line, (left, top, right, bottom), caption, place in zip(lines, boxes, captions, places, strict=True):
@@ -43,10 +41,8 @@ def draw_overlay(original: Original, lines: Sequence[Line]) -> bytes:
     return file.getvalue()
 
 
-def _place(box: Sequence[float], size: Sequence[float], width: int, pad: int) -> tuple[float, ...]:
-    """A caption's box: beside its line, or else above or below it, even if that is off the picture."""
-    (left, top, right, bottom), wide, high = box, size[0] + 2 * pad, size[1] + 2 * pad
-    x, y = right + pad, (top + bottom - high) / 2
-    if x + wide > width:
-        x, y = max(0, min(left - pad, width - wide)), top - pad - high if top > pad + high else bottom + pad
-    return x, y, x + wide, y + high
+def _place(box: Sequence[float], size: Sequence[float], pad: int) -> tuple[float, ...]:
+    """A caption's box: to the right of its line, where it hides no other, even if that is off the picture."""
+    _, top, right, bottom = box
+    x, y = right + pad, max(0, (top + bottom - size[1]) / 2 - pad)
+    return x, y, x + size[0] + 2 * pad, y + size[1] + 2 * pad

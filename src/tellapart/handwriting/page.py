@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Original
-from tellapart.handwriting.characters import join_parts, read_characters
+from tellapart.handwriting.characters import join_parts, join_rows, read_characters
+from tellapart.handwriting.frames import without_frames
 from tellapart.handwriting.layout import Cell, Chosen, find_rows, usual_height, usual_spacing, word_gap
 from tellapart.handwriting.reader import SHORT, Reading
 from tellapart.handwriting.strips import read_row, read_whole
@@ -39,51 +40,61 @@ class Line:
 def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
     """Lines from the top, by the built-in line reader or by a model of single characters."""
     grey = decode_grey(original, _WORKING_SIDE)
-    marks = find_marks(grey, int(np.clip(min(grey.shape) // 4, *_THICKEST)))
+    thickest = int(np.clip(min(grey.shape) // 4, *_THICKEST))
+    marks = find_marks(grey, thickest)
+    only_digits = not model or all(name.isascii() and name.isdigit() for name in model.card.classes)
+    # In other scripts a frame may be a part of a character, as in 回.
+    if (
+        marks
+        and only_digits
+        and len(grey) > _STRIP_HEIGHT
+        and (bare := without_frames(grey, marks)) is not None
+    ):
+        grey, marks = bare, find_marks(bare, thickest)
     if marks is None:
         return []
     height, width, _ = measure(original)
     scales = (width / grey.shape[1], height / grey.shape[0]) * 2
-    readings = _by_character(grey, marks, model) if model else _by_line(grey, marks)
+    readings = _by_character(grey, marks, model, only_digits) if model else _by_line(grey, marks)
     lines = []
     for (text, confidence), box in readings:
-        if text:
-            left, top, right, bottom = (
-                math.floor(edge * scale) for edge, scale in zip(box, scales, strict=True)
-            )
-            lines.append(Line(text, round(confidence, 4), (left, top, right, bottom)))
+        left, top, right, bottom = (math.floor(edge * scale) for edge, scale in zip(box, scales, strict=True))
+        lines.append(Line(text, round(confidence, 4), (left, top, right, bottom)))
     return lines
 
 
 def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
     paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
-    if len(paper) <= _STRIP_HEIGHT and _is_one_line(marks, usual_height(marks, everything, marks.boxes)):
-        yield _vetted(read_whole(paper), grey, marks, everything, 1)
-        return
-    rows, tilt = find_rows(marks)
-    spacing = usual_spacing(rows)
-    read = [read_row(paper, row, tilt, spacing) for row in rows]
-    found = [(reading, _marks_of(cells)) for reading, cells in read if cells]
-    explained = sum(marks.areas[chosen].sum() for _, chosen in found) / marks.areas.sum()
-    for reading, chosen in found:
-        yield _vetted(reading, grey, marks, chosen, explained)
+    usual = usual_height(marks, everything, marks.boxes)
+    if (len(paper) <= _STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual):
+        found = [(read_whole(paper), everything)]
+    else:
+        rows, tilt = find_rows(marks)
+        spacing = usual_spacing(rows)
+        read = [read_row(paper, row, tilt, spacing) for row in rows]
+        found = [(reading, _marks_of(cells)) for reading, cells in read if cells]
+    return _vetted(found, grey, marks, SHORT)
 
 
 def _vetted(
-    reading: Reading, grey: Plane, marks: Marks, chosen: Chosen, explained: float
-) -> tuple[Reading, Box]:
-    """Weigh a reading against the page, of whose marks the share `explained` was read as numbers."""
-    text, confidence = reading
-    box = enclose(marks.boxes[chosen])
+    found: list[tuple[Reading, Chosen]], grey: Plane, marks: Marks, short: float
+) -> Iterator[tuple[Reading, Box]]:
+    """Weigh readings against the page. Those of up to `short` characters prove little by themselves."""
+    explained = sum(marks.areas[chosen].sum() for _, chosen in found) / marks.areas.sum()
     # Among words or clutter a number is less likely beforehand, which a clear one can afford.
     odds = float(np.clip(explained / _MOSTLY, _LEAST_ODDS, 1))
-    confidence = odds * confidence / (odds * confidence + 1 - confidence)
-    # Any edge or ring in a photo resembles a digit or two, so a slight reading must look like ink.
-    if text and (len(text) <= SHORT or set(text) <= set("1 ")):
-        written = explained > _EXPLAINED and not _is_cut_off(box, marks)
-        if not (written and is_ink(grey, marks, chosen, cut_out(marks, chosen))):
-            confidence *= _NOT_INK
-    return Reading(text, confidence), box
+    for (text, alone), chosen in found:
+        box, confidence = enclose(marks.boxes[chosen]), odds * alone / (odds * alone + 1 - alone)
+        strokes = set(text) <= set("1 ")
+        if not text or ((strokes or len(text) <= SHORT) and _is_cut_off(box, marks)):
+            continue
+        # Any edge or ring in a photo resembles a digit or two, so such a reading must look like ink.
+        if strokes or len(text) <= short:
+            inked = is_ink(grey, marks, chosen, cut_out(marks, chosen))
+            if strokes and not inked:
+                continue
+            confidence *= 1 if inked and explained > _EXPLAINED else _NOT_INK
+        yield Reading(text, confidence), box
 
 
 def _is_cut_off(box: Box, marks: Marks) -> bool:
@@ -99,13 +110,15 @@ def _is_one_line(marks: Marks, usual: float) -> bool:
     return len(tall) > 0 and tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual
 
 
-def _by_character(grey: Plane, marks: Marks, model: ModelFile) -> Iterator[tuple[Reading, Box]]:
-    only_digits = all(name.isascii() and name.isdigit() for name in model.card.classes)
+def _by_character(
+    grey: Plane, marks: Marks, model: ModelFile, only_digits: bool
+) -> Iterator[tuple[Reading, Box]]:
     rows, _ = find_rows(marks, flat_characters=not only_digits)
-    rows = rows if only_digits else [join_parts(row) for row in rows]
+    rows = rows if only_digits else join_rows([join_parts(row) for row in rows])
     gap = word_gap(usual_spacing(rows))
-    for row in rows:
-        yield read_characters(model, grey, marks, row, gap), enclose(marks.boxes[_marks_of(row)])
+    read = [(read_characters(model, grey, marks, row, gap, not only_digits), _marks_of(row)) for row in rows]
+    # Such a model gives some character for any mark, so even a long reading proves little.
+    return _vetted([entry for entry in read if entry[0].is_likely], grey, marks, math.inf)
 
 
 def _marks_of(cells: list[Cell]) -> Chosen:

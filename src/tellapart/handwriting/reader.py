@@ -26,6 +26,7 @@ _NUMBER = re.compile(r"(?:(?<![\d.,-])-)?(?:(?<![\d.,?])\.)?\d+(?:[.,/:-]\d+)*")
 _TOUCHING = re.compile(r"\d\?|\?\d")
 _SURE = 0.95  # under this confidence, a second look is worth its time
 _SQUEEZE = 0.8  # of the width, for the second look
+_DOUBTFUL = 0.4  # what is read with less confidence for each character is no number
 _BEAM = 10  # spellings kept from frame to frame
 _UNLIKELY = 0.003  # symbols and spellings under this chance are not followed
 _IN_A_WORD = 0.3  # what is left of the confidence in digits that touch letters, as in "he11o"
@@ -34,6 +35,10 @@ _IN_A_WORD = 0.3  # what is left of the confidence in digits that touch letters,
 class Reading(NamedTuple):
     text: str
     confidence: float
+
+    @property
+    def is_likely(self) -> bool:
+        return bool(self.text) and self.confidence ** (1 / len(self.text)) > _DOUBTFUL
 
 
 @cache
@@ -58,7 +63,7 @@ def transcribe(looks: Sequence[Spellings]) -> Reading:
         text = " ".join(_NUMBER.findall(spelling))
         chances[text] += chance / len(looks) * (_IN_A_WORD if _TOUCHING.search(spelling) else 1)
     text = max(chances, key=chances.__getitem__)
-    return Reading(text, min(1.0, chances[text]) if text else 0.0)
+    return Reading(text, min(1.0, chances[text]))
 
 
 def _look(paper: Plane, squeeze: float) -> Spellings:

@@ -8,7 +8,7 @@ from operator import attrgetter
 import cv2
 import numpy as np
 
-from tellapart.handwriting.layout import WIDE_GAP, Cell, word_gap
+from tellapart.handwriting.layout import WIDE_GAP, Cell, without_bullets, word_gap
 from tellapart.handwriting.reader import Reading, read_strip
 from tellapart.imaging.ink_ruling import Plane
 
@@ -16,7 +16,6 @@ _FILL = 0.72  # the share of a strip's height that the writing takes
 _LONGEST = 200  # in heights; nobody writes a longer line, and it bounds the reader's memory
 _LOOSE = 0.3  # a usual gap, in character heights, from which a page counts as loosely written
 _SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
-_DOUBTFUL = 0.4  # a row that is read with less confidence for each character holds no number
 
 
 def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tuple[Reading, list[Cell]]:
@@ -24,13 +23,14 @@ def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tupl
     read = [(read_whole(_cut(paper, stretch, tilt)), stretch) for stretch in _stretches(row, spacing)]
     readings = [reading for reading, _ in read if reading.text]
     # A doubtful number beside a clear one stays, or the line would look sure with a part missing.
-    if not any(confidence ** (1 / len(text)) > _DOUBTFUL for text, confidence in readings):
+    if not any(reading.is_likely for reading in readings):
         return Reading("", 0.0), []
     used = [cell for reading, stretch in read if reading.text for cell in stretch]
     text = " ".join(reading.text for reading in readings)
     if spacing > _LOOSE and _is_spread_out(used, text.replace(" ", "")):
         text = text.replace(" ", "")
-    return Reading(text, math.prod(reading.confidence for reading in readings)), used
+    # What was left out as a word may have been a number, so its doubt counts too.
+    return Reading(text, math.prod(reading.confidence for reading, _ in read)), used
 
 
 def read_whole(paper: Plane) -> Reading:
@@ -52,7 +52,7 @@ def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
         if gap > (0.2 if step else wide) * max(heights):
             stretches.append([])
         stretches[-1].append(cell)
-    return [stretch for stretch in stretches if any(cell.is_character for cell in stretch)]
+    return [without_bullets(stretch) for stretch in stretches if any(cell.is_character for cell in stretch)]
 
 
 def _is_spread_out(cells: list[Cell], digits: str) -> bool:
