@@ -1,8 +1,12 @@
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import tellapart
+from tellapart.handwriting.overlay import draw_overlay
+from tellapart.model.runtime import open_session
 from tellapart.workflows.read import read
 from tests.pen import encoded, mnist_like, on_paper, write
 
@@ -12,6 +16,10 @@ PAGE = write("\n".join(LINES))
 
 def texts(image, model=None):
     return [line.text for line in read(image, model)]
+
+
+def surest(image):
+    return max((line.confidence for line in read(image)), default=0)
 
 
 @pytest.mark.parametrize(("ruling", "tilt"), [("", 0), ("-", 10), ("-|", -10)])
@@ -32,6 +40,36 @@ def test_a_sheet_on_a_grained_desk_is_read():
 
 def test_touching_digits_are_read():
     assert texts(on_paper(write("23608", gap=0))) == ["23608"]
+
+
+@pytest.mark.parametrize("model", [None, "digits"])
+@pytest.mark.parametrize(
+    ("shape", "place", "options"),
+    [
+        ("rectangle", (80, 80, 330, 180), {"outline": 255, "width": 3}),
+        ("ellipse", (50, 70, 340, 190), {"outline": 255, "width": 3}),
+        ("line", (30, 161, 700, 161), {"fill": 255, "width": 3}),
+        ("line", (70, 40, 70, 500), {"fill": 255, "width": 3}),
+        ("ellipse", (15, 110, 55, 150), {"fill": 255}),
+        ("ellipse", (60, 125, 69, 134), {"fill": 255}),
+    ],
+    ids=["box", "ring", "rule", "margin", "punched hole", "bullet"],
+)
+def test_what_is_drawn_around_a_number_is_no_part_of_it(shape, place, options, model):
+    sheet = Image.new("L", (800, 600))
+    getattr(ImageDraw.Draw(sheet), shape)(place, **options)
+    assert texts(on_paper(np.maximum(write("3068"), np.asarray(sheet) / 255)), model) == ["3068"]
+
+
+@pytest.mark.parametrize("model", [None, "digits"])
+def test_a_blank_sheet_on_a_desk_has_no_lines(model):
+    desk = Image.new("L", (900, 700), 70)
+    desk.paste(Image.fromarray(on_paper(np.zeros((500, 700)), "-|")), (100, 100))
+    assert read(desk.rotate(4, Image.Resampling.BILINEAR, fillcolor=70), model) == []
+
+
+def test_small_writing_in_a_low_picture_is_read():
+    assert texts(on_paper(write("3950", (500, 120), (15, 6), 35, 2))) == ["3950"]
 
 
 def test_a_tight_crop_is_one_line():
@@ -61,12 +99,30 @@ def test_a_blank_sheet_has_no_lines(ruling):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (3, 3), (9, 5000), (300, 300)])
 def test_noise_of_any_shape_is_never_a_confident_number(shape):
     noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    assert max((line.confidence for line in read(noise)), default=0) < 0.5
+    assert surest(noise) < 0.5
 
 
 def test_words_are_left_out():
     assert [line for line in read(on_paper(write("HEN\nNEH HE"))) if line.confidence > 0.5] == []
     assert texts(on_paper(write("HEN 250"))) == ["250"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_scribble_is_never_a_confident_number(seed):
+    sheet, knots = Image.new("L", (500, 400)), np.random.default_rng(seed).uniform(100, 300, 30)
+    ImageDraw.Draw(sheet).line(knots.tolist(), 255, 3)
+    assert surest(on_paper(np.asarray(sheet) / 255)) < 0.5
+
+
+@pytest.mark.parametrize("character", "三十")
+def test_another_script_is_never_a_confident_number(character):
+    assert surest(on_paper(write(character, (300, 300)))) < 0.5
+
+
+def test_a_crack_at_the_edge_of_a_photo_is_never_a_confident_one():
+    cover = np.zeros((480, 640))
+    cover[:70, 300:305] = 1
+    assert surest(on_paper(cover)) < 0.5 < surest(on_paper(np.roll(cover, 200, axis=0)))
 
 
 def test_a_users_model_reads_separate_characters():
@@ -83,10 +139,19 @@ def test_the_built_in_model_reads_photos_of_each_digit():
     assert [answer.label for answer in tellapart.load("digits").predict(photos)] == list("0123456789")
 
 
-@pytest.mark.parametrize("level", [0, 140, 255])
-def test_the_built_in_model_never_accepts_a_blank(level):
-    (answer,) = tellapart.load("digits").predict([np.full((200, 200), level, np.uint8)])
-    assert answer.verdict == "unfamiliar"
+@pytest.mark.parametrize("own", [False, True], ids=["built in", "trained"])
+def test_a_model_of_ink_has_no_confidence_in_a_blank(own):
+    model = (
+        tellapart.train(*mnist_like("0123456789", 30), effort="fast", recipe="convnet")
+        if own
+        else tellapart.load("digits")
+    )
+    blanks = [np.full((200, 200), level, np.uint8) for level in (0, 140, 255)]
+    answers = model.predict([*blanks, on_paper(np.zeros((300, 400)), "-|")])
+    assert max(answer.confidence for answer in answers) < 0.5
+    assert own or {answer.verdict for answer in answers} == {"unfamiliar"}
+    bare, _ = open_session(model.file.content).run(None, {"image": np.stack(blanks)[..., None]})
+    assert bare.max(axis=1) == pytest.approx([answer.confidence for answer in answers[:3]], abs=1e-3)
 
 
 def test_an_unreadable_image_is_named(tmp_path):
@@ -103,6 +168,13 @@ def test_the_command_reports_pages_and_skips_what_it_cannot_read(run_cli, tmp_pa
     assert [entry["source"] for entry in result["skipped"]] == ["empty.png"]
     assert run_cli("read", "page.jpg").out.startswith("page.jpg\t2045 37\t")
     assert run_cli("read", "empty.png").status == 1
+
+
+def test_a_caption_does_not_hide_a_tightly_cropped_number():
+    crop = on_paper(write("3950", (130, 44), (5, 6), 32, 2))
+    drawn = np.asarray(Image.open(io.BytesIO(draw_overlay(crop, read(crop))))).astype(int)
+    coloured = np.ptp(drawn, axis=2) > 60
+    assert coloured[40:180, 40:500].mean() < 0.01 < coloured[:, 600:].mean()
 
 
 def test_overlays_replace_nothing(run_cli, tmp_path):

@@ -20,6 +20,7 @@ from tellapart.imaging.ink_ruling import Plane
 from tellapart.model.file import ModelFile
 
 Box = tuple[int, int, int, int]
+Found = list[tuple[Reading, Chosen]]  # each line's reading, and the marks that say it
 
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
 _THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
@@ -27,6 +28,8 @@ _MOSTLY = 0.6  # of a page's marks; where fewer read as numbers, every reading's
 _LEAST_ODDS = 0.2
 _EXPLAINED = 0.4  # of a page's marks must read as numbers for a slight reading to be sure
 _NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
+_FILLING = 0.4  # of a picture's height; the reader learnt from writing that fills more
+_CLEAR = 0.8  # a confidence that needs no second try
 _STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
 
 
@@ -66,19 +69,28 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
 def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
     paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
     usual = usual_height(marks, everything, marks.boxes)
-    if (len(paper) <= _STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual):
-        found = [(read_whole(paper), everything)]
-    else:
-        rows, tilt = find_rows(marks)
-        spacing = usual_spacing(rows)
-        read = [read_row(paper, row, tilt, spacing) for row in rows]
-        found = [(reading, _marks_of(cells)) for reading, cells in read if cells]
+    if not ((len(paper) <= _STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual)):
+        return _vetted(_by_row(paper, marks), grey, marks, SHORT)
+    found = [(read_whole(paper), everything)]
+    # Writing that fills little of its picture may read better cut out. A chance likeness gets no second try.
+    if usual < _FILLING * len(paper) and _certainty(found) < _CLEAR:
+        rows = [entry for entry in _by_row(paper, marks) if len(entry[0].text) > SHORT]
+        found = max(found, rows, key=_certainty)
     return _vetted(found, grey, marks, SHORT)
 
 
-def _vetted(
-    found: list[tuple[Reading, Chosen]], grey: Plane, marks: Marks, short: float
-) -> Iterator[tuple[Reading, Box]]:
+def _by_row(paper: Plane, marks: Marks) -> Found:
+    rows, tilt = find_rows(marks)
+    spacing = usual_spacing(rows)
+    read = [read_row(paper, row, tilt, spacing) for row in rows]
+    return [(reading, _marks_of(cells)) for reading, cells in read if cells]
+
+
+def _certainty(found: Found) -> float:
+    return min((reading.confidence for reading, _ in found if reading.text), default=-1)
+
+
+def _vetted(found: Found, grey: Plane, marks: Marks, short: float) -> Iterator[tuple[Reading, Box]]:
     """Weigh readings against the page. Those of up to `short` characters prove little by themselves."""
     explained = sum(marks.areas[chosen].sum() for _, chosen in found) / marks.areas.sum()
     # Among words or clutter a number is less likely beforehand, which a clear one can afford.
