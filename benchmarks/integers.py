@@ -23,7 +23,12 @@ from tellapart.recipes.convnet import recipe
 from tellapart.recipes.convnet.network import ConvNet
 from tellapart.recipes.loop import as_batch
 
-SETS = [DATA / "mnist", DATA / "gtsrb.zip", Path("/usr/share/datasets/fashion-mnist")]
+SETS = [
+    DATA / "mnist",
+    DATA / "gtsrb.zip",
+    DATA / "chinese-numerals.zip",
+    Path("/usr/share/datasets/fashion-mnist"),
+]
 
 
 def trained(dataset):
