@@ -164,6 +164,7 @@ def test_a_model_of_dark_scans_gets_dark_ink():
         blotches(400),
         garments(1)[0],
         lid(),
+        on_paper(np.pad(np.ones((100, 3)), ((380, 0), (632, 5)))),
     ],
     ids=[
         "white",
@@ -176,6 +177,7 @@ def test_a_model_of_dark_scans_gets_dark_ink():
         "large photo",
         "garment",
         "lid",
+        "sliver",
     ],
 )
 def test_what_is_not_ink_is_only_resized(image):

@@ -24,7 +24,7 @@ WEIGHTS = Path(__file__).parents[1] / "weights" / "lines.onnx"
 # Marks count only between digits, and a minus or a decimal point also before them.
 _NUMBER = re.compile(r"(?:(?<![\d.,-])-)?(?:(?<![\d.,?])\.)?\d+(?:[.,/:-]\d+)*")
 _TOUCHING = re.compile(r"\d\?|\?\d")
-_SURE = 0.95  # under this confidence, a second look is worth its time
+_SURE = 0.6  # under this confidence, a second look is worth its time
 _SQUEEZE = 0.8  # of the width, for the second look
 _DOUBTFUL = 0.4  # what is read with less confidence for each character is no number
 _BEAM = 10  # spellings kept from frame to frame
@@ -50,8 +50,8 @@ def read_strip(paper: Plane) -> Reading:
     """Read dark writing that fills most of a picture's height."""
     looks = [_look(paper, 1)]
     first = transcribe(looks)
-    # A second look mends some mistakes, and seldom repeats a chance likeness to a digit or two.
-    if first.confidence < _SURE or len(first.text) <= SHORT:
+    # A second look mends some mistakes, and seldom repeats a chance likeness to a few digits.
+    if first.confidence < _SURE or len(first.text) <= SHORT + 1:
         return transcribe([*looks, _look(paper, _SQUEEZE)])
     return first
 
@@ -72,7 +72,7 @@ def _look(paper: Plane, squeeze: float) -> Spellings:
     strip: Plane = cv2.resize(paper, (width, HEIGHT), interpolation=filtering)
     mean = np.float32(strip.mean())
     scaled = (mean - strip) / (mean - strip.min() + np.float32(MIN_CONTRAST))
-    padded = np.pad(scaled, ((0, 0), (0, 2 * STRIDE)))
+    padded = np.hstack([scaled, np.zeros((HEIGHT, 2 * STRIDE), np.float32)])
     return spell(_session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T)
 
 

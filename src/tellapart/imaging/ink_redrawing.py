@@ -33,7 +33,7 @@ def redraw(original: Original, preparation: Preparation) -> Pixels | None:
     amounts = cut_out(marks, chosen)
     tiny = max(amounts.shape) < max(7, max(grey.shape) / 40)
     one_of_many = len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum()
-    if tiny or one_of_many or len(chosen) > _MOST_MARKS:
+    if tiny or one_of_many or len(chosen) > _MOST_MARKS or _hugs_an_edge(marks, chosen):
         return None
     return draw(amounts, preparation) if is_ink(grey, marks, chosen, amounts) else None
 
@@ -62,6 +62,12 @@ def draw(amounts: Amounts, preparation: Preparation, softness: float = _SOFTNESS
     frame = (frame / min(frame.max(), 1))[..., None].repeat(preparation.channels, axis=2)
     grey = ink.ground.usual + np.minimum(frame, 1) * ink.contrast.usual * (1 if ink.light else -1)
     return np.clip(np.rint(grey), 0, 255).astype(np.uint8)
+
+
+def _hugs_an_edge(marks: Marks, chosen: NDArray[np.intp]) -> bool:
+    """A sliver along a photo's edge is ruling that cuts a corner, or the edge of the sheet."""
+    (left, top, right, bottom), (height, width) = enclose(marks.boxes[chosen]), marks.labels.shape
+    return not marks.flat and min(right / width, bottom / height, 1 - left / width, 1 - top / height) < 0.04
 
 
 def _is_framed(grey: Plane, preparation: Preparation) -> bool:
