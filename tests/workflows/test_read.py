@@ -188,3 +188,21 @@ def test_overlays_replace_nothing(run_cli, tmp_path):
     assert all(path.read_bytes() == photo for path in inputs)
     drawn = np.asarray(Image.open(pages[0]["overlay"])).astype(int)
     assert np.ptp(drawn, axis=2).max() > 60  # the photo is grey, so colour is the box
+
+
+@pytest.mark.parametrize(
+    ("command", "key"),
+    [(("read", "pages", "--overlay"), "pages"), (("predict", "digits", "pages", "--explain"), "predictions")],
+)
+def test_a_second_run_does_not_read_the_first_one_s_pictures(run_cli, tmp_path, command, key):
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages" / "a.jpg").write_bytes(encoded(on_paper(write("2", (300, 200)))))
+    for _ in range(2):
+        assert len(run_cli(*command, "pages/checked", "--json").json[key]) == 1
+
+
+def test_a_pdf_and_a_list_are_named(run_cli, tmp_path):
+    (tmp_path / "scan.pdf").write_bytes(b"%PDF-1.7\n1 0 obj\n")
+    assert "is a PDF" in run_cli("read", "scan.pdf").err
+    with pytest.raises(tellapart.UsageError, match="one image"):
+        read(["a.jpg", "b.jpg"])

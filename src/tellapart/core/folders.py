@@ -25,6 +25,11 @@ class OutputFolder:
         self._folder, self._tag, self._suffix = folder, tag, suffix
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
+    def made(self, source: str) -> bool:
+        """Whether this is an earlier run's output, as happens if the folder lies inside an input."""
+        named = re.search(rf"-{self._tag}(-\d+)?{re.escape(self._suffix)}$", source)
+        return bool(named) and Path(source).parent.resolve() == self._folder.resolve()
+
     def path_for(self, source: str) -> Path:
         stem = f"{_stem(source)}-{self._tag}"
         names = (f"{stem}-{n}{self._suffix}" if n > 1 else stem + self._suffix for n in self._numbers[stem])

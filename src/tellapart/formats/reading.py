@@ -41,6 +41,10 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
         return name_classes(read_folder(node, options, read_node), node, options)
     with reasons(node.source):
         head = head_of(node)
+    if head.startswith(b"%PDF-"):
+        raise DataError(
+            f"{node.source} is a PDF, which tellapart does not read. Save its pages as PNG or JPEG."
+        )
     format = _format_of(node, head)
     if format is None:
         raise DataError(_unknown(node.source, head))

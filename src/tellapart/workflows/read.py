@@ -10,7 +10,7 @@ import numpy as np
 
 from tellapart import formats
 from tellapart.core.dataset import Original, Skipped
-from tellapart.core.errors import DataError
+from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.files import atomic_write
 from tellapart.core.folders import OutputFolder
@@ -37,6 +37,8 @@ def read(image: Any, model: "Model | str | os.PathLike[str] | None" = None) -> l
     The image is a path, encoded bytes, a PIL image or an array. With `model`, that model reads separate
     characters in place of the built-in line reader.
     """
+    if isinstance(image, list | tuple):
+        raise UsageError("read takes one image. Call it once for each.")
     file = _open(model)
     if isinstance(image, np.ndarray):
         return read_page(image, file)
@@ -57,6 +59,7 @@ def read_pages(
 
     file = _open(model)
     datasets = open_inputs(paths, formats.ReadOptions(), listener)
+    named = set(paths)
     folder = overlays and OutputFolder(overlays, "read", ".jpg")
 
     def work(original: Original) -> tuple[list[Line], bytes]:
@@ -65,7 +68,8 @@ def read_pages(
 
     for dataset in datasets:
         yield from dataset.skipped
-        for row, result in each_image(dataset, np.arange(len(dataset)), work, listener):
+        fresh = [source in named or not (folder and folder.made(source)) for source in dataset.sources]
+        for row, result in each_image(dataset, np.flatnonzero(fresh), work, listener):
             source = dataset.sources[row]
             if isinstance(result, Skipped):
                 yield result
