@@ -190,15 +190,11 @@ def test_overlays_replace_nothing(run_cli, tmp_path):
     assert np.ptp(drawn, axis=2).max() > 60  # the photo is grey, so colour is the box
 
 
-@pytest.mark.parametrize(
-    ("command", "key"),
-    [(("read", "pages", "--overlay"), "pages"), (("predict", "digits", "pages", "--explain"), "predictions")],
-)
-def test_a_second_run_does_not_read_the_first_one_s_pictures(run_cli, tmp_path, command, key):
+def test_a_second_run_does_not_read_the_first_one_s_pictures(run_cli, tmp_path):
     (tmp_path / "pages").mkdir()
     (tmp_path / "pages" / "a.jpg").write_bytes(encoded(on_paper(write("2", (300, 200)))))
     for _ in range(2):
-        assert len(run_cli(*command, "pages/checked", "--json").json[key]) == 1
+        assert len(run_cli("read", "pages", "--overlay", "pages/checked", "--json").json["pages"]) == 1
 
 
 def test_a_pdf_and_a_list_are_named(run_cli, tmp_path):

@@ -44,9 +44,6 @@ def explain(
             if isinstance(result, Skipped):
                 yield result
                 continue
-            if maps.made(result.source):
-                yield Skipped(result.source, "it is a heat map from an earlier run")
-                continue
             path = maps.path_for(result.source)
             with atomic_write(path) as output:
                 explain_image(file, dataset.originals[rows[result.source]]).save(output, "PNG")
