@@ -10,6 +10,7 @@ A recipe is a module with three names:
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
@@ -41,8 +42,13 @@ class Examples:
 
     def digest(self, facts: object) -> str:
         """A name that only these examples, with these JSON facts, have in this version."""
-        about = [__version__, self.classes, self.pixels.shape, len(self.train), facts]
-        key = xxhash.xxh3_128(json.dumps(about, sort_keys=True).encode())
+        about = [__version__, self.classes, self.pixels.shape, len(self.train), self._content, facts]
+        return xxhash.xxh3_128_hexdigest(json.dumps(about, sort_keys=True).encode())
+
+    @cached_property
+    def _content(self) -> str:
+        """The pixels may be gigabytes, and a timed run looks for a checkpoint of each plan."""
+        key = xxhash.xxh3_128()
         for array in (self.pixels, self.labels, self.train, self.validation):
             key.update(np.ascontiguousarray(array).data)
         return key.hexdigest()

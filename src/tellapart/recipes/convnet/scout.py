@@ -55,7 +55,7 @@ class Scout:
         """About how long another plan would take on this computer."""
         own = self.learner
         each = self.seconds / (self.history[-1]["step"] * own.plan.batch)
-        return plan.steps * plan.batch * each * self._cost(plan) / self._cost(own.plan)
+        return plan.steps * plan.batch * each * self._cost(plan) / (OVERHEAD + own.network.cost)
 
     def seconds_to_answer(self, plan: Plan, run: Run) -> float:
         """For the images that follow the run. This computer's cores answer them, wherever it learnt."""
