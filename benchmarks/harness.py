@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(os.environ.get("TELLAPART_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 WRITTEN = ["folder", "a.zip", "a.tar", "a.txt", "a.csv", "a.idx", "a.tfrecord", "a.npz", "a.parquet"]
 UPLOAD_TYPE = "multipart/form-data; boundary=a-benchmarks-edge"
 

@@ -13,7 +13,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 import tellapart
-from benchmarks.harness import DATA, print_header, print_row
+from benchmarks.harness import DATA, FASHION, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.imaging.batches import prepare
@@ -23,12 +23,7 @@ from tellapart.recipes.convnet import recipe
 from tellapart.recipes.convnet.network import ConvNet
 from tellapart.recipes.loop import as_batch
 
-SETS = [
-    DATA / "mnist",
-    DATA / "gtsrb.zip",
-    DATA / "chinese-numerals.zip",
-    Path("/usr/share/datasets/fashion-mnist"),
-]
+SETS = [DATA / "mnist", DATA / "gtsrb.zip", DATA / "chinese-numerals.zip", FASHION]
 
 
 def trained(dataset):

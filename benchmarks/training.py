@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.harness import DATA, print_header, print_row, run_python, run_tellapart
+from benchmarks.harness import DATA, FASHION, print_header, print_row, run_python, run_tellapart
 
-OTHERS = [DATA / "chinese-numerals.zip", DATA / "gtsrb.zip", Path("/usr/share/datasets/fashion-mnist")]
+OTHERS = [DATA / "chinese-numerals.zip", DATA / "gtsrb.zip", FASHION]
 BUDGETS = [("mnist", 10), ("gtsrb.zip", 25), ("cifar100-11k.zip", 20), ("cifar100-11k.zip", 90)]
 LENET_STEPS = 500
 

@@ -3,7 +3,6 @@
 import argparse
 import tempfile
 import time
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -11,12 +10,11 @@ from sklearn.metrics import roc_auc_score
 
 import tellapart
 from benchmarks.cached import from_cache
-from benchmarks.harness import DATA, print_header, print_row
+from benchmarks.harness import DATA, FASHION, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.workflows import finishing
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 STRANGERS = 1000
 DRAWS = 5  # of the classes to leave out; the figure depends much on which they are
 

@@ -30,14 +30,19 @@ def recall(path: Path) -> bytes | None:
 
 def keep(path: Path, content: bytes, limit_bytes: int) -> bool:
     """Write a file with its checksum, and trim its folder. Tells whether it could be written."""
+    if written := try_writing(path, xxhash.xxh3_128_digest(content), content):
+        trim(path.parent, limit_bytes)
+    return written
+
+
+def try_writing(path: Path, *pieces: bytes) -> bool:
+    """A cache that cannot be written costs time in the next run, not this run."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
-            file.write(xxhash.xxh3_128_digest(content))
-            file.write(content)
+            file.writelines(pieces)
     except (OSError, OutputError):
         return False
-    trim(path.parent, limit_bytes)
     return True
 
 

@@ -33,3 +33,8 @@ class MissingExtraError(TellapartError, ImportError):
         super().__init__(
             f'{job} needs the "{extra}" extra. In this environment, run: pip install "tellapart[{extra}]"'
         )
+
+
+def cause_of(error: Exception) -> str:
+    """A library's error, cut to what fits inside one of our sentences."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from tellapart.core.errors import OutputError, UsageError
 
-_ESCAPES = re.compile("[\udc80-\udcff]+")
+ESCAPES = re.compile("[\udc80-\udcff]+")  # the bytes of a file name that the system could not decode
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or choose another place.",
     errno.EACCES: "Close it if another program has it open, or choose another place.",
@@ -107,7 +107,7 @@ def unused_path(stem: str, suffix: str) -> Path:
 
 def readable(text: str) -> str:
     """Undo the escapes with which UTF-8 file names arrive where the locale has another encoding."""
-    return _ESCAPES.sub(lambda run: os.fsencode(run[0]).decode(errors="surrogateescape"), text)
+    return ESCAPES.sub(lambda run: os.fsencode(run[0]).decode(errors="surrogateescape"), text)
 
 
 def _opening(path: Path) -> bytes:

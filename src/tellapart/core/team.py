@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.errors import TrainingError
+from tellapart.core.errors import TrainingError, cause_of
 from tellapart.core.extras import require_training
 from tellapart.core.version import __version__
 
@@ -117,9 +117,8 @@ def _join() -> Team:
             store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)  # type: ignore[attr-defined]
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise TrainingError(
-            f"The ranks cannot reach each other: {cause}. "
+            f"The ranks cannot reach each other: {cause_of(error)}. "
             "Check --master-addr, and set GLOO_SOCKET_IFNAME to this machine's network interface."
         ) from error
     if (first := store.compare_set("tellapart", "", __version__).decode()) != __version__:

@@ -7,7 +7,7 @@ import onnx
 import xxhash
 
 from tellapart.core.cache import cache_folder, keep, recall
-from tellapart.core.errors import UsageError
+from tellapart.core.errors import UsageError, cause_of
 from tellapart.core.events import Listener, Note
 from tellapart.core.version import __version__
 from tellapart.embedding.backbone import Backbone
@@ -35,9 +35,8 @@ def exported_graph(
     try:
         graph = _export(weights, size, form)
     except Exception as error:  # timm and the exporter raise every kind
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise UsageError(
-            f"{backbone.name} cannot be used as a backbone at size {size}: {cause}. Try another."
+            f"{backbone.name} cannot be used as a backbone at size {size}: {cause_of(error)}. Try another."
         ) from error
     keep(path, graph.SerializeToString(), LIMIT_BYTES)
     return graph

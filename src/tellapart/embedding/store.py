@@ -13,11 +13,9 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from tellapart.core.cache import cache_folder, trim
+from tellapart.core.cache import cache_folder, trim, try_writing
 from tellapart.core.dataset import Floats
-from tellapart.core.errors import OutputError
 from tellapart.core.events import Listener, Note
-from tellapart.core.files import atomic_write
 
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against the number of files
 LIMIT_BYTES = 1 << 30  # for all backbones together
@@ -86,15 +84,8 @@ class Store:
         return self._root / f"{self._name}-{xxhash.xxh3_128_hexdigest(content)}"
 
     def _save(self) -> None:
-        """A cache that cannot be written costs time in the next run, not this run."""
         content = b"".join(self._keys + self._vectors)
         self._keys, self._vectors, self._saved_at = [], [], time.monotonic()
-        if not content or not self._writable:
-            return
-        try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self._path(content)) as file:
-                file.write(content)
-        except (OSError, OutputError):
+        if content and self._writable and not try_writing(self._path(content), content):
             self._writable = False
             self._listener(Note(f"Cannot write to {self._root}, so nothing is cached. See TELLAPART_CACHE."))

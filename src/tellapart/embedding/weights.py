@@ -26,7 +26,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 from safetensors import SafetensorError, safe_open
 
-from tellapart.core.errors import UsageError
+from tellapart.core.errors import UsageError, cause_of
 from tellapart.core.events import Listener, Note, Progress
 from tellapart.embedding.backbone import REVISIONS, BackboneUnavailableError
 
@@ -145,7 +145,7 @@ def _unavailable(repository: str, error: Exception) -> BackboneUnavailableError:
     elif isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
         cause = f"the hub offers no {TENSORS} under that name, and no folder has that name either"
     else:
-        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        cause = cause_of(error)
     return BackboneUnavailableError(
         f"The backbone {repository} is not on this computer and cannot be downloaded: {cause}. "
         f"Check the network, or set HF_ENDPOINT to a mirror of the Hugging Face hub, or put the model's "

@@ -17,8 +17,7 @@ from tellapart.formats.nodes import DiskNode, Node
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.shapes import array_images, square_shape
 from tellapart.formats.storage import OnDemand
-
-Shape = tuple[int, int, int]  # height, width and channels
+from tellapart.imaging.batches import Shape
 
 
 def from_memory(

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 
 from tellapart.core.errors import DataError
+from tellapart.core.files import ESCAPES
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
 _NOT_ASCII = re.compile(rb"(?:[\x80-\xff][@-\xff]?)++")  # a character's second byte may look like a letter
-_ESCAPED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(data: bytes, asked: str | None) -> str:
@@ -42,7 +42,7 @@ def decode_names(names: list[bytes], asked: str | None, source: str) -> list[str
 
 def mend_names(names: Iterable[str], asked: str | None, source: str) -> dict[str, str]:
     """The text of those names on disk that are not in the system's encoding, and so came with escapes."""
-    garbled = sorted({name for name in names if _ESCAPED.search(name)})
+    garbled = sorted({name for name in names if ESCAPES.search(name)})
     return dict(zip(garbled, decode_names(list(map(os.fsencode, garbled)), asked, source), strict=True))
 
 

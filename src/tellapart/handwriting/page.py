@@ -13,7 +13,7 @@ from tellapart.handwriting.layout import Cell, Chosen, find_rows, usual_height, 
 from tellapart.handwriting.reader import SHORT, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
-from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks
+from tellapart.imaging.ink_finding import STRIP_HEIGHT, Marks, decode_grey, enclose, find_marks
 from tellapart.imaging.ink_judging import is_ink
 from tellapart.imaging.ink_redrawing import cut_out
 from tellapart.imaging.ink_ruling import Plane
@@ -30,7 +30,6 @@ _EXPLAINED = 0.4  # of a page's marks must read as numbers for a slight reading 
 _NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
 _FILLING = 0.4  # of a picture's height; the reader learnt from writing that fills more
 _CLEAR = 0.8  # a confidence that needs no second try
-_STRIP_HEIGHT = 128  # in a lower picture, writing that takes a third of the height is the only line
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
     if (
         marks
         and only_digits
-        and len(grey) > _STRIP_HEIGHT
+        and len(grey) > STRIP_HEIGHT
         and (bare := without_frames(grey, marks)) is not None
     ):
         grey, marks = bare, find_marks(bare, thickest)
@@ -69,7 +68,7 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
 def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
     paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
     usual = usual_height(marks, everything, marks.boxes)
-    if not ((len(paper) <= _STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual)):
+    if not ((len(paper) <= STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual)):
         return _vetted(_by_row(paper, marks), grey, marks, SHORT)
     found = [(read_whole(paper), everything)]
     # Writing that fills little of its picture may read better cut out. A chance likeness gets no second try.

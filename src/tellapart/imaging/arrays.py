@@ -1,6 +1,5 @@
 """Arrays of any usual type and layout, as uint8 images."""
 
-import math
 import mmap
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +10,10 @@ from PIL import Image
 
 from tellapart.core.dataset import Pixels, Rows
 from tellapart.core.errors import DataError
-from tellapart.imaging.scratch import allocate, mapping_of
+from tellapart.imaging.scratch import allocate, mapping_of, stretches
 from tellapart.imaging.transparency import composite
 
 UNIT_PEAK = 1.001  # the most that counts as "from 0 to 1", with room for rounding
-_CHUNK_VALUES = 2**22
 _CHANNELS = (1, 3, 4)
 _RESIDENT_BYTES = 2**25  # of a mapped array that is being read through
 
@@ -46,9 +44,8 @@ def as_bytes(array: NDArray[Any]) -> Pixels:
         raise DataError(f"pixels must be numbers, but these are of type {array.dtype}")
     pixels = allocate(array.shape)
     scale = _scale(array) if array.size else 1
-    step = max(1, _CHUNK_VALUES // max(1, math.prod(array.shape[1:])))
-    for start in range(0, len(array), step):
-        pixels[start : start + step] = np.rint(array[start : start + step] * np.float32(scale))
+    for part in stretches(len(array), 4 * array[:1].size):
+        pixels[part] = np.rint(array[part] * np.float32(scale))
     return pixels
 
 

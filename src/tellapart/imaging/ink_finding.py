@@ -18,7 +18,7 @@ _HOLE = 5  # strokes; a wider disc is a punched hole
 _THUMBNAIL = 160
 _SCENE = 300  # pixels; a smaller photo is taken to show paper alone
 _TINY = 32  # pixels; in such a picture strokes run along the border, so the corners count for more
-_STRIP = 128  # pixels; a lower, wide picture shows a line of writing and no scene
+STRIP_HEIGHT = 128  # pixels; a lower, wide picture shows a line of writing and no scene
 _FLAT = 6  # grey levels by which a drawn or scanned ground may vary
 
 
@@ -114,7 +114,7 @@ def _ground(grey: Plane) -> tuple[bool, int | None]:
     light = lightest - level > level - darkest
     beyond = level - darkest if light else lightest - level
     even = np.mean(np.abs(border - level) <= _FLAT) > (0.3 if tiny else 0.9)
-    strip = len(grey) <= _STRIP and grey.shape[1] > 1.5 * len(grey)
+    strip = len(grey) <= STRIP_HEIGHT and grey.shape[1] > 1.5 * len(grey)
     if strip and not even and level - darkest > 1.5 * (lightest - level):
         return False, None  # clear enough, and the full test would take a sixth of a cheque's time
     if not even or beyond > max(_FLAT, 0.12 * (lightest - darkest)):

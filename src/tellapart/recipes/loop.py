@@ -71,17 +71,13 @@ def run_steps(
 
     part = part_in(learner, planned, run)
     step, steps = part.start(step), planned
-    learn, pace = (
-        _stepper(partial(learner.learn, part.network), learner.examples.pixels, run),
-        _Pace(run.deadline),
-    )
+    learn = _stepper(partial(learner.learn, part.network), learner.examples.pixels, run)
+    pace = _Pace(run.deadline)
     with _tuned():
         while step < steps:
             stop = min(steps, step + REPORT_STEPS - step % REPORT_STEPS)
             draws = (part.own(learner.draw(number, steps)) for number in range(step, stop))
-            losses = torch.stack(
-                [learn(draw) for draw in draws]
-            ).cpu()  # waits for a GPU, before the clock is read
+            losses = torch.stack(list(map(learn, draws))).cpu()  # waits for a GPU, before the clock is read
             rate = learner.rate(stop - 1, steps)
             losses, steps = part.agree(losses, int(min(planned, stop + pace.steps_left(stop - step))))
             step, loss, worst = stop, float(losses.mean()), max(worst, float(losses.max()))
