@@ -21,6 +21,9 @@ _OPTIONS = {
     "label_column": _option(
         str | None, "--label-column", "COLUMN", "Where the labels are: a name, a number, first, last or none."
     ),
+    "group_column": _option(
+        str | None, "--group-column", "COLUMN", "Names each image's object, patient or batch; or none."
+    ),
     "shape": _option(str | None, "--shape", "HxWxC", "The shape of flat pixels that are not square."),
     "encoding": _option(str | None, "--encoding", "NAME", "Of text and of names in archives, such as gbk."),
     "by_folder": _option(

@@ -45,6 +45,7 @@ class Dataset:
     parts: NDArray[np.uint8]  # a Part for each row; TRAIN where the data names no parts
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()  # what the reader inferred, for the user to check
+    groups: Rows | None = None  # a number for each row, shared by the images of one object, patient or batch
 
     def __len__(self) -> int:
         return len(self.labels)

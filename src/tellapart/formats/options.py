@@ -19,6 +19,7 @@ class ReadOptions:
     label_column: str | int | None = None  # a name, a number from 1, "first", "last" or "none"
     by_folder: bool = False  # take classes from folder names, whatever a list beside them says
     transpose: bool | None = None  # swap the rows and columns of stored pixels; by default only EMNIST's
+    group_column: str | int | None = None  # says which images belong together; given as `label_column` is
 
     def __post_init__(self) -> None:
         try:
