@@ -12,6 +12,13 @@ class Range(NamedTuple):
     most: float
 
 
+class Levels(NamedTuple):
+    """The values in a 16-bit image that become 0 and 255. Those beyond them are clipped."""
+
+    black: int
+    white: int
+
+
 @dataclass(frozen=True)
 class Ink:
     """How training images of strokes on a plain ground look. Lengths are shares of the frame."""
@@ -38,11 +45,13 @@ class Preparation:
     width: int
     channels: int  # 1 or 3
     ink: Ink | None = None  # if set, drawings and photos of ink are redrawn to look like the training images
+    levels: Levels | None = None  # for 16-bit images; None if the model was not trained on any
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> "Preparation":
-        ink = facts.get("ink")
-        return cls(facts["height"], facts["width"], facts["channels"], Ink.from_json(ink) if ink else None)
+        ink = Ink.from_json(facts["ink"]) if facts.get("ink") else None
+        levels = Levels(*facts["levels"]) if facts.get("levels") else None
+        return cls(facts["height"], facts["width"], facts["channels"], ink, levels)
 
 
 @dataclass(frozen=True)
@@ -52,9 +61,14 @@ class Survey:
     height: int
     width: int
     channels: int
+    levels: Levels | None = None  # None if no image has 16 bits
+
+    def sized(self, height: int, width: int, channels: int | None = None) -> Preparation:
+        """The preparation of these images at a given size. Make every preparation for training with this."""
+        return Preparation(height, width, channels or self.channels, levels=self.levels)
 
     def within(self, side: int) -> Preparation:
         """The images' own shape, shrunk if need be to about `side` x `side` pixels in all."""
         scale = min(1.0, side / (self.height * self.width) ** 0.5)
         height, width = (max(1, round(length * scale)) for length in (self.height, self.width))
-        return Preparation(height, width, self.channels)
+        return self.sized(height, width)

@@ -50,7 +50,7 @@ class Settings:
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
     if _last_side(settings) < 1:
         raise UsageError(f"size={settings.size} is too small for kernel={settings.kernel}. Raise the size.")
-    return Preparation(settings.size, settings.size, 3)
+    return survey.sized(settings.size, settings.size, channels=3)
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:

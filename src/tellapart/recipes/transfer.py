@@ -58,7 +58,7 @@ def backbone(form: Survey | Preparation, settings: Settings, effort: Effort) -> 
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
     size = backbone(survey, settings, effort).size
     side = min([size, *(side for side in SMALL_SIDES if side >= max(survey.height, survey.width))])
-    return Preparation(side, side, survey.channels)
+    return survey.sized(side, side)
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:

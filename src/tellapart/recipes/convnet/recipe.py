@@ -41,7 +41,7 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
     scale = (settings.size or min(max(own, SIDES[0]), SIDES[1])) / own
     # Even sides, or the first layer, with its stride of 2, would never see the last row or column.
     height, width = (2 * max(1, round(side * scale / 2)) for side in (survey.height, survey.width))
-    return Preparation(height, width, survey.channels)
+    return survey.sized(height, width)
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
