@@ -41,21 +41,30 @@ def with_card(graph: bytes, card: Card) -> bytes:
 
 def _add_preparation(graph: Graph, preparation: Preparation) -> str:
     """Mirror `imaging`: any uint8 images to float32 N x C x H x W, in the model's channels and size."""
-    pixels = graph.add("Cast", graph.add("Transpose", "image", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    if preparation.channels == 3:
-        pixels = graph.add("Expand", pixels, np.array([1, 3, 1, 1]))
+    pixels = graph.add("Transpose", "image", perm=[0, 3, 1, 2])
+    if preparation.channels == 1:
+        pixels = _add_grey(graph, pixels)
     else:
-        channels = graph.add("Shape", pixels, start=1, end=2)
-        start = graph.add("Div", channels, np.array([2]))  # 0 for grey, 1 for colour
-        weights = graph.add("Slice", _GREY_WEIGHTS, start, graph.add("Add", start, channels))
-        pixels = _round(graph, graph.add("ReduceSum", graph.add("Mul", pixels, weights), np.array([1])))
+        pixels = graph.add("Expand", pixels, np.array([1, 3, 1, 1]))
+    return graph.add("Cast", _add_resize(graph, pixels, preparation), to=TensorProto.FLOAT)
+
+
+def _add_grey(graph: Graph, pixels: str) -> str:
+    """Grey or RGB images as grey. Both are uint8, N x C x H x W."""
+    channels = graph.add("Shape", pixels, start=1, end=2)
+    start = graph.add("Div", channels, np.array([2]))  # 0 for grey, 1 for colour
+    weights = graph.add("Slice", _GREY_WEIGHTS, start, graph.add("Add", start, channels))
+    weighted = graph.add("Mul", graph.add("Cast", pixels, to=TensorProto.FLOAT), weights)
+    grey = graph.add("ReduceSum", weighted, np.array([1]))
+    rounded = graph.add("Floor", graph.add("Add", grey, np.float32(0.5)))  # halves go up, as in Pillow
+    return graph.add("Cast", rounded, to=TensorProto.UINT8)
+
+
+def _add_resize(graph: Graph, pixels: str, preparation: Preparation) -> str:
+    """On uint8, onnxruntime rounds as Pillow does. Without `exclude_outside`, it would repeat the border."""
     size = np.array([preparation.channels, preparation.height, preparation.width])
     shape = graph.add("Concat", graph.add("Shape", pixels, end=1), size, axis=0)
-    return _round(graph, graph.add("Resize", pixels, "", "", shape, mode="linear", antialias=1))
-
-
-def _round(graph: Graph, value: str) -> str:
-    return graph.add("Floor", graph.add("Add", value, np.float32(0.5)))  # halves go up, as in Pillow
+    return graph.add("Resize", pixels, "", "", shape, mode="linear", antialias=1, exclude_outside=1)
 
 
 def _serialise(graph: Graph, **outputs: tuple[str, list[str | int]]) -> bytes:
