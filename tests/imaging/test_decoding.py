@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tellapart import DataError
-from tellapart.imaging import decoding
+from tellapart.imaging import opening
 from tellapart.imaging.decoding import decode, measure
 from tellapart.imaging.plain_files import plain_file
 from tests.formats.samples import encoded, noise, smooth
@@ -80,7 +80,7 @@ def test_heic_is_read_or_names_its_extra(monkeypatch):
     image.getexif()[0x0112] = 6
     data = encoded(image, "HEIF", exif=image.getexif().tobytes())
     assert decode(data).shape == (32, 16, 3)
-    decoding._enable_heic.cache_clear()
+    opening._enable_heic.cache_clear()
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(DataError, match='"heic" extra'):
         decode(data)

@@ -10,15 +10,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from tellapart.core.dataset import Dataset, Original, Pixels, Rows, Skipped
+from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.core.machine import cores
-from tellapart.imaging.arrays import page_dropper
-from tellapart.imaging.decoding import decode, decode_image, measure
+from tellapart.imaging.arrays import as_bytes, is_deep_array, page_dropper, plain_levels
+from tellapart.imaging.decoding import decode, decode_image, measure, measure_extent, read_header
 from tellapart.imaging.fitting import fit_image, fit_stack
 from tellapart.imaging.ink import out_of_form
-from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.imaging.levels import Extent, choose_levels
+from tellapart.imaging.preparation import Levels, Preparation, Survey
 from tellapart.imaging.scratch import allocate, take
 
 Shape = tuple[int, int, int]  # height, width, channels
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 _SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
 _ENOUGH_SIZES = 63  # for a median, once colour has been found
 _ENOUGH_PIXELS = 10**8  # large photos are slow to fetch, and will be shrunk whatever their median
+_LEAST_DEEP = 48  # 16-bit images that are decoded to choose their levels, however large they are
 _COLOUR_SPREAD = 8  # between a pixel's channels; compression leaves less than this on a grey picture
 _DRAFT_MARGIN = 1.5  # a JPEG is decoded this much larger than wanted, so that the filter sets the result
 _QUICK_SECONDS = 3e-4  # for one image
@@ -51,12 +53,16 @@ def survey(dataset: Dataset, rows: Rows) -> Survey:
     _, firsts = np.unique(dataset.labels[shuffled], return_index=True)
     sample = np.concatenate([shuffled[firsts[:_SURVEYED]], np.delete(shuffled, firsts)])
     sizes: list[tuple[int, int]] = []
+    deep_rows: list[int] = []
     colour, problem = False, "there are none"
     for row in sample.tolist():
         try:
             original = dataset.originals[row]
-            height, width, channels = measure(original)
-            colour = colour or (channels == 3 and _has_colour(original))
+            height, width, channels, deep = read_header(original)
+            if deep:
+                deep_rows.append(row)
+            elif channels == 3 and not colour:
+                colour = _has_colour(original)
             sizes.append((height, width))
         except DataError as error:
             problem = f"{dataset.sources[row]}: {error}"
@@ -67,7 +73,31 @@ def survey(dataset: Dataset, rows: Rows) -> Survey:
     if not sizes:
         raise DataError(f"No image in {dataset.name} can be read ({problem}).")
     height, width = np.sort(sizes, axis=0)[len(sizes) // 2].tolist()
-    return Survey(height, width, 3 if colour else 1)
+
+    enough = max(_LEAST_DEEP, len(firsts), _ENOUGH_PIXELS // (height * width))
+    levels, deep_colour = _survey_deep(dataset, np.array(deep_rows[:enough], np.intp))
+    return Survey(height, width, 3 if colour or deep_colour else 1, levels)
+
+
+def _survey_deep(dataset: Dataset, rows: Rows) -> tuple[Levels | None, bool]:
+    """The levels for these 16-bit images, and whether any of them has colour."""
+    extents = [
+        result for _, result in each_image(dataset, rows, measure_extent) if isinstance(result, Extent)
+    ]
+    if not extents:
+        return None, False
+    levels = choose_levels(extents)
+    grey_level = (levels.white - levels.black) / 255
+    return levels, any(extent.colour > _COLOUR_SPREAD * grey_level for extent in extents)
+
+
+def training_levels(dataset: Dataset) -> Levels | None:
+    """The levels that a model of this dataset would have: those of its training part, or else of it all."""
+    rows = dataset.rows(Part.TRAIN)
+    try:
+        return survey(dataset, rows if len(rows) else np.arange(len(dataset))).levels
+    except DataError:  # none can be read, which the caller will find and report
+        return None
 
 
 def _has_colour(original: Original) -> bool:
@@ -86,15 +116,26 @@ def shapes_of(dataset: Dataset, rows: Rows) -> dict[int, Shape]:
 def prepare_image(original: Original, preparation: Preparation) -> Pixels:
     """Decode no more of one image than the model needs, and fit it. Only `prepare` redraws ink."""
     if isinstance(original, np.ndarray):
-        return fit_image(decode(original), preparation)
+        return fit_image(decode(original, levels=preparation.levels), preparation)
     at_least = (round(preparation.height * _DRAFT_MARGIN), round(preparation.width * _DRAFT_MARGIN))
-    return fit_image(decode_image(original, at_least), preparation)
+    return fit_image(decode_image(original, at_least, preparation.levels), preparation)
 
 
 def prepare(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener = ignore) -> Prepared:
     """The rows as one array. An image that cannot be read is left out and named."""
+    preparation = with_array_levels(preparation, dataset)
     prepared = _stretched(dataset, np.asarray(rows, np.intp), preparation, listener)
     return _redrawn(prepared, dataset, preparation, listener) if preparation.ink else prepared
+
+
+def with_array_levels(preparation: Preparation, dataset: Dataset) -> Preparation:
+    """Give a uint16 array one scale throughout, if the preparation has no levels for it.
+
+    This reads the whole array, so call it once before preparing a dataset in many pieces.
+    """
+    if preparation.levels is None and is_deep_array(dataset.originals):
+        return replace(preparation, levels=plain_levels(dataset.originals))
+    return preparation
 
 
 def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, listener: Listener) -> Prepared:
@@ -105,11 +146,16 @@ def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, lis
         return prepared
     from tellapart.imaging.ink_redrawing import redraw  # imports OpenCV
 
+    def redraw_one(original: Original) -> Pixels | None:
+        if preparation.levels and read_header(original).deep:
+            original = decode(original, levels=preparation.levels)
+        return redraw(original, preparation)
+
     pixels = prepared.pixels
     if isinstance(dataset.originals, np.ndarray) and np.may_share_memory(pixels, dataset.originals):
         pixels = allocate(pixels.shape)
         pixels[:] = prepared.pixels
-    redrawn = each_image(dataset, prepared.rows[odd], lambda image: redraw(image, preparation), listener)
+    redrawn = each_image(dataset, prepared.rows[odd], redraw_one, listener)
     for place, (_, drawn) in zip(odd, redrawn, strict=True):
         if isinstance(drawn, np.ndarray):
             pixels[place] = drawn
@@ -133,14 +179,15 @@ def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener:
 
 def _fitted_rows(originals: Pixels, rows: Rows, preparation: Preparation, listener: Listener) -> Pixels:
     shape, drop_pages = (preparation.height, preparation.width, preparation.channels), page_dropper(originals)
-    if originals.shape[1:] == shape:
+    if originals.shape[1:] == shape and originals.dtype == np.uint8:
         drop_pages(rows)
         return take(originals, rows)
     pixels = allocate((len(rows), *shape))
     size = max(1, _STACK_BYTES // max(originals[:1].size, math.prod(shape)))
 
     def fit(start: int) -> int:
-        pixels[start : start + size] = fit_stack(originals[rows[start : start + size]], preparation)
+        images = as_bytes(originals[rows[start : start + size]], preparation.levels)
+        pixels[start : start + size] = fit_stack(images, preparation)
         drop_pages(rows[start : start + size])
         return min(start + size, len(rows))
 

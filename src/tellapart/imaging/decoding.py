@@ -1,28 +1,22 @@
 """An image file or object, as the pixels that a person sees: upright, opaque and from 0 to 255."""
 
-import io
 import threading
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from tellapart.core.dataset import Original, Pixels
-from tellapart.core.errors import DataError, MissingExtraError
-from tellapart.core.limits import MAX_JPEG_PIXELS, MAX_PIXELS
-from tellapart.imaging.arrays import as_bytes, as_images
+from tellapart.core.errors import DataError
+from tellapart.imaging.arrays import as_bytes, as_images, as_originals, is_deep_array
+from tellapart.imaging.deep_files import check_precision, file_values, grey_values, is_deep_file, is_deep_grey
+from tellapart.imaging.levels import FULL_RANGE, DeepPixels, Extent, apply_levels, extent_of
+from tellapart.imaging.opening import open_image, quiet_pillow
 from tellapart.imaging.plain_files import plain_file
-from tellapart.imaging.signatures import image_kind, is_web_page
+from tellapart.imaging.preparation import Levels
 from tellapart.imaging.transparency import composite
-
-# Pillow's own limit would refuse a 200-megapixel phone photo, and its remarks on metadata would be printed.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_JPEG_PIXELS)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 _ORIENTATION_TAG = 0x0112
 _TURNS = {
@@ -42,48 +36,88 @@ _HUGE = 30_000_000
 _one_at_a_time = threading.Lock()
 
 
-def decode(original: Original, at_least: tuple[int, int] | None = None) -> Pixels:
+class Header(NamedTuple):
+    height: int
+    width: int
+    channels: int
+    deep: bool  # whether it holds 16-bit values, which `levels` apply to
+
+
+def decode(
+    original: Original, at_least: tuple[int, int] | None = None, levels: Levels | None = None
+) -> Pixels:
     """H x W x 1 or 3. A large image may come back shrunk, but not below `at_least`: (height, width).
 
+    A 16-bit image is scaled by `levels`, or by its full range if there are none.
     Raises DataError with the reason, which leaves naming the file to the caller.
     """
     if isinstance(original, np.ndarray):
-        return as_images(original[None])[0]
-    return as_pixels(decode_image(original, at_least))
+        return as_images(original[None], levels)[0]
+    return as_pixels(decode_image(original, at_least, levels))
 
 
-def decode_image(original: "bytes | Image.Image", at_least: tuple[int, int] | None = None) -> Image.Image:
+def decode_image(
+    original: "bytes | Image.Image", at_least: tuple[int, int] | None = None, levels: Levels | None = None
+) -> Image.Image:
     """As `decode`, but gives an L or RGB image, which saves two copies if it is to be resized."""
     with _explained():
         if isinstance(original, Image.Image):
-            with _one_at_a_time:  # the caller may have listed one unloaded image twice
-                original.load()
+            _load_callers(original)
+            if levels and is_deep_grey(original):
+                return _upright(_levelled(original, grey_values(original), levels), _orientation(original))
             return _upright(_plain(original), _orientation(original))
         if plain := plain_file(original, at_least):
             return plain.decode()
-        image = _open(original)
-        if at_least and image.format in ("JPEG", "MPO"):
-            image.draft(None, at_least if _orientation(image) in _SIDEWAYS else at_least[::-1])
-        huge = image.width * image.height > _HUGE
-        with _one_at_a_time if huge else nullcontext():
-            image.load()
-            orientation, image = _orientation(image), _plain(image)
-            if huge and at_least:
+
+        file = open_image(original)
+        if at_least and file.format in ("JPEG", "MPO"):
+            file.draft(None, at_least if _orientation(file) in _SIDEWAYS else at_least[::-1])
+        with _turn_to_load(file):
+            if levels and is_deep_file(file):
+                check_precision(file, levels)
+                image = _levelled(file, file_values(file, original), levels)
+            else:
+                file.load()
+                image = _plain(file)
+            if _is_huge(image) and at_least:
                 image = image.reduce(max(1, min(image.size) // (2 * max(at_least))))
-            return _upright(image, orientation)
+            return _upright(image, _orientation(file))
+
+
+def read_header(original: Original) -> Header:
+    """What `decode` would give, without decoding a file."""
+    if isinstance(original, np.ndarray):
+        _, height, width, channels = as_originals(original[None]).shape
+        return Header(height, width, channels, is_deep_array(original))
+    if isinstance(original, bytes) and (plain := plain_file(original)):
+        return Header(*plain.size[::-1], len(plain.mode), deep=False)
+    with _explained():
+        image: Image.Image
+        if isinstance(original, Image.Image):
+            image, deep = original, is_deep_grey(original)
+        else:
+            image = open_image(original)
+            deep = is_deep_file(image)
+        width, height = image.size[::-1] if _orientation(image) in _SIDEWAYS else image.size
+        return Header(height, width, 1 if image.mode in _GREY_MODES else 3, deep)
 
 
 def measure(original: Original) -> tuple[int, int, int]:
     """The height, width and channels that `decode` would give, from the file's header alone."""
+    return read_header(original)[:3]
+
+
+def measure_extent(original: Original) -> Extent:
+    """The values in an image whose header says that it is deep."""
     if isinstance(original, np.ndarray):
-        height, width, channels = decode(original).shape
-        return height, width, channels
-    if isinstance(original, bytes) and (plain := plain_file(original)):
-        return *plain.size[::-1], len(plain.mode)
+        return extent_of(np.atleast_3d(original))
     with _explained():
-        image = original if isinstance(original, Image.Image) else _open(original)
-        width, height = image.size[::-1] if _orientation(image) in _SIDEWAYS else image.size
-        return height, width, 1 if image.mode in _GREY_MODES else 3
+        if isinstance(original, Image.Image):
+            _load_callers(original)
+            return extent_of(grey_values(original))
+        file = open_image(original)
+        with _turn_to_load(file):
+            return extent_of(file_values(file, original))
 
 
 def check_readable(original: Original) -> None:
@@ -107,39 +141,31 @@ def _explained() -> Iterator[None]:
     except DataError:
         raise
     except Image.DecompressionBombError as error:
-        raise DataError(f"the image is over the limit of {MAX_JPEG_PIXELS // 10**6} megapixels") from error
+        raise DataError(f"the image is over the limit that this program set for Pillow ({error})") from error
     except UnidentifiedImageError as error:
         raise DataError("the image is damaged or cut short") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged bytes
         raise DataError(f"the image is damaged or cut short ({error})") from error
 
 
-def _open(data: bytes) -> Image.Image:
-    kind = image_kind(data)
-    if kind is None:
-        if not data:
-            raise DataError("the file is empty")
-        raise DataError("a web page, not an image" if is_web_page(data) else "not an image of a known kind")
-    if kind == "JPEG":
-        data = data.rstrip(b"\0")  # an unfinished copy may be filled up with zeros, which would decode
-    if kind == "HEIF":
-        _enable_heic()
-    image = Image.open(io.BytesIO(data), formats=[kind])
-    if kind == "JPEG":
-        image.decodermaxblock = len(data)  # in one piece, threads wait for each other less
-    limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
-    if image.width * image.height > limit:
-        raise DataError(f"{image.width} x {image.height} is over the limit of {limit // 10**6} megapixels")
-    return image
+def _is_huge(image: Image.Image) -> bool:
+    return image.width * image.height > _HUGE
 
 
-@cache
-def _enable_heic() -> None:
-    try:
-        from pillow_heif import register_heif_opener
-    except ImportError as error:
-        raise DataError(str(MissingExtraError("Reading HEIC", "heic"))) from error
-    register_heif_opener()
+@contextmanager
+def _turn_to_load(file: Image.Image) -> Iterator[None]:
+    """Wait until no other huge image is being loaded, if this is one. Pillow may warn of its size."""
+    if _is_huge(file):
+        with _one_at_a_time, quiet_pillow():
+            yield
+    else:
+        yield
+
+
+def _load_callers(image: Image.Image) -> None:
+    """Load an image that the caller opened. It may be listed twice, so threads take turns."""
+    with _one_at_a_time:
+        image.load()
 
 
 def _orientation(image: Image.Image) -> int:
@@ -147,7 +173,8 @@ def _orientation(image: Image.Image) -> int:
     if "exif" not in image.info or image.format == "TIFF":
         return 1
     try:
-        return int(image.getexif().get(_ORIENTATION_TAG, 1))
+        with quiet_pillow():
+            return int(image.getexif().get(_ORIENTATION_TAG, 1))
     except Exception:  # viewers show a picture whose metadata is damaged
         return 1
 
@@ -167,13 +194,17 @@ def _plain(image: Image.Image) -> Image.Image:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey, which Pillow's `convert` would clip."""
+    """Scale deep grey, which Pillow's `convert` would clip, where no levels were chosen for it."""
     values = np.asarray(image)
     declared = image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM"))
-    if declared or (image.mode == "I" and values.min() >= 0 and 255 < values.max() <= 65535):
-        grey = Image.fromarray(((values.astype(np.uint32) + 128) // 257).astype(np.uint8))
-    else:
-        grey = Image.fromarray(as_bytes(values[None])[0])
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(values != image.info["transparency"]))
-    return grey
+    if declared or (image.mode == "I" and values.min() >= 0 and 255 < values.max() <= FULL_RANGE.white):
+        return _levelled(image, grey_values(image), FULL_RANGE)
+    return Image.fromarray(as_bytes(values[None])[0])
+
+
+def _levelled(image: Image.Image, values: DeepPixels, levels: Levels) -> Image.Image:
+    """The 16-bit values of `image` as L or RGB."""
+    scaled = as_image(apply_levels(values, levels))
+    if "transparency" in image.info:  # the one value, or colour, that is transparent
+        scaled.putalpha(Image.fromarray((values != image.info["transparency"]).any(axis=2)))
+    return composite(scaled) if scaled.mode.endswith("A") else scaled

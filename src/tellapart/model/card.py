@@ -8,7 +8,7 @@ from tellapart.imaging.preparation import Preparation
 from tellapart.model.trust import Thresholds
 
 KEY = "tellapart"
-FORMAT = 1
+FORMAT = 2  # the newest; it adds the levels of 16-bit images
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Card:
     sketch: dict[str, Any]  # enough to tell that many images were trained on, too little to tell for one
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "channels": self.preparation.channels} | dataclasses.asdict(self)
+        # A release that knows nothing of levels must refuse a model that needs them, and can read any other.
+        needed_format = 2 if self.preparation.levels else 1
+        return {"format": needed_format, "channels": self.preparation.channels} | dataclasses.asdict(self)
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> "Card":

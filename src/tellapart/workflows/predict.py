@@ -13,7 +13,7 @@ import numpy as np
 from tellapart import formats
 from tellapart.core.dataset import Dataset, Floats, Pixels, Rows, Skipped
 from tellapart.core.events import Listener, Progress, ignore
-from tellapart.imaging.batches import Prepared, prepare
+from tellapart.imaging.batches import Prepared, prepare, with_array_levels
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 from tellapart.model.file import Answers, ModelFile
 from tellapart.workflows.inputs import is_path, open_data
@@ -59,7 +59,8 @@ def answer_rows(
     file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
 ) -> Iterator[tuple[Prepared, Answers]]:
     """The model's answers, a chunk of rows at a time. One chunk is decoded while the last is answered."""
-    form, heavy = file.card.preparation, file.card.backbone is not None
+    form = with_array_levels(file.card.preparation, dataset)
+    heavy = file.card.backbone is not None
     image_bytes = form.height * form.width * form.channels + 4 * len(file.card.classes)
     size = min(HEAVY_CHUNK_IMAGES if heavy else CHUNK_IMAGES, 1 + CHUNK_BYTES // image_bytes)
     starts, waiting = range(0, len(rows), size), deque[Prepared]()
