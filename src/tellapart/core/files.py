@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -34,6 +35,67 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@dataclass(frozen=True)
+class NewName:
+    """A default output: `stem` and `suffix`, with a number between them if that name is taken."""
+
+    stem: str  # may begin with a folder
+    suffix: str
+
+    def paths(self) -> Iterator[Path]:
+        yield Path(self.stem + self.suffix)
+        for number in count(2):
+            yield Path(f"{self.stem}-{number}{self.suffix}")
+
+    def first_free(self) -> Path:
+        """For messages and checks. Another program may take it at any moment."""
+        return next(path for path in self.paths() if not os.path.lexists(path))
+
+
+def write_output(output: Path | NewName, content: bytes) -> Path:
+    """Write a whole file, and tell where it went. A `NewName` never replaces anything."""
+    if isinstance(output, NewName):
+        return write_new(output.paths(), content)
+    with atomic_write(output) as file:
+        file.write(content)
+    return output
+
+
+def write_new(paths: Iterator[Path], content: bytes) -> Path:
+    """Write under the first of `paths` that is free at the moment when the file is complete."""
+    path = next(paths)
+    partial = partial_beside(path)
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        while not move_if_free(partial, path):
+            path = next(paths)
+    except OSError as error:
+        raise unwritable(path, error) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    return path
+
+
+def move_if_free(file: Path, target: Path) -> bool:
+    """Rename a file unless `target` exists. Of two programs that try at once, one succeeds."""
+    try:
+        os.link(file, target)
+    except FileExistsError:
+        return False
+    except OSError:  # USB sticks and some network drives have no hard links
+        try:
+            target.touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        file.replace(target)
+    file.unlink(missing_ok=True)
+    return True
 
 
 def partial_beside(path: Path) -> Path:
@@ -83,7 +145,7 @@ def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark:
     for path in map(Path, inputs):
         real, link = path.resolve(), path.parent.resolve() / path.name
         same = path.exists() and output.exists() and output.samefile(path)
-        if same or (real in target.parents and not (mark and output.is_file() and mark in _opening(output))):
+        if same or (real in target.parents and not has_mark(output, mark)):
             raise UsageError(f"{output} is part of this command's input. Choose another name for the output.")
         if real.is_relative_to(target) or (path.name != os.pardir and link.is_relative_to(target)):
             raise UsageError(
@@ -97,6 +159,11 @@ def protect_other_kinds(output: Path, suffix: str, mark: bytes) -> None:
         raise UsageError(
             f"{output} exists and may be an input. Give the output a name that ends in {suffix}."
         )
+
+
+def has_mark(path: Path, mark: bytes | None) -> bool:
+    """Whether this is an earlier output, of the kind that has `mark` near its start."""
+    return mark is not None and path.is_file() and mark in _opening(path)
 
 
 def unused_path(stem: str, suffix: str) -> Path:

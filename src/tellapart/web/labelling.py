@@ -2,13 +2,14 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, HTTPException, Response
 
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, ignore
-from tellapart.core.files import unused_path
+from tellapart.core.files import NewName, unused_path
 from tellapart.imaging.decoding import decode_image
 from tellapart.labelling.answers import class_name
 from tellapart.web.jobs import Job
@@ -90,7 +91,8 @@ class Desk:
 
         def work(listener: Listener) -> dict[str, Any]:
             model = labeller.model(listener=listener)
-            model.save(path := unused_path(self._name, ".onnx").absolute())
+            model.save(NewName(str(Path.cwd() / self._name), ".onnx"))
+            path = model.path
             self._listener(Note(f"Saved the model as {path}."))
             assert model.summary
             score = model.summary.validation

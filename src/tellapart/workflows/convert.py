@@ -15,12 +15,11 @@ from tellapart.core.files import protect_inputs
 from tellapart.core.limits import MAX_PIXELS
 from tellapart.formats import ReadOptions, writing
 from tellapart.formats.export import Export
-from tellapart.formats.nodes import DiskNode
 from tellapart.formats.parts import PART_NAMES, part_named
-from tellapart.formats.storage import OnDemand
-from tellapart.formats.table import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format, labels_file_of
+from tellapart.formats.table import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format
 from tellapart.imaging.batches import shapes_of
 from tellapart.imaging.preparation import Preparation
+from tellapart.workflows.guards import Inputs
 from tellapart.workflows.inputs import is_path, open_data
 
 _TF1_SIDE = 32
@@ -65,8 +64,10 @@ def convert(
         _keep_apart(Path(data), targets, format)
     writing.check_targets(targets, overwrite)
     dataset = open_data(data, labels, reading, listener)
-    for target in filter(os.path.lexists, targets):
-        protect_inputs(target, _telling(_files_read(data, dataset, reading), target))
+    inputs = Inputs(data, options=reading)
+    inputs.add(dataset)
+    for target in targets:
+        inputs.protect(target)
     rows = _rows(dataset, part)
     preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
     export = Export(
@@ -99,27 +100,6 @@ def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
         raise UsageError(
             f"{targets[-1]} is inside {data}, where it would be read as a class. Put it outside."
         )
-
-
-def _files_read(data: Any, dataset: Dataset, options: ReadOptions) -> list[str | Path]:
-    """What was read besides `data` itself: listed or linked images, a file of labels, and one of names."""
-    items = [*dataset.originals.items] if isinstance(dataset.originals, OnDemand) else []
-    if (
-        is_path(data)
-        and Path(data).is_file()
-        and (labels := labels_file_of(DiskNode(os.fspath(data)), options))
-    ):
-        items.append(labels)
-    names = [options.classes] if isinstance(options.classes, str | Path) else []
-    return [*names, *(item.source for item in items if isinstance(item, DiskNode))]
-
-
-def _telling(files: list[str | Path], target: Path) -> list[str | Path]:
-    """Checking each is slow, and these can stand for all: links, namesakes, and one from each folder."""
-    by_folder = {os.path.dirname(file): file for file in files}  # noqa: PTH120
-    name = target.name.lower()
-    odd = (file for file in files if os.fspath(file).lower().endswith(name) or os.path.islink(file))  # noqa: PTH114
-    return [*by_folder.values(), *odd]
 
 
 def _rows(dataset: Dataset, part: str | None) -> Rows:

@@ -7,6 +7,7 @@ import numpy as np
 from tellapart.core.dataset import Pixels
 from tellapart.core.events import Listener
 from tellapart.core.extras import require_training
+from tellapart.core.files import NewName
 from tellapart.workflows.model import Model
 from tellapart.workflows.predict import Prediction
 from tellapart.workflows.train import train
@@ -15,7 +16,7 @@ TEST_EVERY = 5
 SHOWN = 4
 
 
-def demo(output: Path, listener: Listener) -> tuple[Model, Pixels, list[Prediction]]:
+def demo(output: Path | NewName, listener: Listener) -> tuple[Model, Pixels, list[Prediction]]:
     """The model, a few of the test images, and its answers for them."""
     require_training("The demo")
     from sklearn.datasets import load_digits

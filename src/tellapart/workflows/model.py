@@ -11,10 +11,11 @@ from tellapart import formats
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, ignore
-from tellapart.core.files import atomic_write, check_writable, protect_inputs, protect_other_kinds
+from tellapart.core.files import NewName, write_output
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
-from tellapart.workflows.inputs import is_path, open_data
+from tellapart.workflows.guards import MODEL, Inputs, OutputKind
+from tellapart.workflows.inputs import open_data
 from tellapart.workflows.predict import Prediction, open_inputs, predict
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ class Predictions(list[Prediction]):
 
 
 class Model:
-    def __init__(self, file: ModelFile, path: Path | None = None) -> None:
+    def __init__(self, file: ModelFile, path: Path | None = None, inputs: Inputs | None = None) -> None:
         self.file = file
+        self._inputs = inputs  # what it was trained from, which `save` will not replace
         self.path = path  # where it was last saved or loaded
         self.summary: Summary | None = None  # how training went; None for a model that was loaded
 
@@ -44,11 +46,14 @@ class Model:
     def classes(self) -> list[str]:
         return list(self.card.classes)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the one file. What was at `path` is replaced only once the new file is complete."""
-        with atomic_write(Path(path)) as file:
-            file.write(self.file.content)
-        self.path = Path(path)
+    def save(self, path: str | os.PathLike[str] | NewName) -> None:
+        """Write the one file. What was at `path` is replaced only once the new file is complete.
+
+        Raises `UsageError` rather than replace the training data, or any file that is not a model.
+        """
+        output = path if isinstance(path, NewName) else Path(path)
+        (self._inputs or Inputs()).check(output, MODEL)
+        self.path = write_output(output, self.file.content)
 
     def predict(self, inputs: Any, *, listener: Listener = ignore, **options: Any) -> Predictions:
         """Answers in input order, for an image, an array of images, the path of any data, or a list of them.
@@ -87,14 +92,15 @@ class Model:
         """Score the model on labelled data, given as for `train`. `report` is an HTML file to write."""
         from tellapart.workflows.evaluate import evaluate
 
+        read_options = formats.ReadOptions(**options)
+        dataset = open_data(data, labels, read_options, listener)
         if report:
             from tellapart.quality.report import MARK
             from tellapart.workflows.report import write_report
 
-            check_writable(Path(report))
-            protect_inputs(Path(report), filter(is_path, [self.path, data]), MARK)
-            protect_other_kinds(Path(report), ".html", MARK)
-        dataset = open_data(data, labels, formats.ReadOptions(**options), listener)
+            inputs = Inputs(self.path, data, options=read_options)
+            inputs.add(dataset)
+            inputs.check(report, OutputKind(".html", MARK))
         evaluation = evaluate(self.file, dataset, listener)
         if report:
             write_report(Path(report), self.card, dataset, evaluation)

@@ -8,10 +8,11 @@ from PIL.PngImagePlugin import PngInfo
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Original, Rows, Skipped
 from tellapart.core.errors import UsageError
-from tellapart.core.files import atomic_write, check_writable, protect_inputs
+from tellapart.core.files import atomic_write, check_writable
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.contact_sheet import TILE, contact_sheet, thumbnail, tiles_per_class
 from tellapart.imaging.decoding import decode
+from tellapart.workflows.guards import Inputs
 
 _MARK = "tellapart contact sheet"  # in the file, so that a later sheet may replace it
 _KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -23,15 +24,14 @@ def check_sheet(path: Path, inputs: list[str | Path]) -> None:
     if path.suffix.lower() not in _KINDS:
         raise UsageError(f"The contact sheet is a picture, so {path} should end in .png or .jpg.")
     check_writable(path)
-    protect_inputs(path, inputs, _MARK.encode())
+    Inputs(*inputs).protect(path, _MARK.encode())
 
 
 def write_sheet(path: Path, dataset: Dataset, rows: Rows) -> None:
     """Show images from all through each class, not only its first."""
-    if path.exists() and _MARK.encode() not in path.read_bytes()[:1024]:
-        protect_inputs(
-            path, (source for source in dataset.sources if source.endswith(path.name)), _MARK.encode()
-        )
+    inputs = Inputs()
+    inputs.add(dataset)
+    inputs.protect(path, _MARK.encode())
     labels = dataset.labels[rows]
     present = sorted(np.unique(labels).tolist(), key=lambda label: label == UNLABELLED)
     shown = present[:_MOST_CLASSES]

@@ -5,7 +5,6 @@ import os
 import time as clock
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
@@ -15,7 +14,7 @@ from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
 from tellapart.core.extras import require_training
-from tellapart.core.files import check_writable
+from tellapart.core.files import NewName
 from tellapart.core.team import Team
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
@@ -23,6 +22,7 @@ from tellapart.recipes.contract import Effort, Run, check_seed
 from tellapart.recipes.table import RECIPES
 from tellapart.workflows.budget import Budget
 from tellapart.workflows.evaluate import match_classes, score_rows
+from tellapart.workflows.guards import MODEL, Inputs
 from tellapart.workflows.inputs import open_data
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
@@ -35,7 +35,7 @@ def train(
     data: Any,
     labels: Any = None,
     *,
-    output: str | os.PathLike[str] | Callable[[str], Path] | None = None,
+    output: str | os.PathLike[str] | NewName | Callable[[str], NewName] | None = None,
     test: Any = None,
     recipe: str = "auto",
     effort: str | None = None,
@@ -75,11 +75,13 @@ def train(
 
     report = keeping_notes(watch, notes)
     dataset = open_data(data, labels, read_options, report)
+    exam = dataset if test is None else open_data(test, None, read_options, report)
+    inputs = Inputs(data, test, (settings or {}).get("backbone"), options=read_options)
+    inputs.add(dataset, exam)
     output = output(dataset.name) if callable(output) else output
     if output is not None:
-        check_writable(Path(output))
+        inputs.check(output, MODEL)
     material = Material(dataset, validation, seed, report)
-    exam = dataset if test is None else open_data(test, None, read_options, report)
     exam_rows = _test_rows(exam, material.classes, test is not None, report)
     learn = _learner_for(recipe, settings or {})
     run = Run(seed, cast(Effort, effort), report, choose_device(device, team), team)
@@ -91,7 +93,7 @@ def train(
     fit_seconds = clock.perf_counter() - began - material.reading_seconds
 
     file, validation_score, hashes = finish(learnt, material, run, accept_rate, ink=ink)
-    model = Model(file)
+    model = Model(file, inputs=inputs)
     if output is not None:
         model.save(output)
     skipped, test_score = material.skipped, None

@@ -13,11 +13,12 @@ from tellapart import formats
 from tellapart.core.errors import DataError, MissingExtraError, TrainingError, UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.extras import require_training
-from tellapart.core.files import check_writable
+from tellapart.core.files import NewName, write_output
 from tellapart.recipes.contract import Run, check_seed
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
 from tellapart.workflows.budget import Budget
+from tellapart.workflows.guards import Inputs, OutputKind
 from tellapart.workflows.inputs import open_data
 from tellapart.workflows.tuning.result import Tuning
 from tellapart.workflows.tuning.spaces import SPACES
@@ -26,6 +27,7 @@ USUAL_SECONDS = 300.0
 USUAL_TRIALS = 100  # ends a search of small data early, unless a time or a count is given
 CLOSING_SECONDS = 1.5  # kept for working out what mattered, and drawing it
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+PLOT = OutputKind(None, b"tellapart")  # the plot names its creator
 
 
 def tune(
@@ -36,7 +38,7 @@ def tune(
     time: "str | float | Budget | None" = None,
     trials: int | None = None,
     settings: Mapping[str, object] | None = None,
-    plot: str | os.PathLike[str] | Callable[[str], Path] | None = None,
+    plot: str | os.PathLike[str] | Callable[[str], NewName] | None = None,
     seed: int = 0,
     validation: float | None = None,
     device: str = "cpu",
@@ -53,7 +55,7 @@ def tune(
     # These need the `train` extra.
     from tellapart.recipes.devices import choose_device
     from tellapart.workflows.material import Material
-    from tellapart.workflows.tuning.plot import write_plot
+    from tellapart.workflows.tuning.plot import draw_plot
     from tellapart.workflows.tuning.search import Search
     from tellapart.workflows.tuning.study import open_study, quiet_optuna
     from tellapart.workflows.tuning.trials import Trials
@@ -64,8 +66,12 @@ def tune(
         raise UsageError("--set fixes every setting that tune searches. Leave one free, or use train.")
     run = Run(seed, listener=listener, device=choose_device(device), resumable=False)
     dataset = open_data(data, labels, read_options, listener)
+    output = None
     if plot is not None:
-        plot = _plot_path(plot(dataset.name) if callable(plot) else Path(plot))
+        output = plot(dataset.name) if callable(plot) else _plot_path(Path(plot))
+        inputs = Inputs(data, options=read_options)
+        inputs.add(dataset)
+        inputs.check(output, PLOT)
     material = Material(dataset, validation, seed, listener)
     lesson = material.lesson(recipe_named(recipe).preparation(material.survey, given, run.effort))
     if not len(lesson.examples.validation):
@@ -87,9 +93,9 @@ def tune(
             f"No trial finished in {budget.seconds:g}s with this data on this computer. "
             f"--time {enough}s would do."
         )
-    if plot is not None:
-        write_plot(plot, tuning, runs.ranges)
-    return replace(tuning, skipped=tuple(material.skipped), plot=plot)
+    if output is not None:
+        tuning = replace(tuning, plot=write_output(output, draw_plot(tuning, runs.ranges, output.suffix)))
+    return replace(tuning, skipped=tuple(material.skipped))
 
 
 def _check_choices(recipe: str, trials: int | None, seed: int, validation: float | None) -> None:
@@ -110,5 +116,4 @@ def _check_choices(recipe: str, trials: int | None, seed: int, validation: float
 def _plot_path(path: Path) -> Path:
     if path.suffix.lower() not in PLOT_SUFFIXES:
         raise UsageError(f"Cannot draw to {path}. Give a name that ends in {', '.join(PLOT_SUFFIXES)}.")
-    check_writable(path)
     return path

@@ -17,18 +17,17 @@ def demo(
     json: Json = False,
 ) -> None:
     """Train, score and predict on bundled digits. Needs no network."""
-    from tellapart.core.files import unused_path
+    from tellapart.core.files import NewName
     from tellapart.workflows import demo as workflow
 
-    output = output or unused_path("demo", ".onnx")
     with progress() as listener:
-        model, images, predictions = workflow.demo(output, listener)
-    assert model.summary
+        model, images, predictions = workflow.demo(output or NewName("demo", ".onnx"), listener)
+    assert model.summary and model.path
     if json:
         answers = [prediction.to_json() for prediction in predictions]
-        show_json({"model": str(output)} | model.summary.to_json() | {"predictions": answers})
+        show_json({"model": str(model.path)} | model.summary.to_json() | {"predictions": answers})
         return
-    show_summary(model.summary, output)
+    show_summary(model.summary, model.path)
     show("\nSome digits that it has not seen, and its answers:\n")
     for lines in images.swapaxes(0, 1).tolist():
         show("  ".join("".join(2 * SHADES[value * len(SHADES) // 256] for value in line) for line in lines))

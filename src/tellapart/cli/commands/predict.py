@@ -41,18 +41,14 @@ def predict(
     options: "ReadOptions",
 ) -> None:
     """Say what each image shows, and how far to trust that."""
-    from tellapart.core.files import check_writable, protect_inputs, protect_other_kinds
     from tellapart.formats.spreadsheet import open_table
     from tellapart.formats.storage import Store
     from tellapart.workflows import predict as workflow
-    from tellapart.workflows.inputs import is_path
+    from tellapart.workflows.guards import Inputs, OutputKind
     from tellapart.workflows.model import load
 
     if output:
-        check_writable(output)
-        mark = ",".join(COLUMNS).encode()
-        protect_inputs(output, [model, *inputs, *filter(is_path, [options.classes])], mark)
-        protect_other_kinds(output, ".csv", mark)
+        Inputs(model, *inputs, options=options).check(output, OutputKind(".csv", ",".join(COLUMNS).encode()))
     file = load(model).file
     skipped: list[Skipped] = []
     answered, spool = 0, Store()  # the JSON waits here, so that a run which fails prints none of it

@@ -49,7 +49,7 @@ def train(
     from tellapart.workflows.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
-    from tellapart.core.files import protect_inputs, protect_other_kinds, unused_path
+    from tellapart.core.files import NewName
     from tellapart.core.team import join_team
     from tellapart.workflows import train as workflow
 
@@ -59,12 +59,9 @@ def train(
 
             assist(team, device)
             return
-        if output:
-            protect_inputs(output, [data, test or data], b"tellapart")
-            protect_other_kinds(output, ".onnx", b"tellapart")
         model = workflow.train(
             data,
-            output=output or (lambda name: unused_path(name, ".onnx")),
+            output=output or (lambda name: NewName(name, ".onnx")),
             test=test,
             recipe=recipe,
             effort=effort,

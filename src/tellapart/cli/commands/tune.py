@@ -41,12 +41,10 @@ def tune(
     from tellapart.workflows.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
-    from tellapart.core.files import protect_inputs, unused_path
+    from tellapart.core.files import NewName
     from tellapart.workflows import tune as workflow
     from tellapart.workflows.tuning.result import as_pairs
 
-    if plot:
-        protect_inputs(plot, [data, options.images or data], b"tellapart")
     with progress() as listener:
         tuning = workflow.tune(
             data,
@@ -54,7 +52,7 @@ def tune(
             time=budget,
             trials=trials,
             settings=parse_pairs(settings),
-            plot=plot or (lambda name: unused_path(f"{name}-{recipe}-tuning", ".png")),
+            plot=plot or (lambda name: NewName(f"{name}-{recipe}-tuning", ".png")),
             seed=seed,
             validation=validation,
             device=device,

@@ -1,15 +1,14 @@
 """A picture of a search: what mattered, how the score rose, and the score against each setting."""
 
+import io
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from tellapart.core.files import atomic_write
 from tellapart.workflows.tuning.result import Trial, Tuning
 from tellapart.workflows.tuning.spaces import Range
 
@@ -18,7 +17,8 @@ BLUE, GREEN, GREY, RED, GOLD = "#2b6cb0", "#2f9e66", "#8a94a0", "#c53030", "#f6a
 FLOOR = 0.04  # where trials without a score are marked, as a share of a panel's height
 
 
-def write_plot(path: Path, tuning: Tuning, ranges: dict[str, Range]) -> None:
+def draw_plot(tuning: Tuning, ranges: dict[str, Range], suffix: str) -> bytes:
+    """The content of a file of the kind that `suffix` names."""
     names = list(tuning.importance or ranges)
     rows = math.ceil((len(names) + 2) / COLUMNS)
     figure = Figure(figsize=(11, 0.8 + 2.6 * rows), layout="constrained")
@@ -35,8 +35,9 @@ def write_plot(path: Path, tuning: Tuning, ranges: dict[str, Range]) -> None:
         fontweight="bold",
     )
     figure.legend(*panels[2].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
-    with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix[1:], dpi=100, metadata={"Creator": "tellapart"})
+    file = io.BytesIO()
+    figure.savefig(file, format=suffix[1:], dpi=100, metadata={"Creator": "tellapart"})
+    return file.getvalue()
 
 
 def _draw_importance(panel: Axes, importance: dict[str, float]) -> None:
