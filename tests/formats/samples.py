@@ -4,10 +4,15 @@ import io
 import zipfile
 
 import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 from tellapart import formats
 from tellapart.formats.building import label_texts
+from tellapart.formats.example import example_bytes
+from tellapart.formats.records import framed
 from tellapart.imaging.decoding import decode
 
 
@@ -67,3 +72,39 @@ def contents(dataset):
     images = [decode(original) for original in dataset.originals]
     rows = zip(label_texts(dataset), dataset.parts.tolist(), images, strict=True)
     return sorted((label, part, image.shape, image.tobytes()) for label, part, image in rows)
+
+
+TABLE_KINDS = ["csv", "xlsx", "spaced", "pixels", "parquet", "parquet list", "npz", "tfrecord"]
+
+
+def table(folder, kind, name="data", **columns):
+    """A file of this kind with an image for each row of these columns."""
+    count = len(next(iter(columns.values())))
+    images = digits(count)[0]
+    files = [f"{name}{row}.png" for row in range(count)]
+    path = folder / f"{name}.{kind.split()[0]}"
+    if kind in ("csv", "xlsx", "spaced", "parquet list"):
+        put(folder, *files)
+        columns = {"file": files} | columns
+    elif kind == "pixels":
+        columns |= {f"pixel{place}": values for place, values in enumerate(images.reshape(count, -1).T)}
+    elif kind == "parquet":
+        columns |= {"image": list(map(encoded, images))}
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    if kind == "xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    elif kind.startswith("parquet"):
+        pq.write_table(pa.table(columns), path)
+    elif kind == "npz":
+        np.savez(path, images=images, **columns)
+    elif kind == "tfrecord":
+        features = [dict(zip(columns, (str(cell).encode() for cell in row), strict=True)) for row in rows[1:]]
+        examples = [each | {"img_raw": image.tobytes()} for each, image in zip(features, images, strict=True)]
+        path.write_bytes(b"".join(framed(example_bytes(example)) for example in examples))
+    else:
+        gap = " " if kind == "spaced" else ","
+        path.write_text("".join(gap.join(map(str, row)) + "\n" for row in rows), encoding="utf-8")
+    return path

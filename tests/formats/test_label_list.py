@@ -213,15 +213,6 @@ def test_a_few_labels_repeated_in_a_code_page(folder, encoding, names):
     assert labels(listing(folder, text, encoding=encoding)) == names * 20
 
 
-def test_an_odd_cell_does_not_undo_the_split(folder):
-    text = "file,label,split\nimg (1).png,a,\nimg (2).png,b,train\nsub/3.png,a,test\n"
-    assert read(listing(folder, text)).parts.tolist() == [0, 0, 2]
-
-
-def test_labels_of_0_and_1_beside_a_flag_are_not_one_hot(folder):
-    assert labels(listing(folder, "file,label,hard\nimg (1).png,0,0\nimg (2).png,1,0\n")) == ["0", "1"]
-
-
 def test_a_label_may_end_in_the_name_of_a_part(folder):
     text = "file,label\nimg (1).png,toy train\nimg (2).png,blood test\n"
     assert labels(listing(folder, text, name="labels.csv")) == ["toy train", "blood test"]

@@ -16,7 +16,7 @@ def _option(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
 
 
 _OPTIONS = {
-    "images": _option(Path | None, "--images", "DIR", "The folder of the images that a list names."),
+    "images": _option(Path | None, "--images", "DIR", "The folder or zip of the images that a list names."),
     "classes": _option(Path | None, "--classes", "FILE", "Names for numbered classes, one on each line."),
     "label_column": _option(
         str | None, "--label-column", "COLUMN", "Where the labels are: a name, a number, first, last or none."

@@ -1,7 +1,7 @@
 """An index of images: where each came from, its label and its part. Pixels are prepared later."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -46,6 +46,8 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()  # what the reader inferred, for the user to check
     groups: Rows | None = None  # a number for each row, shared by the images of one object, patient or batch
+    # The table columns that `groups` was made from: a name for each row, or "" for none.
+    group_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Labels, Original, Part, Pixels, Skipped
+from tellapart.core.dataset import UNLABELLED, Dataset, Labels, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_CLASSES
+from tellapart.formats.groups import GroupNames, gather_groups, read_groups
 from tellapart.formats.nodes import Node, natural_order
-from tellapart.formats.parts import part_named
+from tellapart.formats.part_columns import Table, find_part_columns, parts_notes, read_parts
+from tellapart.formats.parts import EXCLUDED
 from tellapart.formats.storage import OnDemand
 from tellapart.imaging.scratch import allocate
 
@@ -30,6 +32,7 @@ def build(
     parts: Sequence[int] | NDArray[np.uint8] | None = None,
     skipped: Sequence[Skipped] = (),
     notes: Sequence[str] = (),
+    group_names: GroupNames | None = None,
 ) -> Dataset:
     """A label of "" means none. Without `sources`, the images are numbered from 1."""
     where, count = node.source if node else "images", len(originals)
@@ -44,6 +47,7 @@ def build(
         parts=np.zeros(count, np.uint8) if parts is None else np.asarray(parts, np.uint8),
         skipped=tuple(skipped),
         notes=tuple(notes),
+        group_names=group_names or {},
     )
 
 
@@ -105,23 +109,63 @@ def minus_one_as_none(labels: list[str]) -> list[str]:
     return ["" if label == "-1" else label for label in labels]
 
 
-def column_parts(cells: Sequence[str]) -> list[Part]:
-    """A cell that names no part counts as train, so that it cannot undo the rest of the split."""
-    parts = {cell: part_named(cell) or Part.TRAIN for cell in set(cells)}
-    return [parts[cell] for cell in cells]
+def with_columns(dataset: Dataset, table: Table, others: Sequence[int], grouping: Sequence[int]) -> Dataset:
+    """Add the parts and groups that a table gives. `others` are its columns besides images and labels."""
+    chosen = find_part_columns(table, others)
+    parts = read_parts(table, chosen, label_texts(dataset)) if chosen else dataset.parts
+    return replace(
+        dataset,
+        parts=parts,
+        group_names=read_groups(table, [column for column in grouping if column not in chosen]),
+        notes=(*dataset.notes, *parts_notes(table, chosen, parts)),
+    )
 
 
-def in_part(dataset: Dataset, part: Part | None) -> Dataset:
+def in_part(dataset: Dataset, part: int | None) -> Dataset:
     """Put all rows in the part that their file is named for, unless they name parts of their own."""
-    if part is None or dataset.parts.any():
+    if part is None or np.isin(dataset.parts, [Part.VALIDATION, Part.TEST]).any():
         return dataset
-    return replace(dataset, parts=np.full(len(dataset), part, np.uint8))
+    return replace(dataset, parts=np.maximum(dataset.parts, np.uint8(part)))
+
+
+def without_excluded(dataset: Dataset) -> Dataset:
+    kept = np.flatnonzero(dataset.parts != EXCLUDED)
+    if len(kept) == len(dataset):
+        return dataset
+    note = f"Left out {len(dataset) - len(kept):,} of {len(dataset):,} images, which are marked as excluded."
+    return replace(select(dataset, kept), notes=(*dataset.notes, note))
+
+
+def select(dataset: Dataset, rows: Rows) -> Dataset:
+    """These rows alone, and the classes that they have. The groups must not be numbered yet."""
+    originals = dataset.originals
+    if isinstance(originals, np.ndarray):
+        kept = allocate((len(rows), *originals.shape[1:]))
+        originals = np.take(originals, rows, axis=0, out=kept, mode="clip")  # "clip" spares a second copy
+    else:
+        items = originals.items if isinstance(originals, OnDemand) else originals
+        originals = OnDemand([items[row] for row in rows])
+    labels = dataset.labels[rows]
+    used = np.unique(labels[labels != UNLABELLED])
+    return replace(
+        dataset,
+        sources=[dataset.sources[row] for row in rows],
+        originals=originals,
+        labels=np.where(labels == UNLABELLED, UNLABELLED, np.searchsorted(used, labels)),
+        classes=tuple(dataset.classes[label] for label in used),
+        parts=dataset.parts[rows],
+        group_names={column: [names[row] for row in rows] for column, names in dataset.group_names.items()},
+    )
 
 
 def join(node: Node, datasets: Sequence[Dataset]) -> Dataset:
     """The rows of several datasets, with classes matched by name."""
     if len(datasets) == 1:
         return replace(datasets[0], name=stem(node))
+    ends = np.cumsum([len(dataset) for dataset in datasets]).tolist()
+    pieces = [
+        (range(end - len(each), end), each.group_names) for each, end in zip(datasets, ends, strict=True)
+    ]
     return build(
         node,
         datasets[0].format,
@@ -131,6 +175,7 @@ def join(node: Node, datasets: Sequence[Dataset]) -> Dataset:
         parts=np.concatenate([dataset.parts for dataset in datasets]),
         skipped=[entry for dataset in datasets for entry in dataset.skipped],
         notes=list(dict.fromkeys(note for dataset in datasets for note in dataset.notes)),
+        group_names=gather_groups(ends[-1], pieces),
     )
 
 

@@ -32,4 +32,5 @@ def from_images(top: Node, images: Sequence[Found], options: ReadOptions) -> Dat
 
 
 def write(export: Export, path: Path) -> None:
+    export.note_lost_groups()
     save_files(path, folder_files(export))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from tellapart.core.dataset import Dataset, Part
 from tellapart.core.errors import DataError
 from tellapart.formats.building import in_part, join
+from tellapart.formats.columns import NoGroupColumnError
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import family, part_named, part_within
@@ -34,9 +36,18 @@ def read_data_files(
     files = sorted([*formats, *_doubtful(contents, formats)], key=lambda found: _part(found) or Part.TRAIN)
     if not files:
         return None
-    dataset = join(top, [in_part(read_file(found.node, options), _part(found)) for found in files])
+    dataset = join(top, [in_part(_read(found, options, read_file), _part(found)) for found in files])
     labels = (labels_file_of(found.node, options) for found in files)
     return dataset, [*(found.node for found in files), *filter(None, labels)]
+
+
+def _read(found: Found, options: ReadOptions, read_file: Reader) -> Dataset:
+    try:
+        return read_file(found.node, options)
+    except NoGroupColumnError:
+        if _part(found) != Part.TEST:  # a test file is never split, so it needs no groups
+            raise
+        return read_file(found.node, replace(options, group_column="none"))
 
 
 def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:

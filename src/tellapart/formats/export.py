@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
-from tellapart.core.events import Listener, Progress, ignore
+from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.formats.class_names import SIDE_SUFFIX, side_file_content
 from tellapart.formats.emnist import is_emnist_name
 from tellapart.formats.storage import Store
@@ -58,6 +58,21 @@ class Export:
         own = {str(number): number for number in range(_OWN_NUMBERS)}
         classes = self.dataset.classes
         return [own[name] for name in classes] if set(classes) <= own.keys() else list(range(len(classes)))
+
+    @cached_property
+    def group_names(self) -> Sequence[str]:
+        """The group of each row of the dataset, by its own name if it has just one. Empty without groups."""
+        if self.dataset.groups is None:
+            return []
+        given = list(self.dataset.group_names.values())
+        if len(given) == 1 and all(map(str.isprintable, given[0])):
+            return given[0]
+        return list(map(str, self.dataset.groups.tolist()))
+
+    def note_lost_groups(self) -> None:
+        """For a format that has no place for groups."""
+        if self.dataset.groups is not None:
+            self.listener(Note("This format cannot hold the groups. Parquet, CSV, npz and TFRecord can."))
 
     def rows_of(self, part: Part) -> Rows:
         return self.rows[self.dataset.parts[self.rows] == part]

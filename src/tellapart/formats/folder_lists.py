@@ -6,12 +6,15 @@ from dataclasses import replace
 
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
+from tellapart.formats import columns
 from tellapart.formats.building import in_part, index_labels, label_texts
 from tellapart.formats.class_names import name_classes
+from tellapart.formats.groups import gather_groups
 from tellapart.formats.label_list import read_list
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import family, part_within
+from tellapart.formats.part_columns import UnclearPartError
+from tellapart.formats.parts import EXCLUDED, family, part_within
 from tellapart.formats.table import TEXT, WORKBOOK, Format, head_of
 from tellapart.formats.walking import Contents, Found
 
@@ -25,47 +28,71 @@ def apply_lists(dataset: Dataset, contents: Contents, options: ReadOptions) -> t
     sorted_already = len(dataset.classes) > 1
     candidates = [(found, format) for found, format in contents.others if format in (TEXT, WORKBOOK)]
     candidates.sort(key=lambda each: (not _is_meant(each[0].node.name), len(each[0].folders)))
-    lists = {}
+    lists, without_groups = {}, []
     for found, format in candidates[:_MOST_TRIED]:
         assert format is not None
-        if listed := _as_list(found, format, contents, options, sorted_already):
+        try:
+            listed = _as_list(found, format, contents, options, sorted_already)
+        except columns.NoGroupColumnError as error:
+            listed = _as_list(found, format, contents, replace(options, group_column="none"), sorted_already)
+            if listed or _mentions_images(_start(found.node, format), contents):
+                without_groups.append(error)
+        if listed:
             lists[found.node] = listed
+    if without_groups and not any(listed.group_names for listed in lists.values()):
+        raise without_groups[0]
     return (_merge(dataset, lists) if lists else dataset), list(lists)
 
 
 def _is_meant(text: str) -> bool:
-    return _MEANT.search(text) is not None or part_within(text) is not None
+    return _MEANT.search(text) is not None or _part_of(text) is not None
+
+
+def _part_of(name: str) -> int | None:
+    return EXCLUDED if name.lower().startswith("exclude") else part_within(name)
+
+
+def _start(node: Node, format: Format) -> str:
+    head = head_of(node) if format is TEXT else b""
+    return head.replace(b"\0", b"").decode(errors="replace")
+
+
+def _mentions_images(text: str, contents: Contents) -> bool:
+    return not {image.node.name for image in contents.images}.isdisjoint(re.split(r'[\s,;|"/\\]+', text))
 
 
 def _as_list(
     found: Found, format: Format, contents: Contents, options: ReadOptions, sorted_already: bool
 ) -> Dataset | None:
-    """A file whose name or header says that it holds labels must be readable. Any other need not."""
+    """A file whose name or header says that it holds labels, parts or groups must be readable."""
     node = found.node
-    start = head_of(node).replace(b"\0", b"").decode(errors="replace") if format is TEXT else ""
+    start = _start(node, format)
     header = start.strip().partition("\n")[0][:200]
-    meant = _is_meant(node.name) or _MEANT.search(header) is not None
-    if (
-        _ANSWERS.search(f"{node.name} {header}")
-        or (sorted_already and not meant)
-        or start.startswith(("{", "["))
-    ):
+    if _ANSWERS.search(f"{node.name} {header}") or start.startswith(("{", "[")):
         return None
+    holds_labels = _is_meant(node.name) or _MEANT.search(header) is not None
+    names = re.split(r"[,;|\t]", header) + header.split()
+    meant = holds_labels or any(map(columns.gives_parts_or_groups, names))
+    only_describes = options.by_folder or (sorted_already and not holds_labels)
+    if only_describes:
+        if not (meant or options.asks_for_groups or format is WORKBOOK):
+            return None
+        options = replace(options, label_column="none")
     try:
         store, plain = format.module.plain_store(node, options)
         listed = read_list(node, store, plain, contents.images)
+    except columns.NoGroupColumnError:
+        raise
     except DataError as error:
-        names = {image.node.name for image in contents.images}
-        if (
-            meant
-            and not node.name.lower().startswith("readme")
-            and names & set(re.split(r'[\s,;|"/\\]+', start))
-        ):
+        is_list = meant and not node.name.lower().startswith("readme") and _mentions_images(start, contents)
+        if is_list or isinstance(error, UnclearPartError):
             raise DataError(f"{error} To ignore that file, give --by-folder.") from error
+        return None
+    if only_describes and not (listed.group_names or listed.parts.any()):
         return None
     if not meant and (len(listed) <= len(listed.skipped) or len(listed.classes) == len(listed) > 10):
         return None
-    return in_part(name_classes(listed, node, options), part_within(node.name))
+    return in_part(name_classes(listed, node, options), _part_of(node.name))
 
 
 def _merge(dataset: Dataset, lists: dict[Node, Dataset]) -> Dataset:
@@ -90,16 +117,23 @@ def _merge(dataset: Dataset, lists: dict[Node, Dataset]) -> Dataset:
     names = _folder_names(labels, by_folder, dataset, next(iter(lists)))
     merged = [folder or names.get(label, label) for folder, label in zip(by_folder, labels, strict=True)]
     positions, classes = index_labels(merged, dataset.name)
+    grouped = [
+        ([rows[_key(source)] for source in listed.sources], listed.group_names)
+        for listed in lists.values()
+        if listed.group_names
+    ]
+    read = "Labels" if any(labels) else "Parts or groups"
     return replace(
         dataset,
         format=dataset.format if any(by_folder) or not any(labels) else "label list",
         labels=positions,
         classes=classes,
         parts=parts,
+        group_names=gather_groups(len(dataset), grouped),
         skipped=tuple(entry for listed in lists.values() for entry in listed.skipped),
         notes=(
             *(dataset.notes if any(by_folder) else ()),
-            f"Labels were read from {', '.join(node.name for node in lists)}.",
+            f"{read} were read from {', '.join(node.name for node in lists)}.",
             *(note for listed in lists.values() for note in listed.notes),
         ),
     )

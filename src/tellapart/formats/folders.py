@@ -16,7 +16,7 @@ def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     dataset = from_images(top, contents.images, options)
     others, reason = [found.node for found, _ in contents.others], "not an image"
     used: list[Node] = []
-    if others and not options.by_folder:
+    if others and (options.asks_for_groups or not options.by_folder):
         if len(dataset.classes) < 2 and (files := read_data_files(top, contents, options, read_file)):
             dataset, used = files
             others += [found.node for found in contents.images]

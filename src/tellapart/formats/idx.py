@@ -82,6 +82,7 @@ def companions(path: Path) -> list[Path]:
 
 
 def write(export: Export, path: Path) -> None:
+    export.note_lost_groups()
     """IDX has no place for parts, so data that has some becomes a folder with the file names of MNIST."""
     if len(export.parts) == 1:
         _write_pair(export, export.rows, path)

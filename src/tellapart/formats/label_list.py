@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.files import readable
@@ -19,7 +22,7 @@ from tellapart.formats.list_paths import resolve
 from tellapart.formats.list_rows import Row, label_first, parse_list
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import PART_NAMES, part_named
+from tellapart.formats.parts import PART_NAMES, is_plain_part, part_meant
 from tellapart.formats.storage import OnDemand, Store
 from tellapart.formats.text import decode_text
 from tellapart.formats.walking import Found
@@ -34,25 +37,30 @@ def read_list(
             f"{where} is no table of pixels, and over the limit of {MAX_RECORD_BYTES >> 20} MB for a list."
         )
     text = decode_text(store.read(0, store.size), options.encoding, where)
-    rows, parts, remarks = parse_list(text, where, options)
+    rows, parts, group_names, remarks, notes = parse_list(text, where, options)
     if (turned := label_first(rows)) and not node.parent.find(rows[0].name):
         rows = turned if any(resolve([row.name for row in turned], node, options, known)[0]) else rows
     files, folder = resolve([row.name for row in rows], node, options, known)
     if not any(files):
         raise DataError(_nothing_found(where, rows[0], options))
-    parts = parts or _parts_in_paths(rows)
-    kept = [(place, file) for place, file in enumerate(files) if file]
+    if parts is None:
+        parts = _parts_in_paths(rows, where)
+    kept = [place for place, file in enumerate(files) if file]
     missing = [row for row, file in zip(rows, files, strict=True) if not file]
-    remarks += [f"the images are in {folder}/"] * bool(folder)
+    if folder:
+        remarks.append(f"the images are in {folder}/")
+    if remarks:
+        notes.insert(0, f"{node.name}: {'; '.join(remarks)}.")
     return build(
         node,
         "label list",
-        OnDemand([file for _, file in kept]),
-        [rows[place].label for place, _ in kept],
-        sources=[file.source for _, file in kept],
-        parts=[parts[place] for place, _ in kept] if parts else None,
+        OnDemand([file for file in files if file]),
+        [rows[place].label for place in kept],
+        sources=[file.source for file in files if file],
+        parts=None if parts is None else parts[kept],
         skipped=[Skipped(row.name, f"no such file (line {row.line} of {where})") for row in missing],
-        notes=[f"{node.name}: {'; '.join(remarks)}."] if remarks else [],
+        notes=notes,
+        group_names={column: [names[place] for place in kept] for column, names in group_names.items()},
     )
 
 
@@ -70,17 +78,36 @@ def _nothing_found(where: str, first: Row, options: ReadOptions) -> str:
     )
 
 
-def _parts_in_paths(rows: Sequence[Row]) -> list[Part] | None:
-    """The parts, if every path leads through a folder such as train/ that is not simply its class."""
+def _parts_in_paths(rows: Sequence[Row], where: str) -> NDArray[np.uint8] | None:
+    """The parts, if paths lead through folders such as train/ and test/ that are not simply their classes."""
     ways = [(tuple(row.name.replace("\\", "/").split("/")[:-1]), row.label) for row in rows]
-    found = {}
-    for way, label in set(ways):
-        steps = way[:-1] if way[-1:] == (label,) else way
-        named = [part for step in steps if (part := part_named(step)) is not None]
-        if not named:
-            return None
-        found[way, label] = named[-1]
-    return [found[way] for way in ways] if len(set(found.values())) > 1 else None
+    distinct = set(ways)
+    shared = len(os.path.commonprefix([way for way, _ in distinct]))  # noqa: RUF071 (by steps)
+    folders = {(way, label): _part_folder(way[shared:], label) for way, label in distinct}
+    parts = {way: part_meant(folder) for way, folder in folders.items()}
+    held_out = {label for (_, label), part in parts.items() if part}
+    others = {label for (_, label), part in parts.items() if not part}
+    if not held_out:
+        return None
+    names_train = Part.TRAIN in parts.values()
+    if not names_train and others and held_out.isdisjoint({"", *others}):  # the folder is a class after all
+        return None
+    for row, way in zip(rows, ways, strict=True):
+        if names_train and parts[way] is None and row.label:
+            raise DataError(
+                f"{where}, line {row.line}: {row.name} is in no train, val or test folder, though other "
+                'files are. Add a column "split" with train, val, test or exclude.'
+            )
+    return np.array([parts[way] or Part.TRAIN for way in ways], np.uint8)
+
+
+def _part_folder(way: Sequence[str], label: str) -> str:
+    """The folder on the way to a file that says most plainly which part it is in, or ""."""
+    steps = list(way)
+    if label in steps:  # the folder of a class, which may be named train
+        steps.remove(label)
+    meant = [step for step in steps if part_meant(step) is not None]
+    return max(meant, key=is_plain_part, default="")
 
 
 def list_bytes(pairs: Iterable[tuple[str, str]]) -> bytes:
@@ -95,6 +122,7 @@ def companions(path: Path) -> list[Path]:
 
 
 def write(export: Export, path: Path) -> None:
+    export.note_lost_groups()
     dataset, namer, (images,) = export.dataset, Namer(), companions(path)
     stored = [*dataset.classes] if _survive(dataset.classes) else [str(number) for number in export.numbers]
     pairs = []

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tellapart.core.dataset import Part
-from tellapart.formats.parts import family, part_named, part_within
+from tellapart.core.errors import DataError
+from tellapart.formats.parts import family, looks_like_parts, part_meant, part_named, part_within
 
 Way = tuple[str, ...]  # the folders from the top to an image
 
@@ -15,7 +16,7 @@ _MERE_HOLDERS = ("images", "image", "imgs", "img", "data", "unknown", "all")
 
 class Place(NamedTuple):
     label: str  # "" for none
-    part: Part = Part.TRAIN
+    part: int = Part.TRAIN  # or EXCLUDED
 
 
 def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
@@ -29,11 +30,8 @@ def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
         return places, []
     if parts := _part_folders(tops):
         return _parts_then_classes(inner, tops, parts)
-    below = [way[1:] for way in inner.values() if way]
-    if len(tops) > 1 and all(way and part_named(way[0]) is not None for way in below):
-        second = {way: part_named(rest[1]) or Part.TRAIN for way, rest in inner.items() if rest}
-        if len(set(second.values())) > 1:  # cat/train/ beside cat/test/
-            return {way: Place(_label(rest), second.get(way, Part.TRAIN)) for way, rest in inner.items()}, []
+    if len(tops) > 1 and (second := _parts_inside_classes(inner)):
+        return {way: Place(_label(rest), second.get(way, Part.TRAIN)) for way, rest in inner.items()}, []
     nested = next((rest for rest in inner.values() if len(rest) > 1), None)
     notes = (
         [f"Folders inside a class, such as {'/'.join(nested[:2])}, count as that class."] if nested else []
@@ -72,14 +70,37 @@ def _is_chain(ways: dict[Way, Way]) -> bool:
     return len(set(ways.values())) == 1
 
 
-def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
+def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, int]:
     """`test/` with `cat/` and `dog/` in it, beside `cat/` and `dog/` themselves."""
-    parts = {
-        name: part for name in tops if (part := part_named(name)) is not None and _subfolders(tops[name])
-    }
     classes = {name for name in tops if part_named(name) is None and _label((name,))}
-    repeated = all(_subfolders(tops[name]) & classes for name in parts)
-    return parts if repeated and Part.TRAIN not in parts.values() else {}
+    parts = {}
+    for name, inside in tops.items():
+        part, repeats_classes = part_meant(name), bool(_subfolders(inside) & classes)
+        if (
+            part_named(name) is not None
+            and _subfolders(inside)
+            and (part == Part.TRAIN or not repeats_classes)
+        ):
+            return {}
+        if part and repeats_classes:
+            parts[name] = part
+    return parts
+
+
+def _parts_inside_classes(ways: dict[Way, Way]) -> dict[Way, int]:
+    """`cat/test/` beside `cat/train/`, or beside the images in `cat/` itself."""
+    below = {way: rest[1] for way, rest in ways.items() if len(rest) > 1}
+    parts = {way: part_meant(name) for way, name in below.items()}
+    names_train = Part.TRAIN in parts.values()
+    if not any(parts.values()) or not looks_like_parts(below.values()):
+        return {}
+    for way, rest in ways.items():
+        if names_train and _label(rest) and parts.get(way) is None:
+            raise DataError(
+                f"It is unclear whether the images in {'/'.join(way)}/ may be trained on, since the classes "
+                "have train and test folders. Move them into a folder named train, val, test or exclude."
+            )
+    return {way: part for way, part in parts.items() if part}
 
 
 def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
@@ -92,6 +113,10 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
         and sorted_inside & mentioned.keys()
     ):
         named = mentioned | named  # fruit_train/ beside fruit_test/
+    for name, part in mentioned.items():  # external_test/ beside train/, with classes in common
+        beside = [other for other in mentioned if mentioned[other] != part]
+        if any(_subfolders(tops[name]) & _subfolders(tops[other]) for other in beside):
+            named.setdefault(name, part)
     others = [name for name in tops if name not in named and _label((name,))]
     several = len(set(named.values())) > 1
     if not sorted_inside & named.keys():

@@ -29,7 +29,8 @@ def is_image_name(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
-def split_list(text: str, where: str) -> Cells:
+def split_list(text: str, where: str, grouped: bool) -> Cells:
+    """`grouped` says that the list has a column of groups."""
     numbered = enumerate(re.split(r"\r*\n", text), 1)
     lines = {number: line for number, line in numbered if _FILLED.search(line) and not _is_comment(line)}
     delimiter = _delimiter(list(lines.values())[:_SAMPLE], where)
@@ -39,6 +40,8 @@ def split_list(text: str, where: str) -> Cells:
     if not table:
         raise DataError(f"{where} lists no images. Each line should hold a file name and its label.")
     header = _header(above, _usual_width(table))
+    if delimiter is None and (grouped or _names_more_columns(header)):
+        header, table = _by_words(header, table)
     if not header and delimiter == "\t":  # several tabs may only line the labels up
         table = {number: [cell for cell in cells if cell] for number, cells in table.items()}
     width = max(len(header), _usual_width(table))
@@ -52,6 +55,24 @@ def split_list(text: str, where: str) -> Cells:
         if cells != header:  # files that were joined end to end
             rows[number] = (cells + [""] * width)[:width]
     return Cells(header and (header + [""] * width)[:width], rows, len(above) > _is_header(header))
+
+
+def _names_more_columns(header: list[str]) -> bool:
+    words = " ".join(header[1:]).split()
+    return any(map(columns.gives_parts_or_groups, words))
+
+
+def _by_words(header: list[str], table: Table) -> tuple[list[str], Table]:
+    """Split what follows the file's name at its spaces. Words that are left over belong to the label."""
+    header = header[:1] + " ".join(header[1:]).split()
+    words = {number: [cells[0], *" ".join(cells[1:]).split()] for number, cells in table.items()}
+    width = len(header) or _usual_width(words)
+    label = columns.label_column(header) or 1
+    for cells in words.values():
+        end = label + 1 + len(cells) - width
+        if end > label:
+            cells[label:end] = [" ".join(cells[label:end])]
+    return header, words
 
 
 def _is_comment(line: str) -> bool:

@@ -12,6 +12,7 @@ from tellapart.formats.building import stem
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_within
+from tellapart.formats.table import TAR, ZIP, head_of, recognise
 from tellapart.formats.text import mend_names
 from tellapart.formats.walking import Found, walk
 
@@ -29,7 +30,7 @@ def resolve(
 
     `known` are the images to search among, if the caller has walked a folder already.
     """
-    home = file.parent if options.images is None else _images_folder(file, os.fspath(options.images))
+    home = file.parent if options.images is None else _images_folder(file, os.fspath(options.images), options)
     direct = [_file_at(home, name) for name in names]
     if all(direct):
         return direct, ""
@@ -63,11 +64,17 @@ def _file_at(home: Node, name: str) -> Node | None:
     return next((node for node in map(home.find, spellings) if node and not node.is_folder), None)
 
 
-def _images_folder(file: Node, path: str) -> Node:
-    for folder in (DiskNode(path), file.parent.find(path)):
-        if folder and folder.is_folder:
-            return folder
-    raise DataError(f"--images {path} is not a folder. Give the one that holds the images in {file.name}.")
+def _images_folder(file: Node, path: str, options: ReadOptions) -> Node:
+    for node in filter(None, (DiskNode(os.curdir).find(path), file.parent.find(path))):
+        if node.is_folder:
+            return node
+        with reasons(node.source):
+            format = recognise(head_of(node))
+        if format in (ZIP, TAR) and isinstance(node, DiskNode):
+            return format.module.unpack(node, options)
+    raise DataError(
+        f"--images {path} is not a folder, a zip or a tar. Give the one that holds the images in {file.name}."
+    )
 
 
 def _fold(name: str) -> str:

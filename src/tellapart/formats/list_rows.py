@@ -1,14 +1,24 @@
 """Which cells of a label list are the file's name, its label and its part."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tellapart.core.dataset import Part
+import numpy as np
+from numpy.typing import NDArray
+
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import column_parts
+from tellapart.formats.groups import GroupNames, read_groups
 from tellapart.formats.list_cells import is_image_name, split_list
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import part_named
+from tellapart.formats.part_columns import (
+    Table,
+    guessed_part_columns,
+    named_part_columns,
+    parts_notes,
+    read_parts,
+)
+from tellapart.formats.parts import looks_like_parts, part_meant
 
 Column = list[str]
 
@@ -21,24 +31,38 @@ class Row(NamedTuple):
 
 class Rows(NamedTuple):
     rows: list[Row]
-    parts: list[Part] | None
+    parts: NDArray[np.uint8] | None
+    group_names: GroupNames
     remarks: list[str]  # what was inferred
+    notes: list[str]  # the same, in whole sentences
 
 
 def parse_list(text: str, where: str, options: ReadOptions) -> Rows:
-    header, table, titled = split_list(text, where)
-    by_column = [list(cells) for cells in zip(*table.values(), strict=True)]
+    header, by_line, titled = split_list(text, where, options.asks_for_groups)
+    lines, by_column = list(by_line), [list(cells) for cells in zip(*by_line.values(), strict=True)]
     name = _name_column(by_column, header)
+    if not header and len(by_column) == 2 and name == 0:
+        by_column[1:] = _with_parts_apart(by_column[1])
+    table = Table(header, by_column.__getitem__, lambda row: f"{where}, line {lines[row]}")
+    grouping = columns.group_columns(options, header, len(by_column), where)
     free = [column for column, cells in enumerate(by_column) if column != name and any(cells)]
-    part = _part_column(by_column, free, header)
-    labels, remark = _labels(by_column, [column for column in free if column != part], header, where, options)
-    _check_not_files(dict(zip(table, labels, strict=True)), where)
-    labels = [label.replace("\n", " ") for label in labels]
-    parts = None if part is None else column_parts(by_column[part])
-    if parts is None and not header:
-        labels, parts = _without_parts(labels)
-    rows = [Row(*row) for row in zip(table, by_column[name], columns.tidy_labels(labels), strict=True)]
-    return Rows(rows, parts, [f"the list starts on line {rows[0].line}"] * titled + [remark] * bool(remark))
+    splitting = _part_columns(table, free, grouping, len(by_column), where, options)
+    grouping = [column for column in grouping if column not in splitting]
+    free = [column for column in free if column not in (*splitting, *grouping)]
+    labels, remark = _labels(by_column, free, grouping, header, where, options)
+    _check_not_files(dict(zip(lines, labels, strict=True)), where)
+    labels = columns.tidy_labels([label.replace("\n", " ") for label in labels])
+    parts = read_parts(table, splitting, labels) if splitting else None
+    remarks = [f"the list starts on line {lines[0]}"] if titled else []
+    if remark:
+        remarks.append(remark)
+    return Rows(
+        [Row(*row) for row in zip(lines, by_column[name], labels, strict=True)],
+        parts,
+        read_groups(table, grouping),
+        remarks,
+        [] if parts is None else parts_notes(table, splitting, parts),
+    )
 
 
 def label_first(rows: list[Row]) -> list[Row] | None:
@@ -57,27 +81,38 @@ def _name_column(by_column: list[Column], header: list[str]) -> int:
     return max(range(len(by_column)), key=lambda column: (counts[column], len(set(by_column[column]))))
 
 
-def _part_column(by_column: list[Column], free: list[int], header: list[str]) -> int | None:
-    """A lone column of "train" and "test" holds labels, unless its name says otherwise."""
-    named = columns.part_column(header)
-    if named is not None and any(part_named(cell) is not None for cell in set(by_column[named])):
+def _part_columns(
+    table: Table, free: list[int], grouping: list[int], width: int, where: str, options: ReadOptions
+) -> list[int]:
+    if options.label_column is None:
+        label = columns.label_column(table.header)
+    else:
+        label = columns.chosen_column(options, table.header, width, where)
+    others = [column for column in free if column != label]
+    if named := named_part_columns(table, others):
         return named
-    return next((column for column in free if len(free) > 1 and _are_parts(by_column[column])), None)
-
-
-def _are_parts(cells: Column) -> bool:
-    return all(part_named(cell) is not None for cell in set(cells))
+    if label is None and options.label_column is None:
+        # A lone column of "train" and "test" holds labels, and a column for each class may include "train".
+        rest = {table.name(column): table.cells(column) for column in others if column not in grouping}
+        if len(others) < 2 or (_marked(rest) and not all(part_meant(name) is not None for name in rest)):
+            return []
+    return guessed_part_columns(table, others)
 
 
 def _labels(
-    by_column: list[Column], free: list[int], header: list[str], where: str, options: ReadOptions
+    by_column: list[Column],
+    free: list[int],
+    grouping: list[int],
+    header: list[str],
+    where: str,
+    options: ReadOptions,
 ) -> tuple[Column, str]:
     """The labels, and a remark if their column had to be chosen from several."""
     none = [""] * len(by_column[0])
     if options.label_column is not None:
         column = columns.chosen_column(options, header, len(by_column), where)
         return none if column is None else by_column[column], ""
-    known = columns.label_column(header)
+    known = columns.label_column(["" if column in grouping else name for column, name in enumerate(header)])
     marked = _marked({header[each]: by_column[each] for each in free}) if header and len(free) > 1 else None
     if marked and (known is None or all(marked)):  # a class may be named "y", but a label may be 0 or 1
         return marked, "each class has a column of 0 and 1"
@@ -101,9 +136,9 @@ def _check_not_files(labels: dict[int, str], where: str) -> None:
         )
 
 
-def _marked(by_name: dict[str, Column]) -> Column | None:
+def _marked(by_name: Mapping[str, Sequence[str]]) -> Column | None:
     """The labels of a table that has a column for each class, with at most one 1 in each row."""
-    if not all(set(cells) <= {"0", "1", "0.0", "1.0"} for cells in by_name.values()):
+    if not by_name or not all(set(cells) <= {"0", "1", "0.0", "1.0"} for cells in by_name.values()):
         return None
     rows = zip(*by_name.values(), strict=True)
     marked = [[name for name, cell in zip(by_name, row, strict=True) if cell[0] == "1"] for row in rows]
@@ -114,9 +149,11 @@ def _is_index(cells: Column, name: str) -> bool:
     return columns.is_index(name) and len(set(cells)) == len(cells) and all(map(str.isdecimal, cells))
 
 
-def _without_parts(labels: Column) -> tuple[Column, list[Part] | None]:
-    """In lines of `file label part`, the last word is no piece of the label."""
-    halves = [label.rsplit(None, 1) for label in labels]
-    last = [pair[1] if len(pair) == 2 else "" for pair in halves]
-    parts = column_parts(last) if _are_parts(last) else []
-    return ([pair[0] for pair in halves], parts) if len(set(parts)) > 1 else (labels, None)
+def _with_parts_apart(labels: Column) -> list[Column]:
+    """In lines of `file label part`, the last word is no piece of the label. In "steam train" it is."""
+    halves = {label: label.rsplit(None, 1) for label in set(labels)}
+    heads = [halves[label][0] if label else "" for label in labels]
+    tails = [halves[label][1] if len(halves[label]) == 2 else "" for label in labels]
+    several_parts = len({part_meant(tail) for tail in set(tails)} - {None}) > 1
+    heads_repeat = len(set(heads)) < len(halves)
+    return [heads, tails] if (several_parts or heads_repeat) and looks_like_parts(tails) else [labels]

@@ -28,6 +28,8 @@ def from_memory(
     Without labels, an array that is plainly one image (H x W x C, or H x W that is not rows of
     flat images) is a dataset of one. `usual` is the shape that flat images would have, if a model knows it.
     """
+    if options.asks_for_groups:
+        raise DataError("group_column names a column of a table. For images in memory, give groups instead.")
     if isinstance(images, str | os.PathLike | bytes | Image):
         images = [images]
     if hasattr(images, "__array__"):  # tensors and data frames too

@@ -5,7 +5,7 @@ import re
 import struct
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Dataset, Part
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import array_labels, as_text, build, column_parts, in_part, join
+from tellapart.formats.building import array_labels, as_text, build, in_part, join, with_columns
 from tellapart.formats.class_names import numbered, rename
 from tellapart.formats.export import Export
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.pairs import check_pair, labels_beside
-from tellapart.formats.parts import PART_NAMES, family, part_within
+from tellapart.formats.part_columns import Table
+from tellapart.formats.parts import PART_NAMES, family, is_plain_part, part_within
 from tellapart.formats.shapes import array_images, square_shape
 from tellapart.formats.storage import MAPPED_BYTES, Store
 from tellapart.formats.table import NPZ
@@ -73,10 +74,12 @@ def read(node: Node, options: ReadOptions) -> Dataset:
         raise DataError(f"{node.source} holds no array of images. It has: {held}.")
     by_part: dict[Part, list[_Array]] = {}
     for array in arrays:
-        by_part.setdefault(part_within(array.key) or Part.TRAIN, []).append(array)
+        by_part.setdefault(_part_of(array), []).append(array)
     held_images = {
         part: group for part, group in sorted(by_part.items()) if any(array.is_images for array in group)
     }
+    for part in by_part.keys() - held_images.keys():
+        _refuse_row_numbers(by_part[part], node.source)
     dataset = join(
         node, [in_part(_read_part(node, group, names, options), part) for part, group in held_images.items()]
     )
@@ -86,10 +89,32 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     return rename(dataset, by_number) if set(dataset.classes) <= by_number.keys() else dataset
 
 
+def _part_of(array: _Array) -> Part:
+    """`x_test` belongs to the test part, but `is_test` says something about the images that have no part."""
+    is_flag = array.dtype.kind == "b" and is_plain_part(array.key)
+    if len(array.shape) == 1 and (is_flag or columns.is_split(array.key)):
+        return Part.TRAIN
+    return part_within(array.key) or Part.TRAIN
+
+
+def _refuse_row_numbers(arrays: list[_Array], where: str) -> None:
+    """These are the arrays of a part that has no images of its own."""
+    for array in arrays:
+        if array.dtype.kind in "biu" and re.fullmatch(r"(idx|ind|id|row)\w*|", family(array.key)):
+            raise DataError(
+                f'{where}: "{array.key}" seems to pick the rows of a part, which is not understood. Save '
+                'an array "split" with train, val or test for each image, or save x_test and y_test.'
+            )
+
+
 def _read_part(node: Node, arrays: list[_Array], names: _Array | None, options: ReadOptions) -> Dataset:
     images = max((array for array in arrays if array.is_images), key=_image_rank)
     where = f"{node.source}:{images.key}"
     rest = [array for array in arrays if array not in (images, names) and 0 < len(array.shape) < 3]
+    per_image = [array for array in rest if array.shape in ((images.shape[0],), (images.shape[0], 1))]
+    header = [_column_name(array.key) for array in per_image]
+    grouping = columns.group_columns(options, header, len(header), where)
+    rest = [array for array in rest if array not in [per_image[column] for column in grouping]]
     labels = _label_array(rest, images, where, options)
     if labels is None and (file := labels_file(node, options)):
         labels = _arrays(file)[0]
@@ -99,18 +124,23 @@ def _read_part(node: Node, arrays: list[_Array], names: _Array | None, options: 
         values = labels.load()
         texts = array_labels(values.T if values.shape[0] == 1 < len(pixels) else values, node.source)
         check_pair(where, len(pixels), labels.key, len(texts))
-    per_image = [array for array in rest if array.shape == (len(pixels),)]
-    split = columns.part_column([array.key for array in per_image])
-    dataset = build(
-        node,
-        "npz",
-        pixels,
-        texts,
-        sources=[f"{where}:{row}" for row in range(1, len(pixels) + 1)],
-        parts=None if split is None else column_parts(list(map(as_text, per_image[split].load()))),
+    sources = [f"{where}:{row}" for row in range(1, len(pixels) + 1)]
+    unread = [array.key for array in arrays if array.is_images and array is not images]
+    notes = [f"{where} was read, and not {', '.join(unread)}."] if unread else []
+
+    def cells(column: int) -> list[str]:
+        return [as_text(value).strip() for value in per_image[column].load().ravel()]
+
+    others = [column for column, array in enumerate(per_image) if array is not labels]
+    dataset = build(node, "npz", pixels, texts, sources=sources, notes=notes)
+    return with_columns(
+        dataset, Table(header, cells, lambda row: f"{where}, row {row + 1}"), others, grouping
     )
-    others = [array.key for array in arrays if array.is_images and array is not images]
-    return replace(dataset, notes=(f"{where} was read, and not {', '.join(others)}.",) * bool(others))
+
+
+def _column_name(key: str) -> str:
+    """`train_groups` and `test_groups` are one column."""
+    return key if columns.is_split(key) or part_within(key) is None else family(key) or key
 
 
 def _image_rank(array: _Array) -> tuple[bool, int, int]:
@@ -217,6 +247,9 @@ def write(export: Export, path: Path) -> None:
             if dataset.classes:
                 with member(start + "labels") as file:
                     np.save(file, numbers[dataset.labels[rows]])
+            if export.group_names:
+                with member(start + "groups") as file:
+                    np.save(file, np.array([export.group_names[row] for row in rows], str))
         if named and dataset.classes:
             with member("classes") as file:
                 np.save(file, np.array(dataset.classes))

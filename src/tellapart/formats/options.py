@@ -11,7 +11,7 @@ from tellapart.core.errors import UsageError
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str | None = None  # of text files, and of names in archives
-    images: str | Path | None = None  # the folder that holds the files which a list names
+    images: str | Path | None = None  # the folder or archive that holds the files which a list names
     classes: str | Path | Sequence[str] | None = None  # names for numbered classes, or a file of them
     shape: str | Sequence[int] | None = (
         None  # of flat pixels: HxW, HxWxC, or CxHxW for one plane after another
@@ -29,6 +29,10 @@ class ReadOptions:
                 f"--encoding {self.encoding} is not known. Try utf-8, utf-16, gbk, cp1252 or shift_jis."
             ) from None
         self.dimensions()
+
+    @property
+    def asks_for_groups(self) -> bool:
+        return self.group_column is not None and str(self.group_column).strip().casefold() != "none"
 
     def dimensions(self) -> tuple[int, ...] | None:
         """`shape` as three numbers."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ import pyarrow.parquet as pq
 from tellapart.core.dataset import UNLABELLED, Dataset, Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import array_labels, as_text, build, column_parts, minus_one_as_none
+from tellapart.formats.building import array_labels, as_text, build, minus_one_as_none, with_columns
 from tellapart.formats.class_names import rename
 from tellapart.formats.export import Encoded, Export
 from tellapart.formats.file_names import Namer
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.part_columns import Table
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.shapes import array_images
 from tellapart.formats.storage import OnDemand, Span, Store, check_expansion
@@ -41,11 +43,27 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     if plain is not None:  # a column for each pixel, or a list of paths
         return replace(read_store(node, plain, replace(options, encoding="utf-8")), format="Parquet")
     others = [name for name in file.schema_arrow.names if name != image]
-    label, part = _label_column(others, classes, node.source, options), columns.part_column(others)
+    grouping = columns.group_columns(options, others, len(others), node.source)
+    label = _label_column(others, grouping, classes, node.source, options)
     with reasons(node.source):
-        labels = _labels(file, label, classes.get(label), node.source) if label else None
-        parts = None if part is None else column_parts(list(map(as_text, _column(file, others[part]))))
-    dataset = build(node, "Parquet", _images(node, file, image, store.size, options), labels, parts=parts)
+        values = _column(file, label) if label else None
+    labels = None if values is None else _labels(values, classes.get(label), node.source)
+    dataset = build(node, "Parquet", _images(node, file, image, store.size, options), labels)
+
+    @cache
+    def cells(column: int) -> list[str]:
+        with reasons(node.source):
+            texts = [as_text(value).strip() for value in _column(file, others[column])]
+        named = {str(number): name for number, name in enumerate(classes.get(others[column], ()))}
+        return [named.get(text, text) for text in texts]
+
+    plain_columns = [
+        column
+        for column, name in enumerate(others)
+        if name != label and _is_plain(file.schema_arrow.field(name).type)
+    ]
+    table = Table(others, cells, lambda row: f"{node.source}, row {row + 1}")
+    dataset = with_columns(dataset, table, plain_columns, grouping)
     names = {str(number): name for number, name in enumerate(classes.get(label, ()))}
     return rename(dataset, names) if options.classes is None else dataset
 
@@ -54,13 +72,40 @@ def _column(file: Any, name: str) -> list[Any]:
     return file.read([name]).column(0).to_pylist()
 
 
-def _labels(file: Any, column: str, names: list[str] | None, where: str) -> list[str]:
-    values = _column(file, column)
-    if values and isinstance(values[0], list):
-        return array_labels(np.array(values), where)
+def _labels(values: list[Any], names: list[str] | None, where: str) -> list[str]:
+    if any(isinstance(value, list) for value in values):
+        lists = [value or [] for value in values]
+        if _are_marks(lists, names):
+            return array_labels(np.array(lists), where)
+        values = [_only_label(labels, names, f"{where}, row {row}") for row, labels in enumerate(lists, 1)]
     if names:
         return ["" if value == UNLABELLED else as_text(value) for value in values]
     return minus_one_as_none(list(map(as_text, values)))
+
+
+def _are_marks(lists: list[list[Any]], names: list[str] | None) -> bool:
+    """Whether each list has a place for every class, as one-hot labels do, and does not name classes."""
+    lengths = set(map(len, lists))
+    return not names and len(lengths) == 1 and lengths.pop() > 1 and not isinstance(lists[0][0], str)
+
+
+def _only_label(labels: list[Any], names: list[str] | None, place: str) -> Any:
+    if len(labels) > 1:
+        named = {str(number): name for number, name in enumerate(names or ())}
+        found = columns.quoted(named.get(text, text) for text in map(as_text, labels[:6]))
+        raise DataError(
+            f"{place} has {len(labels)} labels: {found}. Each image can have only one class. "
+            "Keep one, or choose another column with --label-column."
+        )
+    return labels[0] if labels else None
+
+
+def _is_binary(kind: Any) -> bool:
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
+
+
+def _is_plain(kind: Any) -> bool:
+    return not (pa.types.is_nested(kind) or _is_binary(kind))
 
 
 def _unpacked_bytes(file: Any) -> int:
@@ -77,7 +122,7 @@ def _image_column(schema: Any) -> str | None:
         kind = field.type
         if pa.types.is_struct(kind):
             return 3 * (kind.get_field_index("bytes") >= 0)
-        if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        if _is_binary(kind):
             return 2
         return pa.types.is_nested(kind) and columns.label_column([field.name]) is None
 
@@ -89,15 +134,28 @@ def _class_names(schema: Any) -> dict[str | None, list[str]]:
     features = (
         json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     )
-    return {name: list(map(str, kind["names"])) for name, kind in features.items() if "names" in kind}
+    found: dict[str | None, list[str]] = {}
+    for name, kind in features.items():
+        # A list of labels is written as [kind], or as {"feature": kind}.
+        kind = kind[0] if isinstance(kind, list) else kind.get("feature", kind)
+        if "names" in kind:
+            found[name] = list(map(str, kind["names"]))
+    return found
 
 
 def _label_column(
-    names: list[str], classes: dict[str | None, list[str]], where: str, options: ReadOptions
+    names: list[str],
+    grouping: list[int],
+    classes: dict[str | None, list[str]],
+    where: str,
+    options: ReadOptions,
 ) -> str | None:
     if options.label_column is not None:
         chosen = columns.chosen_column(options, names, len(names), where)
         return None if chosen is None else names[chosen]
+    names = [
+        name for column, name in enumerate(names) if column not in grouping and not columns.is_split(name)
+    ]
     names = [name for name in names if name in classes] or names
     if (known := columns.label_column(names)) is not None:
         return names[known]
@@ -108,10 +166,15 @@ def _label_column(
 
 
 def _as_csv(file: Any) -> Store:
-    store = Store()
+    store, schema = Store(), file.schema_arrow
+    for place, field in enumerate(schema):
+        if pa.types.is_string_view(field.type):  # which pyarrow cannot write as CSV
+            schema = schema.set(place, field.with_type(pa.large_string()))
     for batch in _batches(file):
         text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=not store.size))
+        pyarrow.csv.write_csv(
+            batch.cast(schema), text, pyarrow.csv.WriteOptions(include_header=not store.size)
+        )
         store.add(text.getvalue().to_pybytes())
     return store
 
@@ -158,6 +221,8 @@ def write(export: Export, path: Path) -> None:
         )
     if len(export.parts) > 1:
         fields["split"], features["split"] = pa.string(), {"dtype": "string", "_type": "Value"}
+    if export.group_names:
+        fields["group"], features["group"] = pa.string(), {"dtype": "string", "_type": "Value"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
     with (
         path.open("xb") as file,  # pyarrow takes a path for a URI, and only in UTF-8
@@ -165,26 +230,28 @@ def write(export: Export, path: Path) -> None:
             file, schema, compression="none", use_dictionary=False, write_statistics=False
         ) as writer,
     ):
-        for group in _groups(export.files()):
-            rows = [row for row, _, _ in group]
+        for batch in _file_batches(export.files()):
+            rows = [row for row, _, _ in batch]
             table = {
                 "image": [
                     {"bytes": data, "path": namer.image("", dataset, row, suffix)}
-                    for row, data, suffix in group
+                    for row, data, suffix in batch
                 ],
                 "label": dataset.labels[rows].tolist(),
                 "split": [PART_NAMES[part] for part in dataset.parts[rows].tolist()],
             }
+            if export.group_names:
+                table["group"] = [export.group_names[row] for row in rows]
             writer.write_table(pa.Table.from_pydict(table, schema))
 
 
-def _groups(files: Iterator[Encoded]) -> Iterator[list[Encoded]]:
-    group, size = [], 0
+def _file_batches(files: Iterator[Encoded]) -> Iterator[list[Encoded]]:
+    batch, size = [], 0
     for file in files:
-        group.append(file)
+        batch.append(file)
         size += len(file.data)
         if size > _BATCH_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

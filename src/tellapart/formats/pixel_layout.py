@@ -36,9 +36,15 @@ class Layout:
     spare: int  # empty columns at the end, which a line may leave out
     pixels: list[int]  # columns, in the order of the pixels
     label: int | None
-    part: int | None
+    others: list[int]  # columns that may give parts or groups
+    grouping: list[int]  # columns that give groups
     shape: tuple[int, ...] | None  # if the user or the header gives one
     guessed: bool  # nothing named the label column
+
+    @cached_property
+    def wanted(self) -> set[int]:
+        """The columns whose cells are kept as text."""
+        return {*self.others, *([] if self.label is None else [self.label])}
 
     @cached_property
     def before(self) -> int:
@@ -87,12 +93,14 @@ def find_layout(store: Store, where: str, options: ReadOptions) -> Layout:
 
 def _roles(
     header: Cells, data: list[Cells], used: list[int], where: str, options: ReadOptions
-) -> tuple[list[int], int | None, int | None, tuple[int, ...] | None, bool]:
-    """The last five fields of a `Layout`."""
+) -> tuple[list[int], int | None, list[int], list[int], tuple[int, ...] | None, bool]:
+    """The last six fields of a `Layout`."""
+    grouping = columns.group_columns(options, header, used[-1] + 1, where)
+    width, used = used[-1] + 1, [column for column in used if column not in grouping]
     named = [column for column in used if header and not _is_pixel_name(header[column])]
     pixels = sorted(set(used) - set(named))
     shape = options.dimensions() or _shape_in(header[pixels[-1]] if header and pixels else "", len(pixels))
-    label, guessed = _named_label(header, named, used, where, options), False
+    label, guessed = _named_label(header, named, width, where, options), False
     if label is None and options.label_column is None:
         label, pixels = guess_label(data, pixels, lambda count: _fits(count, shape), where)
         if label is None:  # pandas writes labels that were its index under no name
@@ -103,8 +111,8 @@ def _roles(
         pixels = pixels[1:]
     if not pixels:
         raise DataError(f"{where} has no pixel columns. Their names should hold numbers, as pixel0 does.")
-    part = columns.part_column([header[column] for column in named])
-    return _in_order(pixels, header), label, None if part is None else named[part], shape, guessed
+    others = [column for column in named if column != label and not columns.is_index(header[column])]
+    return _in_order(pixels, header), label, others + grouping, grouping, shape, guessed
 
 
 def _repeats_words(data: list[Cells], column: int) -> bool:
@@ -158,7 +166,7 @@ def _header(cells: Cells, data: list[Cells], where: str, options: ReadOptions) -
 
 def _is_pixel_name(name: str) -> bool:
     return any(map(str.isdigit, name)) and not name.lower().startswith(
-        ("unnamed", "__index", "label", "class")
+        ("unnamed", "__index", "label", "class", "split", "is_")
     )
 
 
@@ -172,11 +180,9 @@ def _shape_in(last: str, count: int) -> tuple[int, ...] | None:
     return shape if shape and math.prod(shape) == count else None
 
 
-def _named_label(
-    header: Cells, named: list[int], used: list[int], where: str, options: ReadOptions
-) -> int | None:
+def _named_label(header: Cells, named: list[int], width: int, where: str, options: ReadOptions) -> int | None:
     if options.label_column is not None:
-        return columns.chosen_column(options, header, used[-1] + 1, where)
+        return columns.chosen_column(options, header, width, where)
     names = [header[column] for column in named]
     known = columns.label_column(names)
     if known is not None:

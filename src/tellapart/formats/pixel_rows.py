@@ -18,7 +18,7 @@ from tellapart.formats.pixel_layout import Layout
 class Block(NamedTuple):
     numbers: Sequence[int]  # of the lines
     values: NDArray[Any]  # rows x pixels, from 0 to 255
-    others: dict[int, list[bytes]]  # the cells of other columns, among them the label's and the part's
+    others: dict[int, list[bytes]]  # the cells of other columns, among them all that the layout wants
 
 
 def parse(block: Line, layout: Layout, where: str) -> Block | None:
@@ -39,7 +39,7 @@ def _all_digits(block: Line, layout: Layout) -> Block | None:
         return None
     values, ends = parsed
     others = {}
-    for column in (each for each in (layout.label, layout.part) if each is not None):
+    for column in layout.wanted:
         before = ends[:, column - 1] if column else np.append(-2, ends[:-1, -1])
         others[column] = [
             text[a + 2 : b + 1] for a, b in zip(before.tolist(), ends[:, column].tolist(), strict=True)
@@ -129,7 +129,7 @@ def _any_numbers(lines: list[bytes], delimiter: bytes, width: int) -> NDArray[np
 def _carefully(lines: dict[int, bytes], layout: Layout, where: str) -> Block:
     values = np.empty((len(lines), len(layout.pixels)), np.float32)
     needed = max(layout.width - layout.spare, 1)
-    others: dict[int, list[bytes]] = {each: [] for each in (layout.label, layout.part) if each is not None}
+    others: dict[int, list[bytes]] = {each: [] for each in layout.wanted}
     for row, (number, line) in enumerate(lines.items()):
         cells = split(number, line, layout.delimiter, where)
         if len(cells) < needed or any(cells[layout.width :]):

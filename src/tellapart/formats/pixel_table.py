@@ -1,19 +1,21 @@
 """Tables with one image in each row: its label, if it has one, and its pixels."""
 
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Dataset, Pixels
 from tellapart.core.errors import DataError
-from tellapart.formats.building import build, column_parts
+from tellapart.formats.building import build, with_columns
 from tellapart.formats.cells import Line, blocks
 from tellapart.formats.columns import tidy_labels
 from tellapart.formats.emnist import set_upright
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.packed_pixels import with_a_column_for_each_pixel
+from tellapart.formats.part_columns import Table
 from tellapart.formats.pixel_layout import OWN_PIXEL, Layout, find_layout
 from tellapart.formats.pixel_rows import Block, parse
 from tellapart.formats.shapes import unflatten
@@ -38,6 +40,7 @@ def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
     )  # refuse a shapeless table before reading it
     flat, numbers, others = _read_rows(store, layout, where)
 
+    @cache
     def column(place: int | None) -> list[str]:
         if place is None:
             return [""] * len(flat)
@@ -57,9 +60,10 @@ def read_table(node: Node, store: Store, options: ReadOptions) -> Dataset:
         pixels,
         labels,
         sources=[f"{where}:{number}" for number in numbers],
-        parts=column_parts(column(layout.part)),
         notes=[f"{node.name}: {'a' if layout.header else 'no'} header, {found}, images of {shape}."],
     )
+    table = Table(layout.header, column, lambda row: f"{where}, line {numbers[row]}")
+    dataset = with_columns(dataset, table, layout.others, layout.grouping)
     return set_upright(dataset, node, options)
 
 

@@ -19,7 +19,7 @@ _TEXTS = np.array([b"%d," % value for value in range(256)], "S4").view(np.uint32
 
 def write(export: Export, path: Path) -> None:
     dataset, (height, width, channels) = export.dataset, export.shape
-    if height * width * channels > MAX_COLUMNS - 2:
+    if height * width * channels > MAX_COLUMNS - 3:
         raise DataError(
             f"Images of {width}x{height} would pass the limit of {MAX_COLUMNS:,} columns in {path.name}. "
             "Shrink them with --size, or write another format."
@@ -30,16 +30,23 @@ def write(export: Export, path: Path) -> None:
     labels = [_quoted(name) + b"," for name in stored] + [b"," * bool(stored)]
     split = len(export.parts) > 1
     parts = [f"{name},".encode() * split for name in PART_NAMES.values()]
+    groups = [_quoted(name) + b"," for name in export.group_names] or [b""] * len(dataset)
     colours = ["_r", "_g", "_b"] if channels == 3 else [""]
     names = (f"r{y + 1}c{x + 1}{colour}" for y in range(height) for x in range(width) for colour in colours)
-    header = ",".join([*["label"] * bool(stored), *["split"] * split, *names]) + "\n"
+    present = {"label": stored, "split": split, "group": export.group_names}
+    header = ",".join([*filter(present.get, present), *names]) + "\n"
     with open_packed(path) as file:
         # Excel needs the byte order mark only for other scripts, and NumPy trips over it.
-        file.write(header.encode("ascii" if "".join(stored).isascii() else "utf-8-sig"))
+        file.write(
+            header.encode("ascii" if "".join([*stored, *export.group_names]).isascii() else "utf-8-sig")
+        )
         for rows, pixels in export.batches():
-            starts = zip(dataset.labels[rows].tolist(), dataset.parts[rows].tolist(), strict=True)
-            lines = zip(starts, _lines(pixels), strict=True)
-            file.write(b"".join(labels[label] + parts[part] + line + b"\n" for (label, part), line in lines))
+            starts = (
+                labels[dataset.labels[row]] + parts[dataset.parts[row]] + groups[row] for row in rows.tolist()
+            )
+            file.write(
+                b"".join(start + line + b"\n" for start, line in zip(starts, _lines(pixels), strict=True))
+            )
     export.save_names(path, stored)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import stem
+from tellapart.formats.building import stem, without_excluded
 from tellapart.formats.class_names import name_classes
+from tellapart.formats.groups import settle_groups
 from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.table import IMAGE, TEXT, Format, head_of, recognise
@@ -29,9 +30,12 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
     if not len(dataset):
         cause = "".join(f" {entry.source}: {entry.reason}." for entry in dataset.skipped[:1])
         raise DataError(f"{path} holds no images.{cause} tellapart reads {_KNOWN}.")
+    dataset = without_excluded(dataset)
+    if not len(dataset):
+        raise DataError(f"Every image in {path} is marked as excluded. Mark some as train.")
     if (dataset.parts == dataset.parts[0]).all():  # a part that stands alone is simply the data
         dataset = replace(dataset, parts=np.zeros_like(dataset.parts))
-    return name_classes(dataset, None, options)
+    return settle_groups(name_classes(dataset, None, options), options, path)
 
 
 def read_node(node: Node, options: ReadOptions) -> Dataset:

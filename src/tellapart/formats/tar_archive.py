@@ -55,6 +55,7 @@ def _open(store: Store, member: tarfile.TarInfo) -> IO[bytes]:
 
 
 def write(export: Export, path: Path) -> None:
+    export.note_lost_groups()
     with open_packed(path) as file, tarfile.open(fileobj=file, mode="w|", encoding="utf-8") as archive:
         for name, data in folder_files(export):
             member = tarfile.TarInfo(name)

@@ -11,11 +11,12 @@ from google.protobuf.message import DecodeError
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats import columns
-from tellapart.formats.building import as_text, build, column_parts, minus_one_as_none
+from tellapart.formats.building import as_text, build, minus_one_as_none, with_columns
 from tellapart.formats.example import example_bytes, parse_example
 from tellapart.formats.export import Export
 from tellapart.formats.nodes import Node
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.part_columns import Table
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.record_images import SIZE_KEYS, RecordImages
 from tellapart.formats.records import Record, framed, records, unpacked
@@ -29,13 +30,24 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     examples = _examples(store, node.source)
     first = next(examples)
     images = RecordImages(store, *first, options)
-    key, labels, parts = None, [], []
+    header = sorted(name for name in first[1] if name != images.key and not name.endswith(SIZE_KEYS))
+    if _PART_KEY not in header:  # later records may have it
+        header.append(_PART_KEY)
+    grouping = columns.group_columns(options, header, len(header), node.source)
+    not_labels = {images.key, *(header[column] for column in grouping)}
+    cells: dict[int, list[str]] = {
+        column: []
+        for column, name in enumerate(header)
+        if column in grouping or columns.is_split(name) or columns.may_be_split(name)
+    }
+    key, labels = None, []
     for record, features in chain([first], examples):
         images.add(record, features)
         if key is None:  # the first records may have no label
-            key = _label_key([name for name in features if name != images.key], record, options)
+            key = _label_key([name for name in features if name not in not_labels], record, options)
         labels.append(_label(features[key], record) if key in features else "")
-        parts.append(as_text(features.get(_PART_KEY, [""])[0]))
+        for column, texts in cells.items():
+            texts.append(as_text((features.get(header[column]) or [""])[0]))
     if key is None and options.label_column not in (None, "none"):
         raise DataError(
             f'{node.source} has no feature "{options.label_column}". It has: {", ".join(first[1])}.'
@@ -43,9 +55,9 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     originals, form = images.finish()
     found = f'labels in "{key}"' if key else "no labels"
     notes = [f'TFRecord: {form} in "{images.key}", {found}.', *_missing_shards(node)]
-    return build(
-        node, "TFRecord", originals, minus_one_as_none(labels), parts=column_parts(parts), notes=notes
-    )
+    dataset = build(node, "TFRecord", originals, minus_one_as_none(labels), notes=notes)
+    table = Table(header, cells.__getitem__, lambda row: f"{node.source}, record {row + 1}")
+    return with_columns(dataset, table, [column for column in cells if header[column] != key], grouping)
 
 
 def _examples(store: Store, where: str) -> Iterator[tuple[Record, dict[str, Any]]]:
@@ -109,5 +121,7 @@ def write(export: Export, path: Path) -> None:
                     )
                 if len(export.parts) > 1:
                     features[_PART_KEY] = PART_NAMES[parts[row]].encode()
+                if export.group_names:
+                    features["group"] = export.group_names[row].encode()
                 file.write(framed(example_bytes(features)))
     export.save_names(path, numbers)

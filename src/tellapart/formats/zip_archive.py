@@ -45,6 +45,7 @@ def unpack(node: Node, options: ReadOptions) -> Node:
 
 
 def write(export: Export, path: Path) -> None:
+    export.note_lost_groups()
     with zipfile.ZipFile(path, "w") as archive:  # stored, because most images are compressed already
         for name, data in folder_files(export):
             archive.writestr(name, data)
