@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tellapart.core.errors import OutputError, UsageError
+from tellapart.core.partials import partial_file, remove_abandoned
 
 ESCAPES = re.compile("[\udc80-\udcff]+")  # the bytes of a file name that the system could not decode
 _REMEDIES = {
@@ -23,18 +24,13 @@ _REMEDIES = {
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` only once the block has ended without an error."""
     target = path.resolve()
-    partial = partial_beside(target)
     try:
-        with partial.open("xb") as file:
+        with partial_file(target.parent) as (partial, file):
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+            _close_on_disk(file)
+            partial.replace(target)
     except OSError as error:
         raise unwritable(path, error) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 @dataclass(frozen=True)
@@ -63,22 +59,29 @@ def write_output(output: Path | NewName, content: bytes) -> Path:
     return output
 
 
+@contextmanager
+def claimed(name: NewName) -> Iterator[Path]:
+    """Hold a name, as an empty file, for a quick writer that needs a path. It is given up if that fails."""
+    check_writable(name.first_free())
+    path = write_new(name.paths(), b"")
+    try:
+        yield path
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
 def write_new(paths: Iterator[Path], content: bytes) -> Path:
     """Write under the first of `paths` that is free at the moment when the file is complete."""
     path = next(paths)
-    partial = partial_beside(path)
     try:
-        with partial.open("xb") as file:
+        with partial_file(path.parent) as (partial, file):
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        while not move_if_free(partial, path):
-            path = next(paths)
+            _close_on_disk(file)
+            while not move_if_free(partial, path):
+                path = next(paths)
     except OSError as error:
         raise unwritable(path, error) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
     return path
 
 
@@ -98,15 +101,17 @@ def move_if_free(file: Path, target: Path) -> bool:
     return True
 
 
-def partial_beside(path: Path) -> Path:
-    """A hidden name for unfinished work. On Windows, `tempfile` would retry a read-only folder for hours."""
-    return path.with_name(f".tellapart-{os.urandom(6).hex()}.partial")
+def _close_on_disk(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
 
 
 def check_writable(path: Path) -> None:
     """Refuse now an output that `atomic_write` would fail on after the work is done.
 
     It tries, because on Windows `os.access` knows neither a folder's rights nor that a file is open.
+    On the way it removes what killed runs left in the folder.
     """
     try:
         if path.is_dir():
@@ -115,9 +120,10 @@ def check_writable(path: Path) -> None:
             path.open("r+b").close()
         elif path.exists():
             raise OutputError(f"Cannot write {path}: it is not a plain file. Choose another.")
-        partial = partial_beside(path.resolve())
-        partial.touch()
-        partial.unlink()
+        folder = path.resolve().parent
+        remove_abandoned(folder)
+        with partial_file(folder):
+            pass
     except OSError as error:
         raise unwritable(path, error) from error
 
@@ -155,21 +161,15 @@ def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]], mark:
 
 def protect_other_kinds(output: Path, suffix: str, mark: bytes) -> None:
     """Refuse to replace a file of another kind. It may be one that an input refers to, such as its labels."""
-    if output.is_file() and output.suffix.lower() != suffix and mark not in (_opening(output) or mark):
+    if output.is_file() and output.suffix.lower() != suffix and not has_mark(output, mark):
         raise UsageError(
             f"{output} exists and may be an input. Give the output a name that ends in {suffix}."
         )
 
 
 def has_mark(path: Path, mark: bytes | None) -> bool:
-    """Whether this is an earlier output, of the kind that has `mark` near its start."""
-    return mark is not None and path.is_file() and mark in _opening(path)
-
-
-def unused_path(stem: str, suffix: str) -> Path:
-    """`stem.suffix` in the current folder, numbered if that is taken."""
-    paths = (Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))
-    return next(path for path in paths if not os.path.lexists(path))
+    """Whether this is an earlier output, of the kind that has `mark` near its start, or an empty file."""
+    return mark is not None and path.is_file() and mark in (_opening(path) or mark)
 
 
 def readable(text: str) -> str:

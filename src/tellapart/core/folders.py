@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from tellapart.core.errors import OutputError
+from tellapart.core.files import write_new
+from tellapart.core.partials import remove_abandoned
 
 NAME_CHARACTERS = 50  # kept from a source; file systems allow 255 bytes
 
@@ -22,6 +24,7 @@ class OutputFolder:
             raise OutputError(
                 f"Cannot make the folder {folder}: {error.strerror}. Choose another."
             ) from error
+        remove_abandoned(folder)
         self._folder, self._tag, self._suffix = folder, tag, suffix
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
@@ -30,10 +33,17 @@ class OutputFolder:
         named = re.search(rf"-{self._tag}(-\d+)?{re.escape(self._suffix)}$", source)
         return bool(named) and Path(source).parent.resolve() == self._folder.resolve()
 
-    def path_for(self, source: str) -> Path:
+    def write(self, source: str, content: bytes) -> Path:
+        """Write the output for `source`, and tell where it went."""
+        return write_new(self._paths_for(source), content)
+
+    def _paths_for(self, source: str) -> Iterator[Path]:
         stem = f"{_stem(source)}-{self._tag}"
-        names = (f"{stem}-{n}{self._suffix}" if n > 1 else stem + self._suffix for n in self._numbers[stem])
-        return next(self._folder / name for name in names if not os.path.lexists(self._folder / name))
+        for number in self._numbers[stem]:
+            yield self._folder / (f"{stem}-{number}{self._suffix}" if number > 1 else stem + self._suffix)
+
+    def path_for(self, source: str) -> Path:
+        return next(path for path in self._paths_for(source) if not os.path.lexists(path))
 
 
 def _stem(source: str) -> str:

@@ -20,6 +20,7 @@ from tellapart.core.events import Listener, Note
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against the number of files
 LIMIT_BYTES = 1 << 30  # for all backbones together
 KEY_BYTES = 16
+_CHECKSUM = "[0-9a-f]" * 32  # as a pattern for names
 
 
 class Store:
@@ -40,12 +41,12 @@ class Store:
 
     def __exit__(self, *error: object) -> None:
         self._save()
-        trim(self._root, LIMIT_BYTES)
+        trim(self._root, LIMIT_BYTES, _is_named_for_its_content)
 
     def fill(self, rows: dict[bytes, int], features: Floats) -> NDArray[np.bool_]:
         """Copy each key's stored vector, if any, to its row of `features`. Gives the rows filled."""
         filled = np.zeros(len(features), bool)
-        for path in self._root.glob(f"{self._name}-*"):
+        for path in self._root.glob(f"{self._name}-{_CHECKSUM}"):
             with suppress(OSError):  # another process may have trimmed it
                 places, wanted = self._look_in(path, rows)
                 if not filled[wanted].all() and (vectors := self._read(path)) is not None:
@@ -89,3 +90,7 @@ class Store:
         if content and self._writable and not try_writing(self._path(content), content):
             self._writable = False
             self._listener(Note(f"Cannot write to {self._root}, so nothing is cached. See TELLAPART_CACHE."))
+
+
+def _is_named_for_its_content(path: Path) -> bool:
+    return path.name.endswith(f"-{xxhash.xxh3_128_hexdigest(path.read_bytes())}")

@@ -17,6 +17,7 @@ from tellapart.recipes.contract import Examples, Run
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against time spent writing
 LIMIT_BYTES = 1 << 30  # for all checkpoints together
 _FACTS = "facts.json"
+_NEVER_SAVED = "tellapart-not-resumable"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Checkpoint:
 
     def __init__(self, examples: Examples, run: Run, identity: dict[str, Any]) -> None:
         # A run that is not resumable has a name that nothing is ever saved under.
-        name = examples.digest([run.seed, identity]) if run.resumable else "none"
+        name = examples.digest([run.seed, identity]) if run.resumable else _NEVER_SAVED
         self._path = cache_folder("checkpoints") / name
         self._listener = run.listener
         self._saved_at = time.monotonic()

@@ -9,7 +9,7 @@ from fastapi import Body, FastAPI, HTTPException, Response
 
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, ignore
-from tellapart.core.files import NewName, unused_path
+from tellapart.core.files import NewName, claimed
 from tellapart.imaging.decoding import decode_image
 from tellapart.labelling.answers import class_name
 from tellapart.web.jobs import Job
@@ -82,7 +82,8 @@ class Desk:
         return as_json({})
 
     def export(self) -> Response:
-        self._ready.export(path := unused_path(f"{self._name}-labels", ".csv").absolute())
+        with claimed(NewName(str(Path.cwd() / f"{self._name}-labels"), ".csv")) as path:
+            self._ready.export(path)
         self._listener(Note(f"Saved the labels as {path}."))
         return as_json({"path": str(path)})
 

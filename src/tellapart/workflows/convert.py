@@ -62,7 +62,7 @@ def convert(
     targets = writing.targets(path, format)
     if is_path(data):
         _keep_apart(Path(data), targets, format)
-    writing.check_targets(targets, overwrite)
+    replaceable = writing.check_targets(targets, overwrite)
     dataset = open_data(data, labels, reading, listener)
     inputs = Inputs(data, options=reading)
     inputs.add(dataset)
@@ -73,7 +73,7 @@ def convert(
     export = Export(
         dataset, rows, replace(preparation, channels=3) if preparation and tf1 else preparation, listener, tf1
     )
-    files = writing.write(export, path, format)
+    files = writing.write(export, path, format, replaceable)
     if len(export.parts) > 1 and format in (PIXEL_TABLE, TFRECORD, PARQUET):
         listener(Note(f'{path} holds every part, marked by "split". To write one alone, give --part.'))
     used = np.unique(dataset.labels[export.written])

@@ -1,5 +1,6 @@
 """Answers, each with a heat map in a folder."""
 
+import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,6 @@ from PIL.Image import Image
 from tellapart import formats
 from tellapart.core.dataset import Dataset, Original, Skipped
 from tellapart.core.events import Listener, Progress, ignore
-from tellapart.core.files import atomic_write
 from tellapart.core.folders import OutputFolder
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.decoding import decode
@@ -44,8 +44,8 @@ def explain(
             if isinstance(result, Skipped):
                 yield result
                 continue
-            path = maps.path_for(result.source)
-            with atomic_write(path) as output:
-                explain_image(file, dataset.originals[rows[result.source]]).save(output, "PNG")
+            output = io.BytesIO()
+            explain_image(file, dataset.originals[rows[result.source]]).save(output, "PNG")
+            path = maps.write(result.source, output.getvalue())
             listener(Progress("explaining", done, len(dataset) + len(dataset.skipped)))
             yield Explained(**vars(result), heat_map=str(path))

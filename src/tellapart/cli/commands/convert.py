@@ -5,6 +5,7 @@ import typer
 from tellapart.cli.output import Json, say_skipped, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
+from tellapart.cli.termination import tidy_termination
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
@@ -31,7 +32,7 @@ def convert(
     """Write data in another format, which OUT's name picks."""
     from tellapart.workflows import convert as workflow
 
-    with progress() as listener:
+    with tidy_termination(), progress() as listener:
         result = workflow.convert(
             data,
             output,

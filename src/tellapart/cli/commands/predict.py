@@ -12,6 +12,7 @@ from tellapart.cli.arguments import ModelName
 from tellapart.cli.output import Json, json_text, say, say_skipped, show, write
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
+from tellapart.cli.termination import tidy_termination
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
 
@@ -52,7 +53,7 @@ def predict(
     file = load(model).file
     skipped: list[Skipped] = []
     answered, spool = 0, Store()  # the JSON waits here, so that a run which fails prints none of it
-    with open_table(output, COLUMNS) if output else nullcontext() as add_rows:
+    with tidy_termination(), open_table(output, COLUMNS) if output else nullcontext() as add_rows:
         with progress() as listener:
             datasets = workflow.open_inputs(inputs, options, listener)
             results: Iterator[Prediction | Skipped]

@@ -87,9 +87,10 @@ def open_study(examples: Examples, identity: dict[str, Any], seed: int, listener
 
 def _journal(path: Path) -> JournalStorage:
     path.parent.mkdir(parents=True, exist_ok=True)
-    trim(path.parent, LIMIT_BYTES)
+    trim(path.parent, LIMIT_BYTES, _is_journal)
     path.touch()
-    lock: Any = FileLock(path.with_name("lock"))  # unlike Optuna's own, it goes when its process is killed
+    # Unlike Optuna's own lock, this one goes when its process is killed.
+    lock: Any = FileLock(path.with_name("tellapart.lock"))
     try:
         if path.read_bytes()[-1:] in (b"", b"\n"):
             return JournalStorage(JournalFileBackend(str(path), lock))
@@ -97,6 +98,11 @@ def _journal(path: Path) -> JournalStorage:
         pass
     path.write_bytes(b"")  # it was damaged
     return JournalStorage(JournalFileBackend(str(path), lock))
+
+
+def _is_journal(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(1024).startswith(b'{"op_code"')
 
 
 def distributions(ranges: dict[str, Range], usual: dict[str, float]) -> dict[str, Any]:
