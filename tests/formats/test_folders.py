@@ -1,9 +1,11 @@
 import gzip
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import zipfile
+import zlib
 
 import pytest
 
@@ -89,15 +91,69 @@ def test_an_archive_under_any_name_is_the_same_as_its_folder(tmp_path, kind):
     assert contents(read(archive)) == contents(read(folder))
 
 
-@pytest.mark.parametrize(("encoding", "asked"), [("gbk", None), ("utf-8", None), ("shift_jis", "shift_jis")])
-def test_unmarked_zip_names(tmp_path, encoding, asked):
-    names = {"猫".encode(encoding): b"@", "狗".encode(encoding): b"$"}
-    members = {f"top\\{(mark * len(name)).decode()}\\1.png": PNG for name, mark in names.items()}
-    data = zipped(tmp_path / "a.zip", members).read_bytes()
-    for name, mark in names.items():
-        data = data.replace(mark * len(name), name)
+def unmarked_zip(path, classes, encoding, extra=lambda stored, name: b""):
+    """A zip whose names are in this encoding, and are not marked as UTF-8."""
+    stand_ins = {}
+    with zipfile.ZipFile(path, "w") as archive:
+        for mark, label in zip("@$", classes, strict=True):
+            name = f"top\\{label}\\1.png"
+            stored = name.encode(encoding, "replace")
+            member = zipfile.ZipInfo(mark * len(stored))
+            member.extra = extra(stored, name)
+            archive.writestr(member, PNG)
+            stand_ins[member.filename.encode()] = stored
+    for stand_in, stored in stand_ins.items():
+        path.write_bytes(path.read_bytes().replace(stand_in, stored))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes"),
+    [
+        ("gbk", ("狗", "猫")),
+        ("utf-8", ("狗", "猫")),
+        ("cp437", ("Brot", "Käse")),
+        ("cp437", ("café", "niño")),
+        ("cp1252", ("Größe", "Käse")),
+    ],
+)
+def test_unmarked_zip_names(tmp_path, encoding, classes):
+    dataset = read(unmarked_zip(tmp_path / "a.zip", classes, encoding))
+    assert dataset.classes == classes
+    assert ("--encoding" in "".join(dataset.notes)) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes"),
+    [
+        ("cp949", ("개", "고양이")),
+        ("cp932", ("犬", "猫")),
+        ("cp866", ("кошка", "собака")),
+        ("cp850", ("limão", "maçã")),
+    ],
+)
+def test_doubtful_names_need_their_encoding(tmp_path, encoding, classes):
+    path = unmarked_zip(tmp_path / "a.zip", classes, encoding)
+    with pytest.raises(DataError, match=f"--encoding.*{encoding}"):
+        read(path)
+    assert read(path, encoding=encoding).classes == classes
+
+
+@pytest.mark.parametrize(("renamed", "expected"), [(b"", ("개", "고양이")), (b"x", ("?", "???"))])
+def test_the_unicode_path_field_is_used_unless_it_is_stale(tmp_path, renamed, expected):
+    def field(stored, name):
+        content = struct.pack("<BI", 1, zlib.crc32(stored + renamed)) + name.encode()
+        return struct.pack("<HH", 0x7075, len(content)) + content
+
+    assert read(unmarked_zip(tmp_path / "a.zip", ("개", "고양이"), "ascii", field)).classes == expected
+
+
+def test_deflate64_is_called_by_its_name(tmp_path):
+    data = bytearray(zipped(tmp_path / "a.zip", {"a/1.png": PNG}).read_bytes())
+    data[8] = data[data.index(b"PK\1\2") + 10] = 9
     (tmp_path / "a.zip").write_bytes(data)
-    assert read(tmp_path / "a.zip", encoding=asked).classes == ("狗", "猫")
+    with pytest.raises(DataError, match=r"Deflate64.*Unpack it"):
+        read(tmp_path / "a.zip")
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])

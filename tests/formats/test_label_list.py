@@ -216,3 +216,47 @@ def test_a_few_labels_repeated_in_a_code_page(folder, encoding, names):
 def test_a_label_may_end_in_the_name_of_a_part(folder):
     text = "file,label\nimg (1).png,toy train\nimg (2).png,blood test\n"
     assert labels(listing(folder, text, name="labels.csv")) == ["toy train", "blood test"]
+
+
+@pytest.mark.parametrize("label", ["5°C", "€5", "a \u2013 b", "it\u2019s", "10 \xb5m", "Öl", "½", "“a”"])
+def test_signs_in_windows_1252(folder, label):
+    assert labels(listing(folder, f"img (1).png,{label}\n", encoding="cp1252")) == [label]
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("cp949", "고양이"), ("cp932", "ねこ"), ("cp1251", "кошка")])
+def test_a_list_in_another_script_is_not_garbled(folder, encoding, label):
+    path = listing(folder, f"img (1).png,{label}\n", encoding=encoding)
+    with pytest.raises(DataError, match=encoding):
+        read(path)
+    assert labels(path, encoding=encoding) == [label]
+
+
+@pytest.mark.parametrize(
+    ("limit", "text"),
+    [
+        ("label_list.MAX_LIST_BYTES", "1.png,a\n2.png,b\n"),
+        ("label_list.MAX_LIST_LINES", "1.png,a\n" * 11),
+        ("list_cells.MAX_LIST_CELLS", "1.png,a\n" * 6),
+        ("list_cells.MAX_LIST_CELLS", "file,label,a,b\n1.png,a\n2.png,b\n3.png,b\n"),
+    ],
+)
+def test_a_list_past_a_limit_is_refused(folder, monkeypatch, limit, text):
+    monkeypatch.setattr(f"tellapart.formats.{limit}", 10)
+    with pytest.raises(DataError, match="limit"):
+        read(listing(folder, text))
+
+
+def open_document(path, rows):
+    sheet = f'<table:table table:name="s">{rows}</table:table>'
+    members = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": "<a/>"}
+    return zipped(path, members | {"content.xml": f"<office:spreadsheet>{sheet}</office:spreadsheet>"})
+
+
+def test_an_oversized_sheet_is_not_called_damaged(folder):
+    cell = '<table:table-cell office:value-type="string" office:string-value="sub/3.png"/>'
+    row = f"<table:table-row>{cell}</table:table-row>"
+    assert len(read(open_document(folder / "a.ods", row))) == 1
+    gap = '<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
+    far = f'<table:table-row><table:table-cell table:number-columns-repeated="900"/>{cell}</table:table-row>'
+    with pytest.raises(DataError, match="limit of 100,000,000 cells"):
+        read(open_document(folder / "a.ods", row + gap + far))

@@ -6,12 +6,32 @@ from typing import IO, NamedTuple
 from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.building import stem
 from tellapart.formats.nodes import Member, Node
+from tellapart.formats.text import decode_names, names_encoding
 
 
 class Entry(NamedTuple):
     path: str
     size: int
     opener: Callable[[], IO[bytes]]
+
+
+class Unpacked(NamedTuple):
+    top: Node
+    notes: list[str]
+
+
+def decode_paths(
+    paths: list[bytes], archive: Node, asked: str | None, in_zip: bool = False
+) -> tuple[list[str], list[str]]:
+    """The paths as text, and a note that shows one of them if their encoding was a guess."""
+    where = f"A file name in {archive.source}"
+    encoding = names_encoding(paths, asked, where, in_zip)
+    texts = decode_names(paths, encoding, where)
+    if encoding in ("utf-8", asked):
+        return texts, []
+    example = next((text for text in texts if not text.isascii()), "")
+    note = f'Names in {archive.name} were read as {encoding}, as in "{example}".'
+    return texts, [f"{note} If that is wrong, give --encoding."]
 
 
 def tree(archive: Node, entries: Iterable[Entry]) -> Node:

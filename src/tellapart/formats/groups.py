@@ -49,7 +49,7 @@ def settle_groups(dataset: Dataset, options: ReadOptions, where: str) -> Dataset
         cause = "that column is empty" if dataset.group_names else "it has no table of its images"
         raise DataError(
             f"--group-column {options.group_column} cannot be used with {where}, since {cause}. Make a CSV "
-            "that gives each file and its group, and put it in the folder, or give it as the data with --images."
+            "of each file and its group. Put it in the folder, or give it as the data with --images."
         )
     notes = []
     for column, names in list(found.items()):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.files import readable
-from tellapart.core.limits import MAX_RECORD_BYTES
+from tellapart.core.limits import MAX_LIST_BYTES, MAX_LIST_LINES
 from tellapart.formats.building import build
 from tellapart.formats.columns import tidy_labels
 from tellapart.formats.export import Export
@@ -32,12 +32,10 @@ def read_list(
     node: Node, store: Store, options: ReadOptions, known: Sequence[Found] | None = None
 ) -> Dataset:
     where = node.source
-    if store.size > MAX_RECORD_BYTES:
-        raise DataError(
-            f"{where} is no table of pixels, and over the limit of {MAX_RECORD_BYTES >> 20} MB for a list."
-        )
-    text = decode_text(store.read(0, store.size), options.encoding, where)
-    rows, parts, group_names, remarks, notes = parse_list(text, where, options)
+    _check_size(store, where)
+    rows, parts, group_names, remarks, notes = parse_list(
+        decode_text(store.read(0, store.size), options.encoding, where), where, options
+    )
     if (turned := label_first(rows)) and not node.parent.find(rows[0].name):
         rows = turned if any(resolve([row.name for row in turned], node, options, known)[0]) else rows
     files, folder = resolve([row.name for row in rows], node, options, known)
@@ -61,6 +59,19 @@ def read_list(
         skipped=[Skipped(row.name, f"no such file (line {row.line} of {where})") for row in missing],
         notes=notes,
         group_names={column: [names[place] for place in kept] for column, names in group_names.items()},
+    )
+
+
+def _check_size(store: Store, where: str) -> None:
+    if store.size > MAX_LIST_BYTES:
+        limit = f"{MAX_LIST_BYTES >> 20} MB"
+    elif sum(chunk.count(b"\n") for chunk in store.chunks()) > MAX_LIST_LINES:
+        limit = f"{MAX_LIST_LINES:,} lines"
+    else:
+        return
+    raise DataError(
+        f"{where} is no table of pixels, and over the limit of {limit} for a label list. "
+        "Keep only the rows and columns that you need, or sort the images into class folders."
     )
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_LIST_CELLS
 from tellapart.formats import columns
 from tellapart.formats.spreadsheet import from_cell
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
@@ -34,6 +35,8 @@ def split_list(text: str, where: str, grouped: bool) -> Cells:
     numbered = enumerate(re.split(r"\r*\n", text), 1)
     lines = {number: line for number, line in numbered if _FILLED.search(line) and not _is_comment(line)}
     delimiter = _delimiter(list(lines.values())[:_SAMPLE], where)
+    if delimiter:
+        _check_cells(len(lines) + sum(line.count(delimiter) for line in lines.values()), where)
     lines = _unbroken(lines, delimiter) if delimiter else lines
     table = {number: _split(line, delimiter, f"{where}, line {number}") for number, line in lines.items()}
     above = [table.pop(number) for number in _top_lines(table)]
@@ -41,10 +44,12 @@ def split_list(text: str, where: str, grouped: bool) -> Cells:
         raise DataError(f"{where} lists no images. Each line should hold a file name and its label.")
     header = _header(above, _usual_width(table))
     if delimiter is None and (grouped or _names_more_columns(header)):
+        _check_cells(len(table) + text.count(" "), where)
         header, table = _by_words(header, table)
     if not header and delimiter == "\t":  # several tabs may only line the labels up
         table = {number: [cell for cell in cells if cell] for number, cells in table.items()}
     width = max(len(header), _usual_width(table))
+    _check_cells(width * len(table), where)
     rows = {}
     for number, cells in table.items():
         if any(cells[width:]):
@@ -53,8 +58,16 @@ def split_list(text: str, where: str, grouped: bool) -> Cells:
                 "Put quotes around a name or a label that holds the delimiter."
             )
         if cells != header:  # files that were joined end to end
-            rows[number] = (cells + [""] * width)[:width]
+            rows[number] = cells if len(cells) == width else (cells + [""] * width)[:width]
     return Cells(header and (header + [""] * width)[:width], rows, len(above) > _is_header(header))
+
+
+def _check_cells(count: int, where: str) -> None:
+    if count > MAX_LIST_CELLS:
+        raise DataError(
+            f"{where} has {count:,} cells, and the limit for a label list is {MAX_LIST_CELLS:,}. "
+            "Keep only the columns that you need."
+        )
 
 
 def _names_more_columns(header: list[str]) -> bool:

@@ -71,7 +71,7 @@ def _images_folder(file: Node, path: str, options: ReadOptions) -> Node:
         with reasons(node.source):
             format = recognise(head_of(node))
         if format in (ZIP, TAR) and isinstance(node, DiskNode):
-            return format.module.unpack(node, options)
+            return format.module.unpack(node, options).top
     raise DataError(
         f"--images {path} is not a folder, a zip or a tar. Give the one that holds the images in {file.name}."
     )
@@ -84,11 +84,12 @@ def _fold(name: str) -> str:
 
 def _folding(images: Sequence[Found], options: ReadOptions) -> Fold:
     """How to fold names on disk, which may be in another encoding than the system's."""
+    names = {step for node, way in images for step in (*way, node.name)}
     mended: dict[str, str] = {}
-    with suppress(DataError):  # they may be files that the list does not name
-        mended = mend_names(
-            {step for node, way in images for step in (*way, node.name)}, options.encoding, ""
-        )
+    # A doubtful guess does no harm here, since a name counts only if the list has it too.
+    for encoding in (options.encoding, "gb18030"):
+        with suppress(DataError):  # they may be files that the list does not name
+            mended = mended or mend_names(names, encoding, "")
     return lambda name: _fold(mended.get(name, name))
 
 

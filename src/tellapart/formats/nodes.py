@@ -89,6 +89,10 @@ def reasons(source: str = "") -> Iterator[None]:
             reason = str(error)
         elif isinstance(error, OSError) and error.strerror:
             reason = f"it cannot be opened ({error.strerror.lower()})"
+        elif isinstance(error, NotImplementedError):
+            reason = f"it uses a feature that is not supported ({error}); save it with standard settings"
+        elif isinstance(error, MemoryError):
+            reason = "there is not enough memory for it; split it into smaller files"
         else:
             reason = f"it is damaged or cut short ({error}); copy or download it again"
         raise DataError(f"Cannot read {source}: {reason}." if source else reason) from error

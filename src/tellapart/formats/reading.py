@@ -56,8 +56,14 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
         return name_classes(format.module.read(node, options), node, options)
     if not isinstance(node, DiskNode):
         raise DataError(f"{node.source} is an archive inside an archive. Unpack the outer one first.")
-    dataset = read_node(format.module.unpack(node, options), options)
-    return replace(dataset, name=stem(node), format=f"{dataset.format} in a {format.name} file")
+    top, notes = format.module.unpack(node, options)
+    dataset = read_node(top, options)
+    return replace(
+        dataset,
+        name=stem(node),
+        format=f"{dataset.format} in a {format.name} file",
+        notes=(*notes, *dataset.notes),
+    )
 
 
 def is_image_file(path: str | Path) -> bool:

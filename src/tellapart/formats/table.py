@@ -1,7 +1,7 @@
 """The table of formats. Each has a module, imported only when it is needed, with some of these:
 
 read(node, options) -> Dataset      for a file that starts as `starts` says
-unpack(node, options) -> Node       instead of `read`, for an archive: its top folder
+unpack(node, options) -> Unpacked   instead of `read`, for an archive: its top folder, and notes
 holds_pixels(node, options)         false for a file that is no dataset in itself, such as one of labels
 labels_file(node, options)          the file beside it that holds its labels
 write(export, path)                 for an output whose name matches `written_as`

@@ -9,34 +9,31 @@ from pathlib import Path
 from typing import IO
 
 from tellapart.core.errors import DataError
-from tellapart.formats.archives import Entry, tree
+from tellapart.formats.archives import Entry, Unpacked, decode_paths, tree
 from tellapart.formats.export import Export
 from tellapart.formats.folder_writing import folder_files
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import Store, open_packed
-from tellapart.formats.text import decode_names
 
 _LINKS_FOLLOWED = 8
 
 
-def unpack(node: Node, options: ReadOptions) -> Node:
+def unpack(node: Node, options: ReadOptions) -> Unpacked:
     store = Store.of(node)
     with reasons(node.source), tarfile.open(fileobj=store.open(), mode="r:", encoding="utf-8") as archive:
         members = [member for member in archive if not member.isdir()]
         if store.read(archive.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError("its end mark is missing")  # tarfile stops at a damaged header without a word
     raw = [member.name.encode(errors="surrogateescape") for member in members]
-    names = decode_names(raw, options.encoding, f"A file name in {node.source}")
+    names, notes = decode_paths(raw, node, options.encoding)
     by_name = {posixpath.normpath(member.name): member for member in members}
     targets = (_target(member, by_name) for member in members)
-    return tree(
-        node,
-        (
-            Entry(name, target.size, partial(_open, store, target))
-            for name, target in zip(names, targets, strict=True)
-        ),
+    entries = (
+        Entry(name, target.size, partial(_open, store, target))
+        for name, target in zip(names, targets, strict=True)
     )
+    return Unpacked(tree(node, entries), notes)
 
 
 def _target(member: tarfile.TarInfo, by_name: dict[str, tarfile.TarInfo]) -> tarfile.TarInfo:

@@ -1,39 +1,86 @@
 """Bytes as text."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from tellapart.core.errors import DataError
 from tellapart.core.files import ESCAPES
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+_READ = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+# A few names are enough to suspect one of these, but not to be sure which. So they need --encoding.
+_REFUSED = ["cp949", "cp932", "euc-jp", "big5", "cp866", "cp1251"]
 _NOT_ASCII = re.compile(rb"(?:[\x80-\xff][@-\xff]?)++")  # a character's second byte may look like a letter
+_ACCENTED_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][A-Za-z\x80-\xff]*+")
+_LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-ÿ]+")
+_UNLIKELY_CP437 = re.compile(rb"[\x9b-\x9f\xb0-\xdf]")  # currency signs, and pieces for drawing boxes
 
 
-def encoding_of(data: bytes, asked: str | None) -> str:
-    if asked or (data.isascii() and b"\0" not in data):
-        return asked or "utf-8"
+def encoding_of(data: bytes, asked: str | None, source: str, in_zip: bool = False) -> str:
+    """The zip specification says that names are CP437, but many programs write the local code page."""
+    if asked:
+        return asked
+    wide = b"\0" in data
+    if not wide:
+        with suppress(UnicodeError):
+            data.decode()
+            return "utf-8"
+        for encoding in ["cp437", "cp1252"] if in_zip else ["cp1252"]:
+            if _reads_as_latin(data, encoding):
+                return encoding
     import chardet
 
-    # chardet expects prose. It takes a few GBK labels, repeated among file names, for cp1252.
-    sample = data if b"\0" in data else b" ".join(dict.fromkeys(_NOT_ASCII.findall(data))) + b" "
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    # chardet expects prose, so it gets each label once, without the file names around it.
+    sample = data if wide else b"/".join(dict.fromkeys(_NOT_ASCII.findall(data))) + b"/"
+    candidates = [*_READ, *_REFUSED, *(["cp437"] if in_zip else [])]
+    if not _may_be_korean(sample):
+        candidates.remove("cp949")
+    guess = codecs.lookup(chardet.detect(sample, include_encodings=candidates)["encoding"] or "utf-8").name
+    if guess == "cp437" and not _UNLIKELY_CP437.search(data):
+        return guess
+    if guess not in _READ or (in_zip and guess == "cp1252"):
+        raise DataError(
+            f"{source} is not UTF-8, and its encoding cannot be told for sure. Name it with --encoding: "
+            "gbk or big5 for Chinese, cp932 for Japanese, cp949 for Korean, cp866 (zip) or cp1251 for "
+            "Russian, cp850 (zip) or cp1252 for Western Europe."
+        )
+    return guess
+
+
+def _may_be_korean(sample: bytes) -> bool:
+    """GBK is mostly valid as Korean too, but then has far more Chinese characters than Korean text does."""
+    text = sample.decode("cp949", "ignore")
+    return 10 * len(re.findall("[\u4e00-\u9fff\uf900-\ufaff]", text)) <= len(re.findall("[가-힣]", text))
+
+
+def _reads_as_latin(data: bytes, encoding: str) -> bool:
+    """Whether all that is not ASCII is an accent here and there in a word, as in "Käse"."""
+    words = [word.decode(encoding, "replace") for word in set(_ACCENTED_WORD.findall(data))]
+    plain = sum(letter.isascii() for word in words for letter in word)
+    well_formed = (
+        _LATIN.fullmatch(word) and (word[1:] == word[1:].lower() or word.isupper()) for word in words
+    )
+    return all(well_formed) and 2 * plain > sum(map(len, words))
 
 
 def decode_text(data: bytes, asked: str | None, source: str) -> str:
-    encoding = encoding_of(data, asked)
+    encoding = encoding_of(data, asked, source)
     try:
         return data.decode(encoding).lstrip("\ufeff")
     except UnicodeError as error:
         raise not_text(source, encoding) from error
 
 
-def decode_names(names: list[bytes], asked: str | None, source: str) -> list[str]:
-    """Decode short texts together, which gives the detector more to go on."""
+def names_encoding(names: list[bytes], asked: str | None, source: str, in_zip: bool = False) -> str:
+    """Short texts are judged together, which gives the detector more to go on."""
     wide = asked and len("aa".encode(asked)) - len("a".encode(asked)) > 1  # never the encoding of file names
-    together = b"\n".join(names)
-    encoding = encoding_of(together, None if wide else asked)
+    return encoding_of(b"\n".join(names), None if wide else asked, source, in_zip)
+
+
+def decode_names(names: list[bytes], asked: str | None, source: str) -> list[str]:
+    encoding = names_encoding(names, asked, source)
     try:
         return [name.decode(encoding) for name in names]
     except UnicodeError as error:

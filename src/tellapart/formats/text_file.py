@@ -54,7 +54,7 @@ def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
     store = Store.of(node)
     head = store.read(0, _HEAD_BYTES)
     if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = encoding_of(head, options.encoding)
+        encoding = encoding_of(head, options.encoding, node.source)
         try:
             store = Store.holding(text.encode() for text in codecs.iterdecode(store.chunks(), encoding))
         except UnicodeError as error:

@@ -2,11 +2,15 @@
 
 import csv
 import io
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
-from python_calamine import CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
 
 from tellapart.core.dataset import Dataset, Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_SHEET_CELLS
 from tellapart.formats.building import as_text
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
@@ -37,14 +41,36 @@ def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
 
 def _sheets(node: Node) -> list[CalamineSheet]:
     store = Store.of(node)
-    if store.read(0, 2) == b"PK":
-        archive = open_zip(store, node.source)
-        with reasons(node.source):
-            check_strays(archive)
+    archive = open_zip(store, node.source) if store.read(0, 2) == b"PK" else None
     with reasons(node.source):
-        workbook = CalamineWorkbook.from_filelike(store.open())
-        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
-        return sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
+        try:
+            if archive and "content.xml" in archive.namelist():
+                workbook = _open_document(store)
+            else:
+                if archive:
+                    check_strays(archive)
+                workbook = CalamineWorkbook.from_filelike(store.open())
+            names = workbook.sheet_names
+            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        except PasswordError as error:
+            raise DataError("it has a password. Save a copy without one") from error
+        except CalamineError as error:
+            if "Cell limit exceeded" not in str(error):
+                raise
+            raise DataError(
+                f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
+                "Delete any stray cell far from the table, or save the table as CSV"
+            ) from error
+    return sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
+
+
+def _open_document(store: Store) -> CalamineWorkbook:
+    """calamine says why an OpenDocument file cannot be read only if it has a path that ends in .ods."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "copy.ods")
+        with path.open("wb") as file:
+            file.writelines(store.chunks())
+        return CalamineWorkbook.from_path(path)
 
 
 def _as_csv(sheet: CalamineSheet) -> Store:

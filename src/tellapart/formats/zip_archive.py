@@ -1,19 +1,23 @@
 """Zip files."""
 
+import struct
 import zipfile
+import zlib
 from functools import partial
 from pathlib import Path
 
 from tellapart.core.errors import DataError
-from tellapart.formats.archives import Entry, tree
+from tellapart.formats.archives import Entry, Unpacked, decode_paths, tree
 from tellapart.formats.export import Export
 from tellapart.formats.folder_writing import folder_files
 from tellapart.formats.nodes import Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage import Store, check_expansion
-from tellapart.formats.text import decode_names
 
 _ENCRYPTED, _UTF8_NAMES = 0x1, 0x800
+_UNICODE_PATH = 0x7075  # an extra field: a version, the checksum of the stored name, and the name in UTF-8
+_READ_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
+_OTHER_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 96: "WinZip's JPEG method", 98: "PPMd"}
 
 
 def open_zip(store: Store, source: str) -> zipfile.ZipFile:
@@ -23,25 +27,43 @@ def open_zip(store: Store, source: str) -> zipfile.ZipFile:
         check_expansion(sum(member.file_size for member in archive.infolist()), store.size)
         if any(member.flag_bits & _ENCRYPTED for member in archive.infolist()):
             raise DataError("it has a password. Unpack it and give the folder")
+        for method in {member.compress_type for member in archive.infolist()} - _READ_METHODS:
+            raise DataError(
+                f"it is compressed with {_OTHER_METHODS.get(method, f'method {method}')}, which tellapart "
+                "does not read. Unpack it, with 7-Zip for example, and give the folder"
+            )
     return archive
 
 
-def unpack(node: Node, options: ReadOptions) -> Node:
+def unpack(node: Node, options: ReadOptions) -> Unpacked:
     archive = open_zip(Store.of(node), node.source)
-    members = archive.infolist()
-    # zipfile takes a name that is not marked as UTF-8 for cp437, which gives back any bytes unharmed.
-    unmarked = [member for member in members if not member.flag_bits & _UTF8_NAMES]
-    raw = [member.orig_filename.encode("cp437") for member in unmarked]
-    names = dict(
-        zip(unmarked, decode_names(raw, options.encoding, f"A file name in {node.source}"), strict=True)
+    names = {member: _unicode_name(member) for member in archive.infolist()}
+    unmarked = [member for member, name in names.items() if name is None]
+    texts, notes = decode_paths(list(map(_stored_name, unmarked)), node, options.encoding, in_zip=True)
+    names.update(zip(unmarked, texts, strict=True))
+    entries = (
+        Entry(name or "", member.file_size, partial(archive.open, member)) for member, name in names.items()
     )
-    return tree(
-        node,
-        (
-            Entry(names.get(member, member.filename), member.file_size, partial(archive.open, member))
-            for member in members
-        ),
-    )
+    return Unpacked(tree(node, entries), notes)
+
+
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    """zipfile takes a name that is not marked as UTF-8 for CP437, which gives back any bytes unharmed."""
+    return member.orig_filename.encode("cp437")
+
+
+def _unicode_name(member: zipfile.ZipInfo) -> str | None:
+    """The member's name, if the archive says what it is in Unicode."""
+    if member.flag_bits & _UTF8_NAMES:
+        return member.filename
+    extra = member.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        # The checksum differs if a program that does not know the field has renamed the member since.
+        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(_stored_name(member))):
+            return field[5:].decode(errors="replace") or None
+    return None
 
 
 def write(export: Export, path: Path) -> None:
