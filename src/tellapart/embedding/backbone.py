@@ -13,6 +13,22 @@ REVISIONS = {
     BASE: "4685c99dabffe5affac90bd99dbffd25801ae58d",
 }
 
+CONFIG = "config.json"
+TENSORS = "model.safetensors"
+FILES = (CONFIG, TENSORS)
+
+# Of the files at those commits, as the hub lists them.
+HASHES = {
+    SMALL: {
+        CONFIG: "9b1787d3cf795650e5674cd7e523bab31cd45bf0",
+        TENSORS: "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+    },
+    BASE: {
+        CONFIG: "b562ef6df62b879f26f35498d66f86386aee68bf",
+        TENSORS: "55cbb5d887b336d430e649c277b85a1429e724871f9d02ac16203235886d8c7b",
+    },
+}
+
 
 class BackboneUnavailableError(TellapartError):
     """The backbone is not on this computer and cannot be downloaded."""

@@ -1,8 +1,5 @@
 """Any other timm model as a backbone. It is exported once, in float32, and the graph is cached."""
 
-import warnings
-from typing import Any
-
 import onnx
 import xxhash
 
@@ -12,7 +9,9 @@ from tellapart.core.events import Listener, Note
 from tellapart.core.version import __version__
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.patches import resize_matrix
-from tellapart.embedding.weights import Weights, quiet
+from tellapart.embedding.quiet import quiet
+from tellapart.embedding.timm_loading import MismatchError, load_network
+from tellapart.embedding.weights import Weights, unusable
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.graph import OPSET
 
@@ -34,6 +33,8 @@ def exported_graph(
     listener(Note(f"Converting {weights.credit['name']}. This happens once for each size."))
     try:
         graph = _export(weights, size, form)
+    except MismatchError as error:
+        raise unusable(backbone.name, error) from error
     except Exception as error:  # timm and the exporter raise every kind
         raise UsageError(
             f"{backbone.name} cannot be used as a backbone at size {size}: {cause_of(error)}. Try another."
@@ -43,25 +44,22 @@ def exported_graph(
 
 
 def _export(weights: Weights, size: int, form: Preparation) -> onnx.GraphProto:
-    import timm
     import torch
 
     facts = weights.config["pretrained_cfg"]
-    sizing: dict[str, Any] = {"img_size": size} if facts.get("fixed_input_size") else {}
     rows, columns = (torch.tensor(resize_matrix(length, size)) for length in (form.height, form.width))
     mean, deviation = (255 * torch.tensor(facts[name]).reshape(3, 1, 1) for name in ("mean", "std"))
 
     class OneImage(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            source = f"local-dir:{weights.tensors.parent}"
-            self.network = timm.create_model(source, pretrained=True, num_classes=0, **sizing)
+            self.network = load_network(weights, size)
 
         def forward(self, image: torch.Tensor) -> torch.Tensor:
             return self.network(((rows @ image @ columns.T - mean) / deviation)[None])[0]
 
     example = torch.zeros(form.channels, form.height, form.width)
-    with quiet("timm", "torch.onnx"), warnings.catch_warnings(action="ignore"):
+    with quiet("timm", "torch.onnx"):
         program = torch.onnx.export(
             OneImage().eval(), (example,), dynamo=True, opset_version=OPSET, verbose=False
         )

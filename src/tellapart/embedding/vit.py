@@ -21,6 +21,8 @@ PATCH = 14
 HEAD_WIDTH = 64
 MEAN_PATCH_EMPHASIS = 0.5  # it says less about the class than the class token does
 _EPSILON = 1e-6
+_DEPTHS = {"small": 12, "base": 12, "large": 24}  # blocks
+_UNUSED = ("head.", "mask_token")  # tensors that a file may have, though features do not depend on them
 
 
 def is_plain_dinov2(weights: Weights) -> bool:
@@ -32,7 +34,7 @@ def vit_graph(weights: Weights, backbone: Backbone, form: Preparation) -> onnx.G
     """From `image`, C x H x W, to `features`: the class token, then the mean patch before the last block."""
     try:
         return _Transformer(weights, backbone.size).write(form)
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise unusable(backbone.name, error) from error
 
 
@@ -40,10 +42,12 @@ class _Transformer:
     def __init__(self, weights: Weights, size: int) -> None:
         file: Any = safe_open(weights.tensors, "numpy")
         self._file = file
+        self._unread = {name for name in file.keys() if not name.startswith(_UNUSED)}  # noqa: SIM118
         self._facts = weights.config["pretrained_cfg"]
         self._graph = IntegerGraph()
         self._width = self._tensor("cls_token").size
-        self._depth = sum(name.endswith(".norm1.weight") for name in file.keys())  # noqa: SIM118
+        usual_depth = _DEPTHS[weights.config["architecture"].split("_")[1]]
+        self._depth = weights.config.get("model_args", {}).get("depth", usual_depth)
         self._grid = max(1, round(size / PATCH))
         self._count = 1 + self._grid**2  # the class token, then the patches
 
@@ -59,6 +63,8 @@ class _Transformer:
         add("Reshape", add("Concat", first, mean, axis=1), np.array([-1]), name="features")
         image = make_tensor_value_info("image", TensorProto.FLOAT, [form.channels, form.height, form.width])
         features = make_tensor_value_info("features", TensorProto.FLOAT, [2 * self._width])
+        if self._unread:
+            raise ValueError(f"DINOv2 has no place for some of its weights, such as {min(self._unread)}")
         return self._graph.to_model([image], [features]).graph
 
     def _tokens(self, form: Preparation) -> str:
@@ -115,4 +121,5 @@ class _Transformer:
         return weight * gamma[:, None], bias * gamma
 
     def _tensor(self, name: str) -> Floats:
+        self._unread.discard(name)
         return self._file.get_tensor(name).astype(np.float32)
