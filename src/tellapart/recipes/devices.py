@@ -1,27 +1,60 @@
 """Where PyTorch does its work."""
 
 import os
+import warnings
 
-from tellapart.core.errors import UsageError
+from tellapart.core.errors import UsageError, cause_of
 from tellapart.core.team import Team
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+MPS_TORCH = "2.14"  # before it, batch norm on mps crashes or has wrong gradients when channels come last
 
 
 def choose_device(asked: str, team: Team | None = None) -> str:
-    """`auto` is a CUDA GPU if there is one. The ranks on one machine take its GPUs in turn."""
+    """`auto` is a CUDA GPU if one works. The ranks on one machine take its GPUs in turn."""
     if asked not in DEVICES:
         raise UsageError(f"There is no device {asked!r}. Choose from: {', '.join(DEVICES)}.")
     if asked == "cpu":
         return "cpu"  # without the cost of importing torch
+    fault = _mps_fault(team) if asked == "mps" else _cuda_fault(team)
+    if asked == "auto":
+        return "cpu" if fault else "cuda"
+    if fault:
+        raise UsageError(fault)
+    return asked
+
+
+def _cuda_fault(team: Team | None) -> str | None:
+    """Why this process cannot use a CUDA GPU, if it cannot."""
     import torch
 
-    present = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    device = asked if asked != "auto" else "cuda" if present["cuda"] else "cpu"
-    if not present[device]:
-        raise UsageError(f"This computer has no {device} device that PyTorch can use. Use --device cpu.")
-    if team and device == "mps":
-        raise UsageError("PyTorch cannot share work on mps between ranks. Use --device cpu, or no torchrun.")
-    if team and device == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    return device
+    if not torch.cuda.is_available():
+        return "This computer has no cuda device that PyTorch can use. Use --device cpu."
+    # A card counts as available even if this build has no kernels for it. Only running one shows that.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if team:
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+            torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        return (
+            f"PyTorch {torch.__version__} cannot run on this GPU: {cause_of(error)}. "
+            "Install a build of PyTorch that supports it, or use --device cpu."
+        )
+    return None
+
+
+def _mps_fault(team: Team | None) -> str | None:
+    """Why this process cannot use an Apple GPU, if it cannot."""
+    import torch
+
+    if not torch.backends.mps.is_available():
+        return "This computer has no mps device that PyTorch can use. Use --device cpu."
+    if team:
+        return "PyTorch cannot share work on mps between ranks. Use --device cpu, or no torchrun."
+    if torch.__version__ < MPS_TORCH:  # it compares as a version, not as text
+        return (
+            f"Training on mps needs PyTorch {MPS_TORCH} or newer, and this is {torch.__version__}. "
+            "Run pip install --upgrade torch torchvision, or use --device cpu."
+        )
+    return None
