@@ -25,6 +25,19 @@ def batch(self, step, size, usual=sampling.Sampler.batch):
 
 checkpoint.INTERVAL_SECONDS, sampling.Sampler.batch = 0, batch
 """
+# Ranks add up a gradient in another order than one rank does. In float32, that rounding may tip a ReLU or a
+# max pool the other way, and the runs then drift apart. Whether it does depends on the processor.
+LENET_IN_FLOAT64 = """
+from tellapart.recipes import lenet
+
+def cast(weights, kind):
+    return {name: array.astype(kind) for name, array in weights.items()}
+
+start, as_batch, write = lenet._starting_weights, lenet.as_batch, lenet._write
+lenet._starting_weights = lambda *arguments: cast(start(*arguments), "float64")
+lenet.as_batch = lambda images: as_batch(images).double()
+lenet._write = lambda weights, *arguments: write(cast(weights, "float32"), *arguments)
+"""
 COUNT_EMBEDDED = """
 import os
 from tellapart.embedding.engines import Engine
@@ -77,14 +90,16 @@ def confidences(model):
 def test_ranks_with_uneven_slices_take_the_same_steps_as_one(data, monkeypatch, tmp_path):
     settings = {"steps": 60, "batch": 25, "rate": 0.01, "hidden": 20, "dropout": 0.2}
     options = [f"--set={name}={value}" for name, value in settings.items()]
-    result, err = finish(launch(data, "--recipe", "lenet", *options, ranks=3))
+    result, err = finish(launch(data, "--recipe", "lenet", *options, prelude=LENET_IN_FLOAT64, ranks=3))
     assert "alone" not in err and "Warning" not in err
     assert [path.name for path in tmp_path.glob("*.onnx")] == ["d.onnx"]
 
     monkeypatch.setenv("TELLAPART_CACHE", str(tmp_path / "other"))
-    alone = tellapart.train(data, recipe="lenet", settings=settings)
-    assert result["test_accuracy"] == alone.summary.test.accuracy
-    assert confidences(tellapart.load(tmp_path / "d.onnx")) == pytest.approx(confidences(alone), abs=2e-4)
+    options += ["-o", "alone.onnx"]
+    alone, _ = finish(launch(data, "--recipe", "lenet", *options, prelude=LENET_IN_FLOAT64, ranks=1))
+    assert result["test_accuracy"] == alone["test_accuracy"]
+    shared, lone = (confidences(tellapart.load(tmp_path / name)) for name in ("d.onnx", "alone.onnx"))
+    assert shared == pytest.approx(lone, abs=1e-5)
 
 
 def test_a_killed_rank_costs_seconds_and_not_the_result(data, monkeypatch, tmp_path):
