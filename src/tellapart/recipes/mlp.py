@@ -9,12 +9,13 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.dataset import Floats, Rows
 from tellapart.core.errors import TrainingError, UsageError
 from tellapart.core.events import Note, Progress
 from tellapart.imaging.preparation import Preparation, Survey
@@ -26,9 +27,12 @@ from tellapart.recipes.settings import setting
 
 STRETCH = 1024  # images between chances to report and save; more would fall out of the processor's cache
 HISTORY_POINTS = 200
-CHECKED_IMAGES = 256  # enough to tell learning from guessing
-HIGH_RATE = 1.0  # past this, a run that learns nothing has overshot, saturated or not
-SATURATED = 10.0  # a sigmoid's slope out here is under 1/20,000, so learning has stopped
+CHECKED_IMAGES = 512  # enough to tell learning from guessing
+HIGH_RATE = 1.0  # past this, a run may have overshot even if its sigmoids do not look saturated
+SATURATED = 7.0  # a sigmoid's slope out here is under 1/1,000, so learning has all but stopped
+LEAST_GAIN = 0.1  # over guessing, as a share of a guess's right answers or of its errors, whichever are fewer
+CONTROL_STRETCHES = 20  # the longest that a control run, at a lower rate, goes on
+MOST_LOST = 0.12  # the accuracy that a run may lack beside its control; less may be chance in the sample
 
 
 @dataclass(frozen=True)
@@ -86,11 +90,11 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
             break
 
     first, second = mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
-    if _diverged(first, second, examples, settings):
+    if _diverged(first, second, examples, settings, run.seed, len(losses)):
         checkpoint.discard()
         raise TrainingError(
-            f"Training diverged at rate {settings.rate:g}: the sigmoids saturated, and the answers are no "
-            f"better than guesses. Try --set rate={min(settings.rate, Settings.rate * 10) / 10:g}."
+            f"Training diverged at rate {settings.rate:g}: the sigmoids saturated, and the network "
+            f"stopped learning. Try --set rate={_lower_rate(settings):g}."
         )
     # The graph's input is C x H x W, and the pixels that W learnt from are H x W x C.
     first = first.reshape(-1, *examples.pixels.shape[1:]).transpose(0, 3, 1, 2).reshape(len(first), -1)
@@ -122,20 +126,57 @@ def _stretches(rows: Rows, settings: Settings, seed: int, step: int) -> Iterator
         start = 0
 
 
-def _diverged(first: Floats, second: Floats, examples: Examples, settings: Settings) -> bool:
-    """Sigmoids seldom overflow. Too high a rate drives them to 0 or 1 instead, where they stay."""
+def _diverged(
+    first: Floats, second: Floats, examples: Examples, settings: Settings, seed: int, stretches: int
+) -> bool:
+    """Whether the rate ruined a run of this many stretches, which ended with these weights.
+
+    Sigmoids seldom overflow. Too high a rate drives them to 0 or 1 instead, where they stay, and chance
+    decides how many classes the network can still tell apart. A long, sound run saturates too. What marks a
+    ruined one is that it does no better than guessing, or much worse than a short run at a lower rate.
+    """
     rows = examples.train[np.unique(np.linspace(0, len(examples.train) - 1, CHECKED_IMAGES, dtype=int))]
-    pixels: Pixels = examples.pixels[rows].reshape(len(rows), -1)
-    with np.errstate(all="ignore"):
-        sums = (settings.input_low + pixels * np.float32(settings.input_scale)) @ first.T
-        logits = 1 / (1 + np.exp(-sums)) @ second.T
+    labels = examples.labels[rows]
+    pixels = examples.pixels[rows].reshape(len(rows), -1)
+    inputs = settings.input_low + pixels * np.float32(settings.input_scale)
+    sums, logits = _forward(first, second, inputs)
     if not (np.isfinite(sums).all() and np.isfinite(logits).all()):
         return True
-    labels = examples.labels[rows]
+    saturated = max(np.median(np.abs(sums)), np.median(np.abs(logits))) > SATURATED
+    if not saturated and settings.rate <= HIGH_RATE:
+        return False
+
+    accuracy = np.mean(logits.argmax(axis=1) == labels)
     guessing = np.bincount(labels).max() / len(rows)
-    learnt = np.mean(logits.argmax(axis=1) == labels) > guessing + 0.05 * (1 - guessing)
-    stuck = max(np.median(np.abs(sums)), np.median(np.abs(logits))) > SATURATED
-    return bool((stuck or settings.rate > HIGH_RATE) and not learnt)
+    if accuracy <= guessing + LEAST_GAIN * min(guessing, 1 - guessing):
+        return True
+    if accuracy + MOST_LOST >= 1:
+        return False  # no control could be far enough ahead
+    _, control_logits = _forward(*_control_run(examples, settings, seed, stretches), inputs)
+    control_accuracy = np.mean(control_logits.argmax(axis=1) == labels)
+    return bool(control_accuracy > min(accuracy + MOST_LOST, 2 * accuracy))
+
+
+def _control_run(examples: Examples, settings: Settings, seed: int, stretches: int) -> tuple[Floats, Floats]:
+    """W and V after the start of the same run at a lower rate."""
+    pixels = examples.pixels.reshape(len(examples.pixels), -1)
+    settings = replace(settings, rate=_lower_rate(settings))
+    weights = mlp_blocks.pack(*first_weights(pixels.shape[1], examples.classes, settings, seed))
+    learn = mlp_blocks.learner(weights, settings.hidden, _rule(settings), STRETCH)
+    for rows in islice(_stretches(examples.train, settings, seed, 0), min(stretches, CONTROL_STRETCHES)):
+        learn(pixels[rows], examples.labels[rows])
+    return mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
+
+
+def _lower_rate(settings: Settings) -> float:
+    return min(settings.rate / 10, Settings.rate)
+
+
+def _forward(first: Floats, second: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+    """W x and V h for each row of `inputs`."""
+    with np.errstate(all="ignore"):
+        sums = inputs @ first.T
+        return sums, 1 / (1 + np.exp(-sums)) @ second.T
 
 
 def _history(losses: list[tuple[int, float]], rate: float) -> list[dict[str, float]]:
