@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,11 @@ from hypothesis import settings
 
 import tellapart
 from tellapart.cli.app import main
+from tellapart.core.machine import cores
 from tests.shapes import shapes
+
+# A fixed number of threads, so that a seed gives the same file however busy the computer is.
+os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -73,3 +73,17 @@ def test_the_penalty_weakens_when_the_classes_differ_subtly():
 def test_identical_images_give_finite_answers(groups):
     head = fit(np.ones((6, 8), np.float32), np.arange(6) % 2, groups)
     assert all(np.isfinite(part).all() for part in (head.weight, head.bias, head.held_out_logits))
+
+
+def test_a_fit_in_parts_is_the_same_on_any_number_of_threads(monkeypatch):
+    random = np.random.default_rng(0)
+    inputs = random.standard_normal((1000, 20), np.float32)
+    labels, start = inputs[:, :3].argmax(axis=1), np.zeros((3, 20), np.float32)
+    whole, _ = logistic.fit_logistic(inputs, labels, 0.01, start)
+    monkeypatch.setattr(logistic, "PART_COST", 1)
+    fits = []
+    for threads in (1, 3):
+        monkeypatch.setattr(logistic, "cores", lambda threads=threads: threads)
+        fits.append(logistic.fit_logistic(inputs, labels, 0.01, start)[0])
+    assert np.array_equal(*fits)
+    np.testing.assert_allclose(fits[0], whole, atol=1e-3)

@@ -1,7 +1,9 @@
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
@@ -11,9 +13,10 @@ from tellapart.core.events import Note, Progress
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
-from tellapart.recipes import checkpoint, mlp
+from tellapart.recipes import checkpoint, mlp, mlp_blocks
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.settings import parse_settings
+from tests.shapes import shapes
 
 SMALL = mlp.Settings(hidden=70, epochs=2)
 
@@ -144,6 +147,47 @@ def test_more_epochs_carry_on_from_a_finished_run_and_other_settings_do_not():
 def test_a_diverged_run_fails_and_names_the_rate(rate):
     with pytest.raises(TrainingError, match=r"diverged.*--set rate="):
         mlp.fit(make_examples(), replace(SMALL, rate=rate), Run())
+
+
+@pytest.mark.parametrize("rate", [3, 10, 3e4])
+def test_no_seed_gives_a_model_that_its_rate_has_ruined(rate):
+    """By chance, a saturated network often still tells one of the three shapes from the others."""
+    images, names = shapes()
+    rows, labels = np.arange(len(names)), np.unique(names, return_inverse=True)[1]
+    examples, accuracies = Examples(images, labels, 3, rows, rows[:0], rows), []
+    for seed in range(20):
+        with suppress(TrainingError):
+            found = logits(examples, mlp.Settings(rate=rate, hidden=30, epochs=12), seed=seed)
+            accuracies.append(np.mean(found.argmax(axis=1) == labels))
+    assert len(accuracies) < 10 and all(accuracy > 0.85 for accuracy in accuracies)
+
+
+@pytest.mark.parametrize("changes", [{"rate": 2}, {"deviation": 60}])
+def test_a_sound_run_passes_though_its_rate_is_high_or_its_sigmoids_saturated(changes):
+    examples = make_examples(1200)
+    labels = np.where(np.arange(1200) % 4, examples.labels, np.arange(1200) // 4 % 4)  # 19% are wrong
+    found = logits(replace(examples, labels=labels), replace(SMALL, **changes))
+    assert np.mean(found.argmax(axis=1) == examples.labels) > 0.9
+
+
+def test_a_busy_computer_gives_the_same_model_and_numba_keeps_its_threads(monkeypatch):
+    examples, threads = make_examples(), numba.get_num_threads()
+    idle = logits(examples, SMALL, resumable=False)
+    monkeypatch.setattr(mlp_blocks, "free_cores", lambda wanted: 1)
+    assert np.array_equal(logits(examples, SMALL, resumable=False), idle)
+    assert numba.get_num_threads() == threads
+
+
+def test_it_compiles_where_numba_has_no_folder_to_cache_in():
+    code = """
+import numba.core.caching, numpy as np
+numba.core.caching.CacheImpl._locator_classes = []  # as when none of them can write
+from tellapart.recipes.mlp_blocks import LANES, _add_product
+total, ones = np.zeros((LANES, LANES), "f"), np.ones((LANES, LANES), "f")
+_add_product(total, ones.astype("B"), ones, ones[0])
+assert (total == LANES).all()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("given", [{"input_low": 1}, {"target_high": 0}, {"hidden": 0}])

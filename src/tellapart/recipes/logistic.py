@@ -2,15 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
+from tellapart.core.blas import one_blas_thread
 from tellapart.core.dataset import Floats, Labels
-from tellapart.imaging.scratch import stretches
+from tellapart.core.machine import cores
 
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from
 MOST_STEPS = 100
 TOLERANCE = 2e-3  # stop once a step gains less than this share of the loss; answers have settled by then
+PART_COST = 10_000_000  # multiplications that a thread is handed at once; fewer would not repay waking it
+LEAST_PART_ROWS = 256  # so that adding up the parts' gradients costs little beside computing them
 _SUFFICIENT = 1e-4  # of the gain that the slope promises
 
 
@@ -35,17 +40,25 @@ def softmax_loss(logits: Floats, labels: Labels, shares: Floats) -> tuple[float,
 def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) -> tuple[Floats, list[float]]:
     """K x D weights for N x D inputs, and the loss at each step. Quickest on uncorrelated columns."""
     shares = class_shares(labels)
+    # The parts do not depend on the number of threads, so neither does the result.
+    rows = max(LEAST_PART_ROWS, PART_COST // start.size)
+    parts = [slice(first, first + rows) for first in range(0, len(inputs), rows)]
+
+    def part_objective(weight: Floats, part: slice) -> tuple[float, Floats]:
+        loss, slope = softmax_loss(weight @ inputs[part].T, labels[part], shares[part])
+        return loss, slope @ inputs[part]
 
     def objective(weight: Floats) -> tuple[float, Floats]:
         total, gradient = penalty / 2 * float(np.vdot(weight, weight)), penalty * weight
-        for part in stretches(len(inputs), 4 * len(weight)):
-            loss, slope = softmax_loss(weight @ inputs[part].T, labels[part], shares[part])
+        each = pool.map if len(parts) > 1 else map
+        for loss, part_gradient in each(partial(part_objective, weight), parts):
             total += loss
-            gradient += slope @ inputs[part]
+            gradient += part_gradient
         return total, gradient
 
     curvature = np.einsum("nd,nd->d", inputs, inputs) / (len(inputs) * len(start)) + penalty
-    return _minimise(objective, start, 1 / curvature)
+    with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
+        return _minimise(objective, start, 1 / curvature)
 
 
 def _minimise(

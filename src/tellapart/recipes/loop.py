@@ -17,12 +17,12 @@ from torch import Tensor, nn
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Progress
-from tellapart.core.machine import cores
 from tellapart.core.team import Message
 from tellapart.imaging.scratch import fetch
 from tellapart.recipes.checkpoint import Checkpoint, State
 from tellapart.recipes.contract import Examples, Run
-from tellapart.recipes.sharing import part_in
+from tellapart.recipes.sharing import Shared, part_in
+from tellapart.recipes.threads import Threads
 
 REPORT_STEPS = 20  # between looks at the loss and the clock; each look makes a GPU wait
 HISTORY_POINTS = 200
@@ -73,11 +73,18 @@ def run_steps(
     step, steps = part.start(step), planned
     learn = _stepper(partial(learner.learn, part.network), learner.examples.pixels, run)
     pace = _Pace(run.deadline)
-    with _tuned():
+    # A rank cannot rehearse a step without the others, and a GPU's steps do not wait for the threads.
+    can_rehearse = run.device == "cpu" and not isinstance(part, Shared)
+    rehearse = partial(_rehearse, learner, learn) if can_rehearse else None
+    _keep_large_blocks()
+    with torch.enable_grad(), _repeatable_cudnn(), Threads(rehearse, run.listener) as threads:
         while step < steps:
             stop = min(steps, step + REPORT_STEPS - step % REPORT_STEPS)
-            draws = (part.own(learner.draw(number, steps)) for number in range(step, stop))
-            losses = torch.stack(list(map(learn, draws))).cpu()  # waits for a GPU, before the clock is read
+            taken = []
+            for number in range(step, stop):
+                threads.adjust()
+                taken.append(learn(part.own(learner.draw(number, steps))))
+            losses = torch.stack(taken).cpu()  # waits for a GPU, before the clock is read
             rate = learner.rate(stop - 1, steps)
             losses, steps = part.agree(losses, int(min(planned, stop + pace.steps_left(stop - step))))
             step, loss, worst = stop, float(losses.mean()), max(worst, float(losses.max()))
@@ -88,6 +95,14 @@ def run_steps(
                 checkpoint.save(State(step, arrays, {"history": history, "worst": worst}))
             run.listener(Progress(stage, step, steps, loss, rate))
     return history
+
+
+def _rehearse(learner: Learner, learn: Callable[[Draw], Tensor]) -> None:
+    """Take a step, and put the learner back as it was."""
+    before = {name: tensor.clone() for name, tensor in learner.state.items()}
+    learn(learner.draw(0, 1))
+    for name, tensor in learner.state.items():
+        tensor.copy_(before[name])
 
 
 def _check_loss(loss: float, worst: float, guess: float, step: int, settled: bool) -> None:
@@ -190,14 +205,18 @@ def _thinned(history: list[dict[str, float]]) -> list[dict[str, float]]:
     return [*(point for point in history[:-1] if point["step"] % gap == 0), newest]
 
 
-@contextmanager
-def _tuned() -> Iterator[None]:
-    # Freeing one large block makes glibc keep blocks up to that size, and not fault them in at every step.
+def _keep_large_blocks() -> None:
+    """Freeing one large block makes glibc keep blocks up to that size, and not fault them in at each step."""
     np.empty(31 << 20, np.uint8)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(min(threads, cores()))
+
+
+@contextmanager
+def _repeatable_cudnn() -> Iterator[None]:
+    """Not `cudnn.flags`, which reads `allow_tf32`: an error once a program has set `fp32_precision`."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.enabled, cudnn.benchmark, cudnn.deterministic
+    cudnn.enabled, cudnn.benchmark, cudnn.deterministic = True, False, True
     try:
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-            yield
+        yield
     finally:
-        torch.set_num_threads(threads)
+        cudnn.enabled, cudnn.benchmark, cudnn.deterministic = before

@@ -12,7 +12,8 @@ images into blocks, pixels into bands, and hidden units into tiles. Zeros pad th
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
@@ -21,12 +22,12 @@ from numba import njit, prange
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels
+from tellapart.core.load import free_cores
 from tellapart.core.machine import cores
 from tellapart.recipes.mlp_vector import LANES, add_rows, sigmoid
 
 _LINE_BYTES = 64
 _ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts the process if two threads enter it
-_MOST_THREADS = numba.get_num_threads()
 _ONE = np.float32(1)  # a plain 1 would turn the arithmetic into float64
 # Row t holds the codes with which `add_rows` sums over the images before t.
 _EARLIER = np.tril(np.tile(np.arange(1, LANES + 1, dtype=np.uint8), (LANES, 1)), -1)
@@ -93,12 +94,23 @@ def learner(weights: Weights, hidden: int, rule: Rule, most: int) -> Callable[[P
         squares[0, count - 1] = totals[:] = 0  # the last block may be short
         (by_image, by_pixel), (ink, mass) = squares[:, :count], totals[:, :count]
         blocks = _Blocks(by_image, by_pixel, ink, mass, gram[:count], levels)
-        with _ONE_AT_A_TIME:
-            numba.set_num_threads(min(cores(), tiles, _MOST_THREADS))
+        with _threads(tiles):
             _cut(pixels, rule, blocks, scratch[:count])
             return _learn(weights, hidden, blocks, labels, rule, sums, changes, units) / len(labels)
 
     return learn
+
+
+@contextmanager
+def _threads(most: int) -> Iterator[None]:
+    """Use only free cores, since numba's threads spin while they wait. Their number changes no result."""
+    with _ONE_AT_A_TIME:
+        before = numba.get_num_threads()
+        numba.set_num_threads(free_cores(min(most, before, cores())))
+        try:
+            yield
+        finally:
+            numba.set_num_threads(before)
 
 
 def _squares(length: int) -> int:
@@ -114,8 +126,20 @@ def _aligned(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
 
 def _compiled(*, parallel: bool = False) -> Callable[[F], F]:
     # Without `_nrt`, a function may not allocate, and its slices do not count references.
-    options: dict[str, Any] = {"parallel": parallel, "_nrt": parallel}
-    return cast(Callable[[F], F], njit(cache=True, fastmath=True, error_model="numpy", **options))
+    options: dict[str, Any] = {
+        "parallel": parallel,
+        "_nrt": parallel,
+        "fastmath": True,
+        "error_model": "numpy",
+    }
+
+    def compile_later(function: F) -> F:
+        try:
+            return cast(F, njit(function, cache=True, **options))
+        except RuntimeError:  # numba has no folder that it may write to, so each process compiles afresh
+            return cast(F, njit(function, **options))
+
+    return compile_later
 
 
 @_compiled(parallel=True)

@@ -17,6 +17,7 @@ from tellapart.recipes.convnet.optimiser import Optimiser
 from tellapart.recipes.convnet.plan import Plan
 from tellapart.recipes.loop import Draw, as_batch, entropy, on_device
 from tellapart.recipes.sampling import Sampler
+from tellapart.recipes.threads import Threads
 
 WARM_UP_STEPS = 5
 MOMENTUM = 0.6  # Muon's; short runs want a short memory
@@ -98,10 +99,12 @@ class ConvLearner:
         """The network's answers, once training has ended."""
         self.network.eval()
         parts = []
-        for batch in torch.from_numpy(rows).to(self._run.device).split(SCORING_BATCH):
-            images = self._pixels.index_select(0, batch)
-            parts.append(self.network(as_batch(images.flip(2) if mirror else images)))
-        return torch.cat(parts).numpy(force=True)
+        with Threads() as threads:
+            for batch in torch.from_numpy(rows).to(self._run.device).split(SCORING_BATCH):
+                threads.adjust()
+                images = self._pixels.index_select(0, batch)
+                parts.append(self.network(as_batch(images.flip(2) if mirror else images)))
+            return torch.cat(parts).numpy(force=True)
 
 
 def _has_bfloat16(device: str) -> bool:
