@@ -34,6 +34,6 @@ def one_blas_thread() -> Iterator[None]:
 @cache
 def _libraries() -> Any:
     """Finding them takes milliseconds."""
-    from threadpoolctl import ThreadpoolController
+    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
     return ThreadpoolController().select(user_api="blas")
