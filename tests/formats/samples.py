@@ -11,8 +11,8 @@ from PIL import Image
 
 from tellapart import formats
 from tellapart.formats.building import label_texts
-from tellapart.formats.example import example_bytes
-from tellapart.formats.records import framed
+from tellapart.formats.records.tfrecord_example import example_bytes
+from tellapart.formats.records.tfrecord_framing import framed
 from tellapart.imaging.decoding import decode
 
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from tellapart import DataError, OutputError, UsageError
 from tellapart.formats import from_memory
-from tellapart.formats.example import parse_example
-from tellapart.formats.table import FORMATS
-from tellapart.formats.writing import format_for
+from tellapart.formats.records.tfrecord_example import parse_example
+from tellapart.formats.registry import FORMATS
+from tellapart.formats.writing.output import format_for
 from tellapart.workflows.convert import convert
 from tests.formats.samples import contents, digits, encoded, labels, noise, put, read
 

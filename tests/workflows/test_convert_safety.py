@@ -16,7 +16,7 @@ from tests.shapes import shapes, write_folders
 STALLING_COMMAND = """
 import time
 from tellapart.cli.app import main
-from tellapart.formats import writing
+from tellapart.formats.writing import output as writing
 
 def stall(*arguments):
     print("written", flush=True)

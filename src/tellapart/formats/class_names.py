@@ -14,10 +14,10 @@ from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.files import atomic_write
 from tellapart.formats.building import as_text
-from tellapart.formats.columns import tidy_labels
-from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_named
+from tellapart.formats.storage.nodes import DiskNode, Node, reasons
+from tellapart.formats.tables.columns import tidy_labels
 from tellapart.formats.text import decode_text
 
 # `convert` writes these: a JSON object from each stored label to its class, or to "" for no label.

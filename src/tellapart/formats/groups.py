@@ -9,9 +9,9 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Rows
 from tellapart.core.errors import DataError
-from tellapart.formats import columns
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.part_columns import Table
+from tellapart.formats.tables import columns
+from tellapart.formats.tables.split_columns import Table
 
 GroupNames = Mapping[str, Sequence[str]]  # for each column, a name for each row
 

@@ -13,10 +13,10 @@ from tellapart.core.dataset import Dataset, Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats.building import array_labels, as_text, build
 from tellapart.formats.class_names import name_classes
-from tellapart.formats.nodes import DiskNode, Node
 from tellapart.formats.options import DEFAULTS, ReadOptions
-from tellapart.formats.shapes import array_images, square_shape
-from tellapart.formats.storage import OnDemand
+from tellapart.formats.records.shapes import array_images, square_shape
+from tellapart.formats.storage.nodes import DiskNode, Node
+from tellapart.formats.storage.stores import OnDemand
 from tellapart.imaging.batches import Shape
 
 

@@ -10,10 +10,11 @@ from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.building import stem, without_excluded
 from tellapart.formats.class_names import name_classes
+from tellapart.formats.format import Format
 from tellapart.formats.groups import settle_groups
-from tellapart.formats.nodes import DiskNode, Node, reasons
 from tellapart.formats.options import DEFAULTS, ReadOptions
-from tellapart.formats.table import IMAGE, TEXT, Format, head_of, recognise
+from tellapart.formats.registry import IMAGE, TEXT, head_of, recognise
+from tellapart.formats.storage.nodes import DiskNode, Node, reasons
 from tellapart.imaging.signatures import IMAGE_SUFFIXES, is_web_page
 
 _KNOWN = "images, class folders, zip, tar, label lists, CSV, xlsx, IDX, TFRecord, npz and Parquet"
@@ -40,7 +41,7 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
 
 def read_node(node: Node, options: ReadOptions) -> Dataset:
     if node.is_folder:
-        from tellapart.formats.folders import read_folder
+        from tellapart.formats.folders.reading import read_folder
 
         return name_classes(read_folder(node, options, read_node), node, options)
     with reasons(node.source):

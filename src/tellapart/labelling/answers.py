@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Labels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.formats.building import as_text, index_labels
-from tellapart.formats.columns import visible
+from tellapart.formats.tables.columns import visible
 from tellapart.labelling.store import Step
 
 LONGEST_NAME = 200

@@ -13,7 +13,7 @@ from tellapart import formats
 from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note
-from tellapart.formats.nodes import DiskNode, natural_order
+from tellapart.formats.storage.nodes import DiskNode, natural_order
 from tellapart.imaging.batches import each_image
 from tellapart.labelling.answers import Answers
 

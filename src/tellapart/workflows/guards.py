@@ -11,10 +11,10 @@ from pathlib import Path
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.files import NewName, check_writable, has_mark, protect_inputs, protect_other_kinds
-from tellapart.formats.nodes import DiskNode, reasons
 from tellapart.formats.options import DEFAULTS, ReadOptions
-from tellapart.formats.storage import OnDemand
-from tellapart.formats.table import labels_file_of
+from tellapart.formats.registry import labels_file_of
+from tellapart.formats.storage.nodes import DiskNode, reasons
+from tellapart.formats.storage.stores import OnDemand
 from tellapart.workflows.inputs import is_path
 
 

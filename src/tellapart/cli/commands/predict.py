@@ -42,8 +42,8 @@ def predict(
     options: "ReadOptions",
 ) -> None:
     """Say what each image shows, and how far to trust that."""
-    from tellapart.formats.spreadsheet import open_table
-    from tellapart.formats.storage import Store
+    from tellapart.formats.storage.stores import Store
+    from tellapart.formats.tables.spreadsheet import open_table
     from tellapart.workflows import predict as workflow
     from tellapart.workflows.guards import Inputs, OutputKind
     from tellapart.workflows.model import load

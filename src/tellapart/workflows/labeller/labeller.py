@@ -12,7 +12,7 @@ from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.core.files import protect_inputs
 from tellapart.formats.class_names import keep_spellings
-from tellapart.formats.spreadsheet import write_table
+from tellapart.formats.tables.spreadsheet import write_table
 from tellapart.labelling.answers import class_name
 from tellapart.labelling.collection import read_folder
 from tellapart.labelling.likeness import find_likeness

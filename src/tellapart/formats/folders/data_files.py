@@ -1,0 +1,100 @@
+"""A folder whose pixels lie in data files, such as MNIST's four, or train.csv and test.csv."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from tellapart.core.dataset import Dataset, Part
+from tellapart.core.errors import DataError
+from tellapart.formats.building import in_part, join
+from tellapart.formats.folders.walking import Contents, Found
+from tellapart.formats.format import Format
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.parts import family, part_named, part_within
+from tellapart.formats.registry import labels_file_of
+from tellapart.formats.storage.nodes import Node
+from tellapart.formats.tables.columns import NoGroupColumnError
+
+Reader = Callable[[Node, ReadOptions], Dataset]
+
+_DATA_NAME = re.compile(r"ubyte|\.(idx\d?|tfrec\w*|np[yz]|parquet|csv|gz|zip|tar|tgz)\b|label", re.IGNORECASE)
+
+
+def read_data_files(
+    top: Node, contents: Contents, options: ReadOptions, read_file: Reader
+) -> tuple[Dataset, list[Node]] | None:
+    """The dataset and the files that went into it; None if there are none, or more loose images."""
+    if len(contents.images) > len(contents.others):
+        return None
+    formats = {
+        found: format for found, format in contents.others if format and _holds_pixels(found, format, options)
+    }
+    if contents.images and len(formats) <= len(contents.images):
+        return None
+    sources = {found.node.source for found in formats}
+    formats = {found: format for found, format in formats.items() if not _is_packed_copy(found, sources)}
+    _check_one_dataset(top, formats)
+    files = sorted([*formats, *_doubtful(contents, formats)], key=lambda found: _part(found) or Part.TRAIN)
+    if not files:
+        return None
+    dataset = join(top, [in_part(_read(found, options, read_file), _part(found)) for found in files])
+    labels = (labels_file_of(found.node, options) for found in files)
+    return dataset, [*(found.node for found in files), *filter(None, labels)]
+
+
+def _read(found: Found, options: ReadOptions, read_file: Reader) -> Dataset:
+    try:
+        return read_file(found.node, options)
+    except NoGroupColumnError:
+        if _part(found) != Part.TEST:  # a test file is never split, so it needs no groups
+            raise
+        return read_file(found.node, replace(options, group_column="none"))
+
+
+def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:
+    try:
+        return not hasattr(format.module, "holds_pixels") or format.module.holds_pixels(found.node, options)
+    except DataError:
+        return False
+
+
+def _is_packed_copy(found: Found, sources: set[str]) -> bool:
+    return _bare(found.node.source) != found.node.source and _bare(found.node.source) in sources
+
+
+def _doubtful(contents: Contents, good: dict[Found, Format]) -> list[Found]:
+    """Files that are named like the data, but do not look like it. Reading them will say what is wrong."""
+    others = [
+        found for found, _ in contents.others if found not in good and _DATA_NAME.search(found.node.name)
+    ]
+    if not good:
+        return sorted(others, key=lambda found: "label" in found.node.name.lower())[:1]
+    patterns, names = {_pattern(found) for found in good}, {_bare(found.node.name) for found in good}
+    return [found for found in others if _pattern(found) in patterns and _bare(found.node.name) not in names]
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"\.(gz|bz2|xz|zip)$", "", name)
+
+
+def _pattern(found: Found) -> tuple[str, str]:
+    return family(found.node.name), re.sub(r"\d", "", _bare(found.node.name).partition(".")[2])
+
+
+def _check_one_dataset(top: Node, formats: dict[Found, Format]) -> None:
+    """Files belong together if their names differ only in part and number, or if each part has just one."""
+    names = [found.node.name for found in formats]
+    families = {family(re.sub(r"-\w*\d\w*-of-\d+.*", "", name)) for name in names}
+    parts = [_part(found) for found in formats]
+    one_each = None not in parts and len(set(parts)) == len(parts)
+    mixed = len(set(formats.values())) > 1 or (None in parts and Part.TRAIN in parts)
+    if mixed or (len(families) > 1 and not one_each):
+        raise DataError(
+            f"{top.source} holds data files that may not belong together: {', '.join(names[:6])}. "
+            "Give the file that you mean, and any test data with --test."
+        )
+
+
+def _part(found: Found) -> Part | None:
+    named = [part_within(found.node.name), *map(part_named, reversed(found.folders))]
+    return next((part for part in named if part is not None), None)

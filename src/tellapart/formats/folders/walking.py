@@ -1,0 +1,63 @@
+"""Everything under a folder, sorted into images and other files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tellapart.core.dataset import Skipped
+from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_DEPTH
+from tellapart.formats.class_names import SIDE_SUFFIX
+from tellapart.formats.format import Format
+from tellapart.formats.registry import IMAGE, head_of, recognise
+from tellapart.formats.storage.nodes import Node
+from tellapart.imaging.signatures import IMAGE_SUFFIXES
+
+
+class Found(NamedTuple):
+    node: Node
+    folders: tuple[str, ...]  # the way to it from the top
+
+
+@dataclass
+class Contents:
+    images: list[Found] = field(default_factory=list)
+    others: list[tuple[Found, Format | None]] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def walk(top: Node, deepest: int = MAX_DEPTH) -> Contents:
+    """A file with an image's suffix is not opened here; if it is something else, decoding says so."""
+    contents = Contents()
+
+    def visit(node: Node, folders: tuple[str, ...], above: tuple[Path, ...]) -> None:
+        place = node.real_place()
+        if place and any(each.is_relative_to(place) for each in above):
+            raise DataError("the link leads back to a folder above it")
+        if len(folders) > deepest:
+            raise DataError(f"it is more than {deepest} folders deep")
+        for child in node.children():
+            try:
+                if child.is_folder:
+                    visit(child, (*folders, child.name), (*above, place) if place else above)
+                elif child.name.lower().endswith(IMAGE_SUFFIXES):
+                    contents.images.append(Found(child, folders))
+                elif not child.name.endswith(SIDE_SUFFIX):
+                    _sort(Found(child, folders), contents)
+            except DataError as error:
+                contents.skipped.append(Skipped(child.source, str(error)))
+
+    visit(top, (), ())
+    return contents
+
+
+def _sort(found: Found, contents: Contents) -> None:
+    found.node.read(1)  # a file that cannot be opened is skipped with that reason
+    try:
+        format = recognise(head_of(found.node))
+    except DataError:  # it is compressed, and damaged
+        format = None
+    if format is IMAGE:
+        contents.images.append(found)
+    else:
+        contents.others.append((found, format))

@@ -1,0 +1,1 @@
+"""Binary files of images: arrays and records."""

@@ -1,0 +1,1 @@
+"""Where the bytes lie: on disk, compressed, or in an archive."""

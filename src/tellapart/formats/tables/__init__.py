@@ -1,0 +1,1 @@
+"""Tables of every kind, whose rows name images or hold them."""

@@ -1,0 +1,65 @@
+"""Writing a pixel table. Its header gives the shape, as r1c1 to r28c28."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.core.dataset import Pixels
+from tellapart.core.errors import DataError
+from tellapart.core.limits import MAX_COLUMNS
+from tellapart.formats.parts import PART_NAMES
+from tellapart.formats.storage.stores import open_packed
+from tellapart.formats.tables.columns import tidy_labels
+from tellapart.formats.tables.spreadsheet import as_cell
+from tellapart.formats.writing.export import Export
+
+# Each value's text, padded with zero bytes that are removed afterwards.
+_TEXTS = np.array([b"%d," % value for value in range(256)], "S4").view(np.uint32)
+
+
+def write(export: Export, path: Path) -> None:
+    dataset, (height, width, channels) = export.dataset, export.shape
+    if height * width * channels > MAX_COLUMNS - 3:
+        raise DataError(
+            f"Images of {width}x{height} would pass the limit of {MAX_COLUMNS:,} columns in {path.name}. "
+            "Shrink them with --size, or write another format."
+        )
+    stored = (
+        list(dataset.classes) if _survive(dataset.classes) else [str(number) for number in export.numbers]
+    )
+    labels = [_quoted(name) + b"," for name in stored] + [b"," * bool(stored)]
+    split = len(export.parts) > 1
+    parts = [f"{name},".encode() * split for name in PART_NAMES.values()]
+    groups = [_quoted(name) + b"," for name in export.group_names] or [b""] * len(dataset)
+    colours = ["_r", "_g", "_b"] if channels == 3 else [""]
+    names = (f"r{y + 1}c{x + 1}{colour}" for y in range(height) for x in range(width) for colour in colours)
+    present = {"label": stored, "split": split, "group": export.group_names}
+    header = ",".join([*filter(present.get, present), *names]) + "\n"
+    with open_packed(path) as file:
+        # Excel needs the byte order mark only for other scripts, and NumPy trips over it.
+        file.write(
+            header.encode("ascii" if "".join([*stored, *export.group_names]).isascii() else "utf-8-sig")
+        )
+        for rows, pixels in export.batches():
+            starts = (
+                labels[dataset.labels[row]] + parts[dataset.parts[row]] + groups[row] for row in rows.tolist()
+            )
+            file.write(
+                b"".join(start + line + b"\n" for start, line in zip(starts, _lines(pixels), strict=True))
+            )
+    export.save_names(path, stored)
+
+
+def _lines(pixels: Pixels) -> list[bytes]:
+    return [row.tobytes().translate(None, b"\0")[:-1] for row in _TEXTS[pixels.reshape(len(pixels), -1)]]
+
+
+def _quoted(label: str) -> bytes:
+    cell = as_cell(label)
+    return ('"' + cell.replace('"', '""') + '"' if set(cell) & set(',;|" ') else cell).encode()
+
+
+def _survive(classes: tuple[str, ...]) -> bool:
+    """Whether these names come back from a table as they went in."""
+    plain = all(name == name.strip() and name.isprintable() for name in classes)
+    return plain and tidy_labels(list(classes)) == list(classes)
