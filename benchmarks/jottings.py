@@ -51,14 +51,14 @@ def photograph_scribble(rng):
 
 def _written(lines, rng):
     ink, size, tilt = Image.new("L", SIZE), int(rng.integers(36, 60)), rng.uniform(-10, 10)
-    font, pitch = ImageFont.truetype(_font(rng.choice(FONTS)), size), round(1.6 * size)
+    font, pitch = ImageFont.truetype(font_path(rng.choice(FONTS)), size), round(1.6 * size)
     for row, line in enumerate(lines):
         ImageDraw.Draw(ink).text((rng.uniform(50, 90), 130 + row * pitch), line, 255, font)
     return photograph(ink.rotate(tilt, Image.Resampling.BILINEAR), tilt, pitch, 1, rng)
 
 
 @cache
-def _font(name):
+def font_path(name):
     for path in FONT_FOLDER.rglob(f"{name}.ttf"):
         return path
     raise SystemExit(f"The font {name} is not under {FONT_FOLDER}. Install it, or set FONTS to its folder.")

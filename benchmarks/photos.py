@@ -14,7 +14,7 @@ def photograph_digit(digit, rng):
     side = int(rng.uniform(120, 320))
     ink = Image.new("L", (width, height))
     ink.paste(
-        _thinned(digit, side, rng.uniform(1.5, 4)), (rng.integers(width - side), rng.integers(height - side))
+        thinned(digit, side, rng.uniform(1.5, 4)), (rng.integers(width - side), rng.integers(height - side))
     )
     return photograph(ink, rng.uniform(-10, 10), int(rng.integers(30, 90)), int(rng.integers(1, 4)), rng)
 
@@ -29,7 +29,7 @@ def photograph_page(digits, labels, rng, size=(4000, 3000), lines=8):
         x, y = int(size[0] * rng.uniform(0.12, 0.2)), int((line + 2.5) * pitch)
         for character in " ".join(numbers):
             if character.isdigit():
-                glyph = _thinned(digits[rng.choice(np.flatnonzero(labels == int(character)))], side, pen)
+                glyph = thinned(digits[rng.choice(np.flatnonzero(labels == int(character)))], side, pen)
                 left, _, right, _ = glyph.getbbox()
                 ink.paste(255, (x - left, y), glyph)
                 x += right - left
@@ -48,7 +48,7 @@ def number(rng):
     return "-" * (rng.random() < 0.2) + str(rng.integers(10 ** rng.integers(1, 4))) + decimals
 
 
-def _thinned(digit, side, radius):
+def thinned(digit, side, radius):
     """The digit by a thin pen: its centre line, and the core of any blot, such as a loop that has filled."""
     shape = (
         np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) > digit.max() / 2

@@ -24,7 +24,7 @@ def frames(symbols):
     ],
 )
 def test_only_numbers_are_kept(symbols, text):
-    assert transcribe([spell(frames(symbols))]) == (text, 1.0)
+    assert transcribe([spell(frames(symbols))])[:2] == (text, 1.0)
 
 
 def test_digits_inside_a_word_are_doubtful():
@@ -34,8 +34,8 @@ def test_digits_inside_a_word_are_doubtful():
 @pytest.mark.parametrize("hidden", "7.")
 def test_a_symbol_that_nearly_won_a_frame_lowers_the_confidence(hidden):
     probabilities = 0.6 * frames("1___2") + 0.4 * frames(f"1_{hidden}_2")
-    assert transcribe([spell(probabilities)]) == ("12", pytest.approx(0.6))
+    assert transcribe([spell(probabilities)])[:2] == ("12", pytest.approx(0.6))
 
 
 def test_looks_that_disagree_leave_the_likelier_text_in_doubt():
-    assert transcribe([{"12": 0.9, "17": 0.1}, {"17.": 0.7, "?": 0.3}]) == ("12", pytest.approx(0.45))
+    assert transcribe([{"12": 0.9, "17": 0.1}, {"17.": 0.7, "?": 0.3}])[:2] == ("12", pytest.approx(0.45))

@@ -6,7 +6,7 @@ import numpy as np
 
 from tellapart.core.dataset import Pixels
 from tellapart.handwriting.layout import Cell
-from tellapart.handwriting.reader import Reading
+from tellapart.handwriting.reader import Reading, Symbol
 from tellapart.imaging.fitting import fit_image
 from tellapart.imaging.ink_finding import Marks, enclose
 from tellapart.imaging.ink_redrawing import cut_out, draw
@@ -32,16 +32,18 @@ def read_characters(
     told = np.flatnonzero(~strange | [cell.is_character for cell in asked])
     names = {asked[place]: model.card.classes[answers.labels[place]] for place in told}
     text, end, after_sign = "", row[0].left, False
+    symbols = []
     for cell in row:
         name, apart = names.get(cell) or _sign(cell, characters, height), cell.left - end > gap * height
         if name and (cell in names or apart or not after_sign or text.endswith("-")):
             leads = after_sign and text.split()[-1] == "-"  # a minus belongs to the number after it
             text += " " * bool(apart and not leads) + name
             end, after_sign = cell.right, cell not in names
+            symbols.append(Symbol(name, (cell.left + cell.right) / 2))
     closing = "".join(set(".,-") - set(model.card.classes))
     words = (word.rstrip(closing) for word in text.split())
     confidence = (np.where(strange, _UNFAMILIAR, 1) * answers.confidence)[told]
-    return Reading(" ".join(filter(None, words)), float(confidence.prod()))
+    return Reading(" ".join(filter(None, words)), float(confidence.prod()), tuple(symbols))
 
 
 def join_rows(rows: list[list[Cell]]) -> list[list[Cell]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,28 @@ class Cell:
     @property
     def width(self) -> float:
         return self.right - self.left
+
+
+class Extent(NamedTuple):
+    """Where a line lies on the page, once that is turned level by `tilt` radians."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    tilt: float
+
+
+def extent_of(cells: list[Cell], tilt: float) -> Extent:
+    left, right = min(cell.left for cell in cells), max(cell.right for cell in cells)
+    top, bottom = min(cell.top for cell in cells), max(cell.bottom for cell in cells)
+    return Extent(left, top, right, bottom, tilt)
+
+
+def turning(tilt: float) -> NDArray[np.float64]:
+    """The matrix that takes a point of the levelled page back to the picture."""
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    return np.array([[cos, -sin], [sin, cos]])
 
 
 def find_rows(marks: Marks, *, flat_characters: bool = False) -> tuple[list[list[Cell]], float]:

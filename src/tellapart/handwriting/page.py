@@ -1,15 +1,29 @@
 """From a picture of a page to its lines of text."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from tellapart.core.dataset import Original
 from tellapart.handwriting.characters import join_parts, join_rows, read_characters
+from tellapart.handwriting.doubts import is_doubtful
 from tellapart.handwriting.frames import without_frames
-from tellapart.handwriting.layout import Cell, Chosen, find_rows, usual_height, usual_spacing, word_gap
+from tellapart.handwriting.glyphs import match_ink
+from tellapart.handwriting.layout import (
+    Cell,
+    Chosen,
+    Extent,
+    extent_of,
+    find_rows,
+    usual_height,
+    usual_spacing,
+    word_gap,
+)
+from tellapart.handwriting.orientation import is_turned
 from tellapart.handwriting.reader import SHORT, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
@@ -20,7 +34,6 @@ from tellapart.imaging.ink_ruling import Plane
 from tellapart.model.file import ModelFile
 
 Box = tuple[int, int, int, int]
-Found = list[tuple[Reading, Chosen]]  # each line's reading, and the marks that say it
 
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
 _THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
@@ -30,6 +43,7 @@ _EXPLAINED = 0.4  # of a page's marks must read as numbers for a slight reading 
 _NOT_INK = 0.3  # what is left of the confidence in a short reading that does not look like ink
 _FILLING = 0.4  # of a picture's height; the reader learnt from writing that fills more
 _CLEAR = 0.8  # a confidence that needs no second try
+_DOUBTFUL = 0.5  # the most confidence in a reading that its ink does not bear out
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,14 @@ class Line:
     text: str  # numbers, with one space between them
     confidence: float  # from 0 to 1: the reader's estimate that all of the text is right
     box: Box  # left, top, right, bottom, in the pixels of the upright picture
+
+
+class Row(NamedTuple):
+    """A line as it was read, before it is weighed against its ink and the rest of the page."""
+
+    reading: Reading
+    chosen: Chosen  # the marks that say it
+    extent: Extent
 
 
 def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
@@ -57,44 +79,65 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
         return []
     height, width, _ = measure(original)
     scales = (width / grey.shape[1], height / grey.shape[0]) * 2
-    readings = _by_character(grey, marks, model, only_digits) if model else _by_line(grey, marks)
+    find = partial(_by_character, model=model, only_digits=only_digits) if model else _by_line
+    # A model of single characters gives one for any mark, so even a long reading proves little.
+    rows = list(_vetted(find(grey, marks), grey, marks, short=math.inf if model else SHORT))
+    confidences = (
+        _checked(rows, grey, marks, find) if only_digits else [row.reading.confidence for row in rows]
+    )
     lines = []
-    for (text, confidence), box in readings:
+    for (reading, chosen, _), confidence in zip(rows, confidences, strict=True):
+        box = enclose(marks.boxes[chosen])
         left, top, right, bottom = (math.floor(edge * scale) for edge, scale in zip(box, scales, strict=True))
-        lines.append(Line(text, round(confidence, 4), (left, top, right, bottom)))
+        lines.append(Line(reading.text, round(confidence, 4), (left, top, right, bottom)))
     return lines
 
 
-def _by_line(grey: Plane, marks: Marks) -> Iterator[tuple[Reading, Box]]:
+def _checked(
+    rows: list[Row], grey: Plane, marks: Marks, find: Callable[[Plane, Marks], list[Row]]
+) -> list[float]:
+    """Each row's confidence, lowered if the page is not upright or the ink shows more than was read."""
+    readings = [row.reading for row in rows]
+    turned = is_turned(grey, marks, readings, lambda *page: [row.reading for row in find(*page)])
+    confidences = []
+    for reading, _, extent in rows:
+        doubtful = reading.confidence > _DOUBTFUL and (
+            turned or is_doubtful(match_ink(marks, extent, reading))
+        )
+        confidences.append(_DOUBTFUL if doubtful else reading.confidence)
+    return confidences
+
+
+def _by_line(grey: Plane, marks: Marks) -> list[Row]:
     paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
     usual = usual_height(marks, everything, marks.boxes)
     if not ((len(paper) <= STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual)):
-        return _vetted(_by_row(paper, marks), grey, marks, SHORT)
-    found = [(read_whole(paper), everything)]
+        return _by_row(paper, marks)
+    whole = [Row(read_whole(paper), everything, Extent(*enclose(marks.boxes), tilt=0))]
     # Writing that fills little of its picture may read better cut out. A chance likeness gets no second try.
-    if usual < _FILLING * len(paper) and _certainty(found) < _CLEAR:
-        rows = [entry for entry in _by_row(paper, marks) if len(entry[0].text) > SHORT]
-        found = max(found, rows, key=_certainty)
-    return _vetted(found, grey, marks, SHORT)
+    if usual < _FILLING * len(paper) and _certainty(whole) < _CLEAR:
+        rows = [row for row in _by_row(paper, marks) if len(row.reading.text) > SHORT]
+        return max(whole, rows, key=_certainty)
+    return whole
 
 
-def _by_row(paper: Plane, marks: Marks) -> Found:
+def _by_row(paper: Plane, marks: Marks) -> list[Row]:
     rows, tilt = find_rows(marks)
     spacing = usual_spacing(rows)
     read = [read_row(paper, row, tilt, spacing) for row in rows]
-    return [(reading, _marks_of(cells)) for reading, cells in read if cells]
+    return [_row(reading, cells, tilt) for reading, cells in read if cells]
 
 
-def _certainty(found: Found) -> float:
-    return min((reading.confidence for reading, _ in found if reading.text), default=-1)
+def _certainty(rows: list[Row]) -> float:
+    return min((row.reading.confidence for row in rows if row.reading.text), default=-1)
 
 
-def _vetted(found: Found, grey: Plane, marks: Marks, short: float) -> Iterator[tuple[Reading, Box]]:
+def _vetted(rows: list[Row], grey: Plane, marks: Marks, short: float) -> Iterator[Row]:
     """Weigh readings against the page. Those of up to `short` characters prove little by themselves."""
-    explained = sum(marks.areas[chosen].sum() for _, chosen in found) / marks.areas.sum()
+    explained = sum(marks.areas[row.chosen].sum() for row in rows) / marks.areas.sum()
     # Among words or clutter a number is less likely beforehand, which a clear one can afford.
     odds = float(np.clip(explained / _MOSTLY, _LEAST_ODDS, 1))
-    for (text, alone), chosen in found:
+    for (text, alone, symbols), chosen, extent in rows:
         box, confidence = enclose(marks.boxes[chosen]), odds * alone / (odds * alone + 1 - alone)
         strokes = set(text) <= set("1 ")
         if not text or ((strokes or len(text) <= SHORT) and _is_cut_off(box, marks)):
@@ -105,7 +148,7 @@ def _vetted(found: Found, grey: Plane, marks: Marks, short: float) -> Iterator[t
             if strokes and not inked:
                 continue
             confidence *= 1 if inked and explained > _EXPLAINED else _NOT_INK
-        yield Reading(text, confidence), box
+        yield Row(Reading(text, confidence, symbols), chosen, extent)
 
 
 def _is_cut_off(box: Box, marks: Marks) -> bool:
@@ -121,16 +164,13 @@ def _is_one_line(marks: Marks, usual: float) -> bool:
     return len(tall) > 0 and tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual
 
 
-def _by_character(
-    grey: Plane, marks: Marks, model: ModelFile, only_digits: bool
-) -> Iterator[tuple[Reading, Box]]:
-    rows, _ = find_rows(marks, flat_characters=not only_digits)
+def _by_character(grey: Plane, marks: Marks, model: ModelFile, only_digits: bool) -> list[Row]:
+    rows, tilt = find_rows(marks, flat_characters=not only_digits)
     rows = rows if only_digits else join_rows([join_parts(row) for row in rows])
     gap = word_gap(usual_spacing(rows))
-    read = [(read_characters(model, grey, marks, row, gap, not only_digits), _marks_of(row)) for row in rows]
-    # Such a model gives some character for any mark, so even a long reading proves little.
-    return _vetted([entry for entry in read if entry[0].is_likely], grey, marks, math.inf)
+    read = [_row(read_characters(model, grey, marks, row, gap, not only_digits), row, tilt) for row in rows]
+    return [row for row in read if row.reading.is_likely]
 
 
-def _marks_of(cells: list[Cell]) -> Chosen:
-    return np.concatenate([cell.marks for cell in cells])
+def _row(reading: Reading, cells: list[Cell], tilt: float) -> Row:
+    return Row(reading, np.concatenate([cell.marks for cell in cells]), extent_of(cells, tilt))

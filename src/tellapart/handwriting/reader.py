@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,12 +29,22 @@ _SQUEEZE = 0.8  # of the width, for the second look
 _DOUBTFUL = 0.4  # what is read with less confidence for each character is no number
 _BEAM = 10  # spellings kept from frame to frame
 _UNLIKELY = 0.003  # symbols and spellings under this chance are not followed
+# A symbol that is spread over two frames may win neither from the blank, and yet be read.
+_HANDICAPS = np.array([0.4] + [1] * (len(SYMBOLS) - 1), np.float32)
 _IN_A_WORD = 0.3  # what is left of the confidence in digits that touch letters, as in "he11o"
+
+
+class Symbol(NamedTuple):
+    """Something that was seen in a line: a digit, a point, a gap, a sign or a word."""
+
+    name: str  # one of `SYMBOLS`
+    x: float  # how far along the line it stands, in pixels
 
 
 class Reading(NamedTuple):
     text: str
     confidence: float
+    symbols: tuple[Symbol, ...] = ()  # from the left, with those that the text leaves out
 
     @property
     def is_likely(self) -> bool:
@@ -48,12 +58,13 @@ def _session() -> InferenceSession:
 
 def read_strip(paper: Plane) -> Reading:
     """Read dark writing that fills most of a picture's height."""
-    looks = [_look(paper, 1)]
-    first = transcribe(looks)
+    frames = _look(paper, 1)
+    looks = [spell(frames)]
+    reading = transcribe(looks)
     # A second look mends some mistakes, and seldom repeats a chance likeness to a few digits.
-    if first.confidence < _SURE or len(first.text) <= SHORT + 1:
-        return transcribe([*looks, _look(paper, _SQUEEZE)])
-    return first
+    if reading.confidence < _SURE or len(reading.text) <= SHORT + 1:
+        reading = transcribe([*looks, spell(_look(paper, _SQUEEZE))])
+    return reading._replace(symbols=_locate(frames, STRIDE * len(paper) / HEIGHT))
 
 
 def transcribe(looks: Sequence[Spellings]) -> Reading:
@@ -66,14 +77,28 @@ def transcribe(looks: Sequence[Spellings]) -> Reading:
     return Reading(text, min(1.0, chances[text]))
 
 
-def _look(paper: Plane, squeeze: float) -> Spellings:
+def _locate(probabilities: Floats, frame_width: float) -> tuple[Symbol, ...]:
+    """The symbols that win a frame, each at the middle of the frames that it wins."""
+    symbols, start = [], 0
+    winners = (probabilities * _HANDICAPS).argmax(axis=1)
+    for winner, frames in groupby(winners.tolist()):
+        length = len(list(frames))
+        if winner:
+            symbols.append(Symbol(SYMBOLS[winner], (start + length / 2) * frame_width))
+        start += length
+    return tuple(symbols)
+
+
+def _look(paper: Plane, squeeze: float) -> Floats:
+    """The network's output for a strip, as frames x symbols."""
     width = max(1, round(squeeze * paper.shape[1] * HEIGHT / len(paper)))
     filtering = cv2.INTER_AREA if len(paper) > HEIGHT else cv2.INTER_CUBIC
     strip: Plane = cv2.resize(paper, (width, HEIGHT), interpolation=filtering)
     mean = np.float32(strip.mean())
     scaled = (mean - strip) / (mean - strip.min() + np.float32(MIN_CONTRAST))
     padded = np.hstack([scaled, np.zeros((HEIGHT, 2 * STRIDE), np.float32)])
-    return spell(_session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T)
+    probabilities: Floats = _session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T
+    return probabilities
 
 
 def spell(probabilities: Floats) -> Spellings:

@@ -8,8 +8,8 @@ from operator import attrgetter
 import cv2
 import numpy as np
 
-from tellapart.handwriting.layout import WIDE_GAP, Cell, without_bullets, word_gap
-from tellapart.handwriting.reader import Reading, read_strip
+from tellapart.handwriting.layout import WIDE_GAP, Cell, turning, without_bullets, word_gap
+from tellapart.handwriting.reader import Reading, Symbol, read_strip
 from tellapart.imaging.ink_ruling import Plane
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
@@ -20,7 +20,7 @@ _SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
 
 def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tuple[Reading, list[Cell]]:
     """What the row says, and the cells that say it."""
-    read = [(read_whole(_cut(paper, stretch, tilt)), stretch) for stretch in _stretches(row, spacing)]
+    read = [(_read_stretch(paper, stretch, tilt), stretch) for stretch in _stretches(row, spacing)]
     readings = [reading for reading, _ in read if reading.text]
     # A doubtful number beside a clear one stays, or the line would look sure with a part missing.
     if not any(reading.is_likely for reading in readings):
@@ -30,7 +30,8 @@ def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tupl
     if spacing > _LOOSE and _is_spread_out(used, text.replace(" ", "")):
         text = text.replace(" ", "")
     # What was left out as a word may have been a number, so its doubt counts too.
-    return Reading(text, math.prod(reading.confidence for reading, _ in read)), used
+    confidence = math.prod(reading.confidence for reading, _ in read)
+    return Reading(text, confidence, tuple(symbol for reading, _ in read for symbol in reading.symbols)), used
 
 
 def read_whole(paper: Plane) -> Reading:
@@ -38,6 +39,17 @@ def read_whole(paper: Plane) -> Reading:
     if paper.shape[1] > _LONGEST * len(paper):
         return Reading("", 0.0)
     return read_strip(paper)
+
+
+def _read_stretch(paper: Plane, cells: list[Cell], tilt: float) -> Reading:
+    """Symbols are placed along the levelled page. Without a number, each character counts as a word."""
+    strip = _cut(paper, cells, tilt)
+    reading = read_whole(strip)
+    if not reading.text:
+        middles = [(cell.left + cell.right) / 2 for cell in cells if cell.is_character]
+        return reading._replace(symbols=tuple(Symbol("?", x) for x in middles))
+    start = (cells[0].left + max(cell.right for cell in cells) - strip.shape[1]) / 2
+    return reading._replace(symbols=tuple(Symbol(name, start + x) for name, x in reading.symbols))
 
 
 def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
@@ -75,8 +87,7 @@ def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:
     left, right = cells[0].left, max(cell.right for cell in cells)
     height = (bottom - top) / _FILL
     size = np.array([right - left + height / 2, height])
-    cos, sin = np.cos(tilt), np.sin(tilt)
-    turn = np.array([[cos, -sin], [sin, cos]])
+    turn = turning(tilt)
     corner = turn @ ((np.array([left + right, top + bottom]) - size) / 2)
     width, height = np.maximum(np.rint(size), 1).astype(int).tolist()
     # Beyond the page's edge lies more paper, not copies of the strokes that touch it.

@@ -31,6 +31,7 @@ class Marks:
     ruled: bool
     darkness: Plane  # H x W: the share of the paper's light that is missing, out of 255
     level: float  # the darkness of full ink
+    edge: float  # the darkness at which a mark ends
     stroke: float  # the usual width of a stroke, in pixels
     labels: Plane  # int32: which mark a pixel belongs to
     ids: NDArray[np.intp]  # N: each mark's value in `labels`
@@ -192,7 +193,7 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
     punched = (narrow > _HOLE * stroke) & (wide < 1.3 * narrow) & (stats[ids, 4] > 0.72 * narrow * wide)
     ids = ids if punched.all() else ids[~punched]
     boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
-    return Marks(light, flat, ruling > 0, darkness, level, stroke, labels, ids, boxes, stats[ids, 4])
+    return Marks(light, flat, ruling > 0, darkness, level, edge, stroke, labels, ids, boxes, stats[ids, 4])
 
 
 def _grain(darkness: Plane) -> float:

@@ -1,0 +1,118 @@
+"""Telling digits that are struck or scribbled out. Lengths are in heights of the glyph."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from tellapart.handwriting.glyphs import Glyph, LineInk
+from tellapart.imaging.ink_ruling import Plane, square
+
+# A hollow is a loop, or a bay in the outline. An 8 has four. Each stroke through a digit adds two or more.
+_MOST_HOLLOWS = dict(zip("0123456789", (3, 3, 4, 3, 4, 3, 3, 4, 5, 3), strict=True))
+_MANY_HOLLOWS = 4  # a glyph with fewer, and fewer than its digit may have, is not searched for a strike
+_CORE = 0.4  # of the pen's darkness; what is fainter is blur, or the pattern of a cheque
+_LEAST_LOOP = 0.08  # the length of its outline
+_LEAST_BAY = 0.09  # its depth
+_BLOT = 0.36  # the side of a solid square; a loop that has filled in is smaller
+_BLOT_STROKES = 2.8  # and in widths of the pen
+_SHORTEST = 0.7  # of a strike
+_STEEPEST = np.radians(62)  # from the level; the stem of a 4 or a 7 is steeper
+_LEVEL = np.radians(25)
+_EACH_SIDE = 0.22  # a strike leaves this much of the digit on both of its sides
+_FREE_END = 0.12  # how far a strike's ends stick out
+_FINE = 0.1  # a pen's width
+_MOSTLY_INK = 0.95
+_SAMPLES = np.linspace(0, 1, 24)[:, None, None]  # along a line, to see whether it is all ink
+
+
+def has_struck_digit(ink: LineInk) -> bool:
+    """Whether a glyph is too tangled for the digits that it was read as, or has a line through it."""
+    return any(_is_struck(ink, glyph) for glyph in ink.digits)
+
+
+def _is_struck(ink: LineInk, glyph: Glyph) -> bool:
+    darkness = ink.darkness[glyph.within] * ink.mask(glyph)
+    mask = (darkness > _CORE * min(darkness.max(), ink.level)).view(np.uint8)
+    if _is_blot(mask, ink.stroke):
+        return True
+    hollows = _count_hollows(mask)
+    most = sum(_MOST_HOLLOWS.get(name, 3) for name in glyph.text)
+    if hollows > most + 1:
+        return True
+    if hollows < min(most, _MANY_HOLLOWS):
+        return False
+    if _has_strike(mask, glyph.text, _STEEPEST, tangled=hollows > most):
+        return True
+    if len(glyph.text) == 1:
+        return False
+    # A level strike may end on the next digit, so touching digits are also looked at one by one.
+    cuts = [max(0, round((one + other) / 2 - glyph.left)) for one, other in pairwise(glyph.places)]
+    for part, name in zip(np.split(mask, cuts, axis=1), glyph.text, strict=True):
+        if name.isdigit() and part.any() and _has_strike(part[part.any(axis=1)], name, _LEVEL):
+            return True
+    return False
+
+
+def _is_blot(mask: Plane, stroke: float) -> bool:
+    """Whether the glyph holds a solid patch, far wider than the pen."""
+    side = round(max(_BLOT * len(mask), _BLOT_STROKES * stroke))
+    return bool(cv2.erode(mask, square(side), borderValue=0).any())
+
+
+def _count_hollows(mask: Plane) -> int:
+    outlines, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    loops = [outline for outline, link in zip(outlines, links[0], strict=True) if link[3] >= 0]
+    bays = _count_bays(max(outlines, key=len), len(mask))
+    return bays + sum(len(loop) > _LEAST_LOOP * len(mask) for loop in loops)
+
+
+def _count_bays(outline: Plane, height: int) -> int:
+    # OpenCV refuses a hull whose corners are out of order, as they can be where an outline doubles back.
+    bays = cv2.convexityDefects(outline, np.sort(cv2.convexHull(outline, returnPoints=False), axis=0))
+    depths = np.zeros(0) if bays is None else bays.reshape(-1, 4)[:, 3] / 256
+    return int(np.count_nonzero(depths > _LEAST_BAY * height))
+
+
+def _has_strike(mask: Plane, text: str, steepest: float, tangled: bool = False) -> bool:
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    pen = 1.8 * np.count_nonzero(mask) / sum(map(len, outlines))  # about the area over half the outline
+    corners = cv2.approxPolyDP(cv2.convexHull(max(outlines, key=len)), max(1, pen / 4), closed=True)
+    # A fine line needs a pixel's leeway. Bold strokes that had it would run together.
+    leeway = cv2.dilate(mask, square(3)) if pen < _FINE * len(mask) else mask
+    lines = _straight_lines(leeway, corners.reshape(-1, 2), steepest)
+    return any(_is_strike(mask, text, start, end, pen, tangled) for start, end in lines)
+
+
+def _straight_lines(mask: Plane, corners: Plane, steepest: float) -> Iterator[tuple[Plane, Plane]]:
+    """The ends of the straight runs of ink that join two of the glyph's outermost points."""
+    starts, ends = corners[np.array(np.triu_indices(len(corners), 1))]
+    x, y = np.rint(starts + (ends - starts) * _SAMPLES).astype(int).T
+    inked = mask[y, x].mean(axis=1) > _MOSTLY_INK
+    across, down = np.abs(ends - starts).T
+    possible = (
+        inked & (np.hypot(across, down) > _SHORTEST * len(mask)) & (np.arctan2(down, across) < steepest)
+    )
+    return zip(starts[possible], ends[possible], strict=True)
+
+
+def _is_strike(mask: Plane, text: str, start: Plane, end: Plane, pen: float, tangled: bool) -> bool:
+    """Whether a straight line runs through the middle of the glyph, and sticks out of it."""
+    (height, width), length = mask.shape, float(np.hypot(*(end - start)))
+    dx, dy = (end - start) / length
+    level = abs(dy) < np.sin(_LEVEL)
+    spans_several = level and len(text) > 1 and length > 0.85 * width and not set(text) <= set("47-")
+    if level and not spans_several and not set(text).isdisjoint("7-"):
+        return False  # many hands cross their 7s, and a bar or a minus may run into the next digit
+    points = np.argwhere(mask)[:, ::-1] - start
+    along, aside = points @ (dx, dy), points @ (-dy, dx)
+    if min(aside.max(), -aside.min()) < _EACH_SIDE * height:
+        return False
+    if spans_several and len(text) > 2:
+        return True
+    branches = along[np.abs(np.abs(aside) - 1.35 * pen) < pen / 4]  # ink that leaves the line
+    shorter, longer = sorted([branches.min(initial=length), length - branches.max(initial=0)])
+    # One free end is enough in a tangle, and in a line such as no digit has.
+    falls = not level and dx * dy > 0 and length > 1.1 * height
+    return bool((longer if tangled or spans_several or falls else shorter) > _FREE_END * height)
