@@ -26,7 +26,7 @@ from tellapart.model.file import ModelFile
 from tellapart.web import schemas
 from tellapart.web.batching import Batcher
 from tellapart.web.server import add_page, as_json
-from tellapart.web.uploads import Upload, add_upload_route, read_uploads
+from tellapart.web.uploads import Intake, Upload, add_upload_route
 from tellapart.workflows.explain import explain_image
 from tellapart.workflows.model import BUILT_IN, Model
 from tellapart.workflows.predict import predict
@@ -50,6 +50,7 @@ def create_app(model: Model) -> FastAPI:
     file, card = model.file, model.card
     reader = None if model.path in BUILT_IN.values() else file  # None is the built-in line reader
     batcher = Batcher(partial(_predict_together, file))
+    intake = Intake()
     turns = asyncio.Semaphore(cores())
 
     async def in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
@@ -58,20 +59,20 @@ def create_app(model: Model) -> FastAPI:
 
     async def predict(request: Request) -> Response:
         """Say what each image shows, in the order sent. One that cannot be read is listed under `skipped`."""
-        uploads = await read_uploads(request)
-        if card.backbone is None and _are_small(uploads):
-            return _listed("predictions", await batcher(uploads))
-        return _listed("predictions", (await in_turn(_predict_together, file, [uploads]))[0])
+        async with intake.uploads(request) as uploads:
+            if card.backbone is None and _are_small(uploads):
+                return _listed("predictions", await batcher(uploads))
+            return _listed("predictions", (await in_turn(_predict_together, file, [uploads]))[0])
 
     async def explain(request: Request) -> Response:
         """One image's answer, with its likeliest classes, what the model saw and a heat map."""
-        return as_json(await in_turn(_explain, file, *await read_uploads(request, 1)))
+        async with intake.uploads(request, most=1) as uploads:
+            return as_json(await in_turn(_explain, file, uploads[0]))
 
     async def read(request: Request) -> Response:
         """Read the lines of handwriting in each image."""
-        return _listed(
-            "pages", [await in_turn(_read, reader, upload) for upload in await read_uploads(request)]
-        )
+        async with intake.uploads(request) as uploads:
+            return _listed("pages", [await in_turn(_read, reader, upload) for upload in uploads])
 
     add_upload_route(app, predict, schemas.Predictions, many=True)
     add_upload_route(app, explain, schemas.Explanation, many=False)

@@ -1,7 +1,9 @@
 """The files of a multipart request."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from typing import IO, Any, NamedTuple
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.routing import APIRoute
@@ -9,10 +11,16 @@ from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
+from tellapart.core.machine import cores
+from tellapart.web.bodies import IN_MEMORY_BYTES, new_spool, receive_body, replay
 from tellapart.web.schemas import REFUSALS
 
 FIELD = "files"
 MOST_FILES = 1000
+ENDING_BYTES = 2**16  # of a body, in which its closing boundary must lie
+MEDIUM_BYTES = 8 * 2**20  # a phone's photo
+MEDIUM_AT_ONCE = 16
+LARGE_AT_ONCE = 2  # each may take several times its size while it is decoded
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -22,25 +30,55 @@ class Upload(NamedTuple):
     content: bytes
 
 
-async def read_uploads(request: Request, most: int = MOST_FILES) -> list[Upload]:
-    try:
-        body = await request.body()
-        async with request.form(max_files=most) as form:
-            files = [file for file in form.getlist(FIELD) if isinstance(file, UploadFile)]
-            uploads = [Upload(file.filename or FIELD, await file.read()) for file in files]
-    except ClientDisconnect:
-        body, uploads = b"", []
-    if not uploads:
-        example = f"curl -F {FIELD}=@image.png"
-        raise HTTPException(422, f"No whole file came in a multipart field named `{FIELD}`. Try: {example}")
-    boundary = parse_options_header(request.headers["content-type"])[1][b"boundary"]
-    if body.rfind(b"--%b--" % boundary) < 0:  # the parser drops an unfinished file without a word
-        raise HTTPException(400, f"The upload is cut short after {uploads[-1].name}. Send it again.")
-    return uploads
+class Intake:
+    """Receives any number of requests at once, and lets only a few large ones into memory at a time."""
+
+    def __init__(self) -> None:
+        self._medium = asyncio.Semaphore(min(2 * cores(), MEDIUM_AT_ONCE))
+        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
+
+    @asynccontextmanager
+    async def uploads(self, request: Request, most: int = MOST_FILES) -> AsyncIterator[list[Upload]]:
+        """Yield the request's files. Work on them inside the block, which holds their place in memory."""
+        with new_spool() as body:
+            try:
+                size = await receive_body(request, body)
+            except ClientDisconnect:
+                raise _no_files() from None
+            async with self._place_for(size):
+                uploads = await _parse(request, body, size, most)
+                try:
+                    yield uploads
+                finally:
+                    uploads.clear()  # or an error's traceback could keep them
+
+    def _place_for(self, size: int) -> AbstractAsyncContextManager[None]:
+        if size <= IN_MEMORY_BYTES:
+            return nullcontext()
+        return self._medium if size <= MEDIUM_BYTES else self._large
+
+
+async def _parse(request: Request, body: IO[bytes], size: int, most: int) -> list[Upload]:
+    async with replay(request, body).form(max_files=most) as form:
+        files = [file for file in form.getlist(FIELD) if isinstance(file, UploadFile)]
+        if not files:
+            raise _no_files()
+        boundary = parse_options_header(request.headers["content-type"])[1][b"boundary"]
+        body.seek(max(0, size - ENDING_BYTES))
+        if b"--%b--" % boundary not in body.read():  # the parser drops an unfinished file without a word
+            raise HTTPException(
+                400, f"The upload is cut short after {files[-1].filename or FIELD}. Send it again."
+            )
+        return [Upload(file.filename or FIELD, await file.read()) for file in files]
+
+
+def _no_files() -> HTTPException:
+    example = f"curl -F {FIELD}=@image.png"
+    return HTTPException(422, f"No whole file came in a multipart field named `{FIELD}`. Try: {example}")
 
 
 def add_upload_route(app: FastAPI, handler: Handler, answer: type, *, many: bool) -> None:
-    """A route named for its handler, which calls `read_uploads`. The shapes serve only the documentation."""
+    """A route named for its handler, which uses an `Intake`. The shapes serve only the documentation."""
     file = {"type": "string", "format": "binary"}
     field = {"type": "array", "items": file} if many else file
     form = {"schema": {"type": "object", "required": [FIELD], "properties": {FIELD: field}}}
