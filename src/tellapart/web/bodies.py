@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from functools import cache
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -15,9 +14,10 @@ IN_MEMORY_BYTES = 2**20
 PIECE_BYTES = 2**20
 
 
-def new_spool() -> IO[bytes]:
+def new_spool(request: Request) -> IO[bytes]:
     """A file without a name, which is on disk only once it has outgrown `IN_MEMORY_BYTES`."""
-    return SpooledTemporaryFile(IN_MEMORY_BYTES, dir=_spool_folder())
+    may_be_large = float(request.headers.get("content-length", "inf")) > IN_MEMORY_BYTES
+    return SpooledTemporaryFile(IN_MEMORY_BYTES, dir=_spool_folder() if may_be_large else None)
 
 
 async def receive_body(request: Request, spool: IO[bytes]) -> int:
@@ -42,7 +42,6 @@ def replay(request: Request, spool: IO[bytes]) -> Request:
     return Request(request.scope, receive)
 
 
-@cache
 def _spool_folder() -> str | None:
     """The system's temporary folder may be in memory, so it serves only where there is no cache."""
     folder = cache_folder("scratch")

@@ -40,7 +40,7 @@ class Intake:
     @asynccontextmanager
     async def uploads(self, request: Request, most: int = MOST_FILES) -> AsyncIterator[list[Upload]]:
         """Yield the request's files. Work on them inside the block, which holds their place in memory."""
-        with new_spool() as body:
+        with new_spool(request) as body:
             try:
                 size = await receive_body(request, body)
             except ClientDisconnect:
