@@ -5,16 +5,28 @@ import gc
 import pkgutil
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tellapart.cli import commands
-from tellapart.cli.output import say
+from tellapart.cli.output import printable, say
 from tellapart.core.errors import TellapartError, UsageError
 from tellapart.core.version import __version__
 
 FIRST = ["demo", "train", "predict", "evaluate"]  # the help lists these before the others
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer's complaints quote arguments, and a shell's `*` puts any file's name among those."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # their class is Click's or Typer's own, depending on the version
+            if hasattr(error, "format_message") and hasattr(error, "message"):
+                error.message = printable(error.message)
+            raise
 
 
 def _show_version(asked: bool) -> None:
@@ -34,6 +46,7 @@ def _tellapart(
 def build() -> typer.Typer:
     # Plain help, because importing Rich's formatter would double the time that it takes.
     app = typer.Typer(
+        cls=_Commands,
         callback=_tellapart,
         no_args_is_help=True,
         add_completion=False,

@@ -5,9 +5,10 @@ import json
 import os
 import re
 import shlex
+import string
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,17 +23,24 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 SKIPPED_SHOWN = 10
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # in a name, these would steer the terminal
+_PLAIN_BYTES = f"{string.ascii_letters}{string.digits} ./_-=".encode()
+# In a name, these would forge a line or a column, steer the terminal, or show text in another order.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f]")
 
 
-def show(text: str = "") -> None:
-    """A result."""
-    write(_printable(text) + "\n")
+def show(*lines: str) -> None:
+    """A result. Each argument stays one line, whatever names it holds."""
+    show_rows([line] for line in lines)
 
 
-def say(text: str) -> None:
+def show_rows(rows: Iterable[Iterable[str]]) -> None:
+    """A result as lines of cells, with tabs between them and none inside them."""
+    write("".join("\t".join(map(printable, row)) + "\n" for row in rows))
+
+
+def say(line: str) -> None:
     """A note."""
-    print(_printable(text), file=sys.stderr, flush=True)
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def show_json(result: Any) -> None:
@@ -75,9 +83,20 @@ def more_lines(count: int, indent: str) -> list[str]:
 
 def command_line(*words: object) -> str:
     """A `tellapart` command that is safe to paste into this system's shell."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["tellapart", *map(str, words)])
+    texts = ["tellapart", *map(str, words)]
+    return subprocess.list2cmdline(texts) if os.name == "nt" else " ".join(map(_quoted, texts))
 
 
-def _printable(text: str) -> str:
+def _quoted(word: str) -> str:
+    """A word with control characters is spelt in bytes, inside $'...', so that it can be shown and pasted."""
+    if not _CONTROLS.search(readable(word)):
+        return shlex.quote(word)
+    spelt = (chr(byte) if byte in _PLAIN_BYTES else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return f"$'{''.join(spelt)}'"
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, as in `a\\nb`."""
+    if text.isprintable():
+        return text
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], readable(text))

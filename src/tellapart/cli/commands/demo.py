@@ -28,8 +28,8 @@ def demo(
         show_json({"model": str(model.path)} | model.summary.to_json() | {"predictions": answers})
         return
     show_summary(model.summary, model.path)
-    show("\nSome digits that it has not seen, and its answers:\n")
+    show("", "Some digits that it has not seen, and its answers:", "")
     for lines in images.swapaxes(0, 1).tolist():
         show("  ".join("".join(2 * SHADES[value * len(SHADES) // 256] for value in line) for line in lines))
     show("  ".join(f"{entry.label}  ({entry.confidence:.0%})".center(16) for entry in predictions))
-    show(f"\nNext, with a folder of images for each class: {command_line('train', 'FOLDER')}")
+    show("", f"Next, with a folder of images for each class: {command_line('train', 'FOLDER')}")

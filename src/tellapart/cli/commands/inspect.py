@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tellapart.cli.findings import copy_sections, suspect_lines
-from tellapart.cli.output import SKIPPED_SHOWN, Json, say, show, show_json, skipped_lines
+from tellapart.cli.output import SKIPPED_SHOWN, Json, printable, say, show, show_json, skipped_lines
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.core.events import Note
@@ -40,7 +40,9 @@ def inspect(
             listener(Note(""))  # takes the progress bar off the line
             skipped = skipped_lines(found.skipped, 5 * SKIPPED_SHOWN)
             sections = [_overview(found), _class_table(found), skipped, *copy_sections(found)]
-            show("\n\n".join("\n".join(lines) for lines in sections if lines))
+            show(*sections[0])
+            for lines in filter(None, sections[1:]):
+                show("", *lines)
             sys.stdout.flush()
         if output:
             say(f"Wrote the contact sheet to {output}.")
@@ -52,7 +54,7 @@ def inspect(
     if json:
         show_json(found)
     elif found.label_check:
-        show("\n" + "\n".join(suspect_lines(found.suspects, found.label_check)))
+        show("", *suspect_lines(found.suspects, found.label_check))
 
 
 def _overview(found: "Inspection") -> list[str]:
@@ -88,7 +90,7 @@ def _class_table(found: "Inspection") -> list[str]:
     names = list(found.classes)[:_CLASSES_SHOWN]
     rows = [
         ["class", *columns],
-        *([name, *(f"{each.get(name, 0):,}" for each in columns.values())] for name in names),
+        *([printable(name), *(f"{each.get(name, 0):,}" for each in columns.values())] for name in names),
     ]
     width = min(40, max(_width(row[0]) for row in rows))
     lines = [

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tellapart.cli.arguments import ModelName
-from tellapart.cli.output import Json, json_text, say, say_skipped, show, write
+from tellapart.cli.output import Json, json_text, say, say_skipped, show_rows, write
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.cli.termination import tidy_termination
@@ -98,4 +98,4 @@ def _answers(results: "Iterator[Prediction | Skipped]", skipped: "list[Skipped]"
 def _show_lines(rows: list[Row], listener: Listener) -> None:
     if sys.stdout.isatty():
         listener(Note(""))  # takes the progress bar off the line
-    show("\n".join("{source}\t{label}\t{confidence:.1%}\t{verdict}".format_map(row) for row in rows))
+    show_rows((row["source"], row["label"], f"{row['confidence']:.1%}", row["verdict"]) for row in rows)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from tellapart.cli.output import Json, say, say_skipped, show, show_json
+from tellapart.cli.output import Json, say, say_skipped, show_json, show_rows
 from tellapart.cli.progress import progress
 from tellapart.core.errors import DataError
 
@@ -37,7 +37,7 @@ def read(
         if not page.lines:
             say(f"{page.source}: no numbers found")
         elif not json:
-            show("\n".join(f"{page.source}\t{line.text}\t{line.confidence:.1%}" for line in page.lines))
+            show_rows((page.source, line.text, f"{line.confidence:.1%}") for line in page.lines)
     if overlay:
         say(
             f"Wrote {pages[0].overlay}."

@@ -69,7 +69,7 @@ def tune(
         show_json({"command": command} | tuning.to_json())
     else:
         _show(tuning)
-        show(f"To train the winner:\n{command}")
+        show("To train the winner:", command)
 
 
 def _as_options(values: dict[str, object]) -> list[object]:
