@@ -1,26 +1,39 @@
 """tellapart as a scikit-learn estimator."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from tellapart import formats
+from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError, MissingExtraError
+from tellapart.imaging.arrays import is_deep_array
+from tellapart.imaging.batches import Shape
+from tellapart.workflows.pixel_scale import PixelRange, choose_range, rescale
 from tellapart.workflows.train import train
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+    from sklearn.utils import assert_all_finite
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 except ModuleNotFoundError as error:
     raise MissingExtraError("tellapart.Classifier", "train") from error
+
+_FILE_TYPES = (str, os.PathLike, bytes, Image)
+_FEWEST_COLUMNS = 16  # that have a shape worth asking for; a shorter row is taken as one line of pixels
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`X` is flat rows of pixels, an array of images, or a list of images or paths. Labels keep `y`'s type.
 
-    The arguments are those of `tellapart.train`. After `fit`, `model_` is the `Model`.
+    The arguments are those of `tellapart.train`. After `fit`, `model_` is the `Model`, and `range_` holds
+    the values that count as black and white in every later array, or None if `fit` was given no arrays.
     """
 
     def __init__(
@@ -44,19 +57,43 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.shape = shape
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self.classes_, positions = np.unique(column_or_1d(y), return_inverse=True)
-        self.range_ = _pixel_range(X)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` names each image's object, patient or batch. A group is held out whole or not at all."""
+        for name in ("n_features_in_", "feature_names_in_"):  # an earlier fit may have had flat rows
+            vars(self).pop(name, None)
+        images = _checked(X)
+        if _is_flat(images):
+            validate_data(self, X, skip_check_array=True)
+        _check_finite(images)
+        classes, positions = np.unique(_checked_labels(y), return_inverse=True)
+
+        # Training chooses the levels of 16-bit images itself, and records them in the model.
+        arrays = _arrays_in(images)
+        deep = all(map(is_deep_array, arrays))
+        pixel_range = None if deep else choose_range(arrays)
+        dataset = self._dataset(images, pixel_range, [str(position) for position in positions])
+        dataset = replace(dataset, classes=tuple(str(classes[int(name)]) for name in dataset.classes))
+        if groups is not None:
+            dataset = formats.with_groups(dataset, groups)
+
         arguments = {name: value for name, value in self.get_params().items() if name != "shape"}
-        dataset = self._dataset(X, [str(position) for position in positions])
-        names = tuple(str(self.classes_[int(position)]) for position in dataset.classes)
-        self.model_ = train(replace(dataset, classes=names), **arguments)
+        self.model_ = train(dataset, **arguments)
+        self.classes_ = classes
+        self.range_ = self.model_.card.preparation.levels if deep and arrays else pixel_range
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
-        check_is_fitted(self)
-        answers = self.model_.predict(self._dataset(X, None))
+        check_is_fitted(self, "model_")
+        images = _checked(X)
+        usual = (*self.model_.card.original_size, self.model_.card.preparation.channels)
+        if _is_flat(images):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            if not hasattr(self, "n_features_in_") and self.shape is None:
+                _check_columns(images.shape[1], usual)
+        _check_finite(images)
+        # Blank labels say that X is many images, even where its shape would fit one.
+        answers = self.model_.predict(self._dataset(images, self.range_, [""] * len(images), usual))
         for problem in answers.skipped:
             raise DataError(f"{problem.source}: {problem.reason}")
         column = {str(label): number for number, label in enumerate(self.classes_)}
@@ -68,31 +105,69 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _dataset(self, X: Any, labels: list[str] | None) -> Any:
-        if _holds_floats(X):
-            X = check_array(X, allow_nd=True)
-            # Most images decide, since a scaler can push a few new ones far past 1.
-            low, high = self.range_ or (0, 1 if np.median(X.reshape(len(X), -1).max(axis=1)) <= 2 else 255)
-            X = (
-                np.round((np.asarray(X, np.float32) - low) * (255 / (high - low)))
-                .clip(0, 255)
-                .astype(np.uint8)
-            )
-        # Blank labels say that X is many images, even where its shape would fit one.
-        return formats.from_memory(X, labels or [""] * len(X), formats.ReadOptions(shape=self.shape))
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.non_deterministic = self.time is not None
+        return tags
+
+    def _dataset(
+        self, images: Any, pixel_range: PixelRange | None, labels: list[str], usual: Shape | None = None
+    ) -> Dataset:
+        if pixel_range and isinstance(images, np.ndarray):
+            images = rescale(images, pixel_range)
+        elif pixel_range:
+            images = [rescale(one, pixel_range) if isinstance(one, np.ndarray) else one for one in images]
+        shape = self.shape
+        if shape is None and _is_flat(images) and images.shape[1] < _FEWEST_COLUMNS:
+            shape = f"1x{images.shape[1]}x1"
+        return formats.from_memory(images, labels, formats.ReadOptions(shape=shape), usual)
 
 
-def _holds_floats(X: Any) -> bool:
-    return hasattr(X, "shape") and np.asarray(X).dtype.kind == "f"
+def _checked(X: Any) -> Any:
+    """One array of numbers, or a list if `X` holds paths, PIL images or arrays of several sizes."""
+    if hasattr(X, "__array__"):  # data frames and tensors too
+        X = np.asarray(X)
+        if X.dtype.kind in "OSU" and X.ndim and X.shape[1:] in ((), (1,)):
+            X = X.ravel().tolist()
+    elif isinstance(X, Iterator):
+        X = list(X)
+    if isinstance(X, list | tuple):
+        has_files = any(isinstance(one, _FILE_TYPES) for one in X)
+        if has_files or len({np.shape(one) for one in X if np.ndim(one) > 1}) > 1:
+            return [one if isinstance(one, _FILE_TYPES) or not np.ndim(one) else np.asarray(one) for one in X]
+    return check_array(X, allow_nd=True, ensure_all_finite=False, input_name="X")
 
 
-def _pixel_range(X: Any) -> tuple[float, float] | None:
-    """What to map to 0 and 255, if an earlier step, such as a scaler, has left values outside them."""
-    if not _holds_floats(X):
-        return None
-    values = check_array(X, allow_nd=True)
-    if values.min() >= 0 and values.max() <= 255:
-        return None
-    # Standardising a pixel that is nearly always blank makes outliers, which would flatten the rest.
-    low, high = np.quantile(values[:: max(1, len(values) // 2000)], [0.001, 0.999]).tolist()
-    return low, max(high, low + 1e-6)
+def _check_finite(images: Any) -> None:
+    for array in _arrays_in(images):
+        assert_all_finite(array, input_name="X")
+
+
+def _checked_labels(y: Any) -> NDArray[Any]:
+    if y is None:
+        raise DataError("Classifier requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels
+
+
+def _check_columns(columns: int, usual: Shape) -> None:
+    """For flat rows that are given to a classifier that was fitted on whole images."""
+    height, width, channels = usual
+    if columns not in (height * width, height * width * channels, height * width * 3):
+        raise DataError(
+            f"X has {columns} features, but Classifier was fitted on images of {height}x{width}x{channels}. "
+            "Give whole images, or their shape."
+        )
+
+
+def _is_flat(images: Any) -> bool:
+    return isinstance(images, np.ndarray) and images.ndim == 2
+
+
+def _arrays_in(images: Any) -> list[NDArray[Any]]:
+    if isinstance(images, np.ndarray):
+        return [images]
+    return [one for one in images if isinstance(one, np.ndarray)]
