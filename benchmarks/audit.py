@@ -13,13 +13,23 @@ from benchmarks.harness import DATA, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.core.events import ignore
-from tellapart.imaging.batches import prepare, prepare_image, survey
+from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.decoding import as_image, decode
 from tellapart.imaging.preparation import Preparation
-from tellapart.quality.duplicates import SIDE, group_copies
+from tellapart.quality.duplicates import find_candidates
+from tellapart.workflows.copies import group_copies, thumbnails
 from tellapart.workflows.inspect import inspect
+from tests.copies import solar_cells
 
-SETS = ["trashnet-300.zip", "cifar100-11k.zip", "mnist", "chinese-numerals.zip", "gtsrb.zip", "usps-test.zip"]
+SETS = [
+    "trashnet-300.zip",
+    "cifar100-11k.zip",
+    "mnist",
+    "chinese-numerals.zip",
+    "gtsrb.zip",
+    "usps-test.zip",
+    "magnetic-tiles.zip",
+]
 CHANGES = {  # scale, JPEG quality
     "JPEG 75": (1, 75),
     "JPEG 40": (1, 40),
@@ -29,6 +39,7 @@ CHANGES = {  # scale, JPEG quality
     "75%, JPEG 70": (0.75, 70),
 }
 PLANTED = 200  # of each kind, at most
+CELLS = 300
 PHASH_BITS = 10  # imagededup's default distance
 WRONG = 0.05
 
@@ -40,24 +51,22 @@ def altered(original, scale, quality):
     return file.getvalue()
 
 
-def duplicates(paths, baseline):
+def duplicates(datasets, baseline):
     print_header("data", "images", *CHANGES, "all", "others flagged", "pHash: all", "pHash: others flagged")
-    for path in paths:
-        dataset = formats.read(path)
-        rows, random = np.arange(len(dataset)), np.random.default_rng(1)
-        form = survey(dataset, rows).within(SIDE)
-        own = prepare(dataset, rows, form).pixels
-        chosen = random.permutation(rows)[: len(CHANGES) * min(PLANTED, len(rows) // len(CHANGES))]
+    for dataset in datasets:
+        count, random = len(dataset), np.random.default_rng(1)
+        chosen = random.permutation(count)[: len(CHANGES) * min(PLANTED, count // len(CHANGES))]
         kinds = np.arange(len(chosen)) % len(CHANGES)
         changes = list(CHANGES.values())
-        copies = np.stack(
-            [
-                prepare_image(altered(dataset.originals[row], *changes[kind]), form)
-                for row, kind in zip(chosen.tolist(), kinds, strict=True)
-            ]
-        )
-        groups = group_copies(np.concatenate([own, copies]))
-        found, groups = groups[len(own) :] == groups[chosen], groups[: len(own)]
+        planted = [
+            altered(dataset.originals[row], *changes[kind])
+            for row, kind in zip(chosen.tolist(), kinds, strict=True)
+        ]
+        together = formats.from_memory([*dataset.originals, *planted])
+        small = thumbnails(together, ignore)
+        own, copies = small.pixels[:count], small.pixels[count:]
+        groups = group_copies(together, small, ignore)
+        found, groups = groups[count:] == groups[chosen], groups[:count]
         shares = [*(found[kinds == kind].mean() for kind in range(len(CHANGES))), found.mean()]
         flagged = np.mean(np.bincount(groups)[groups] > 1)
         cells = [*(f"{share:.1%}" for share in shares), f"{flagged:.2%}"]
@@ -85,7 +94,7 @@ def scale():
     print_header("images", "seconds to group")
     for count in (25_000, 50_000, 100_000):
         began = time.perf_counter()
-        group_copies(digits[:count])
+        find_candidates(digits[:count])
         print_row(f"{count:,}", f"{time.perf_counter() - began:.1f}")
 
 
@@ -152,13 +161,17 @@ def cleanlab(dataset, truth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["duplicates", "scale", "suspects"])
+    parser.add_argument("part", choices=["duplicates", "cells", "scale", "suspects"])
     parser.add_argument("data", nargs="*", type=Path)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--alone", action="store_true", help="leave out the baseline")
     arguments = parser.parse_args()
     if arguments.part == "duplicates":
-        duplicates(arguments.data or [DATA / name for name in SETS], not arguments.alone)
+        datasets = map(formats.read, arguments.data or [DATA / name for name in SETS])
+        duplicates(datasets, not arguments.alone)
+    elif arguments.part == "cells":
+        made_up = replace(formats.from_memory(solar_cells(CELLS)), name="made-up solar cells")
+        duplicates([made_up], not arguments.alone)
     elif arguments.part == "scale":
         scale()
     else:

@@ -8,11 +8,15 @@ from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.imaging.batches import prepare_image
 from tellapart.imaging.preparation import Preparation
-from tellapart.quality.duplicates import group_copies
+from tellapart.quality.duplicates import find_candidates, group_pairs
 from tests.copies import altered, pictures
 from tests.shapes import shapes
 
 CHANGES = [(1, None), (1, 40), (0.5, None), (2, None), (0.75, 70)]
+
+
+def group_copies(pixels):
+    return group_pairs(len(pixels), find_candidates(pixels).likely)
 
 
 def stacked(images, form=Preparation(32, 32, 3)):  # noqa: B008

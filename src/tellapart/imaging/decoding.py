@@ -44,20 +44,29 @@ class Header(NamedTuple):
 
 
 def decode(
-    original: Original, at_least: tuple[int, int] | None = None, levels: Levels | None = None
+    original: Original,
+    at_least: tuple[int, int] | None = None,
+    levels: Levels | None = None,
+    *,
+    aligned: bool = False,
 ) -> Pixels:
     """H x W x 1 or 3. A large image may come back shrunk, but not below `at_least`: (height, width).
 
-    A 16-bit image is scaled by `levels`, or by its full range if there are none.
+    A 16-bit image is scaled by `levels`, or by its full range if there are none. A JPEG that is decoded small
+    gains up to a pixel at two edges, which `aligned` trims so that it lines up with its copies.
     Raises DataError with the reason, which leaves naming the file to the caller.
     """
     if isinstance(original, np.ndarray):
         return as_images(original[None], levels)[0]
-    return as_pixels(decode_image(original, at_least, levels))
+    return as_pixels(decode_image(original, at_least, levels, aligned=aligned))
 
 
 def decode_image(
-    original: "bytes | Image.Image", at_least: tuple[int, int] | None = None, levels: Levels | None = None
+    original: "bytes | Image.Image",
+    at_least: tuple[int, int] | None = None,
+    levels: Levels | None = None,
+    *,
+    aligned: bool = False,
 ) -> Image.Image:
     """As `decode`, but gives an L or RGB image, which saves two copies if it is to be resized."""
     with _explained():
@@ -70,8 +79,9 @@ def decode_image(
             return plain.decode()
 
         file = open_image(original)
+        drafted = None
         if at_least and file.format in ("JPEG", "MPO"):
-            file.draft(None, at_least if _orientation(file) in _SIDEWAYS else at_least[::-1])
+            drafted = file.draft(None, at_least if _orientation(file) in _SIDEWAYS else at_least[::-1])
         with _turn_to_load(file):
             if levels and is_deep_file(file):
                 check_precision(file, levels)
@@ -79,6 +89,8 @@ def decode_image(
             else:
                 file.load()
                 image = _plain(file)
+            if aligned and drafted:
+                image = image.resize(image.size, Image.Resampling.BICUBIC, box=drafted[1])
             if _is_huge(image) and at_least:
                 image = image.reduce(max(1, min(image.size) // (2 * max(at_least))))
             return _upright(image, _orientation(file))

@@ -1,4 +1,4 @@
-"""Finding copies of one picture among many: exact, resized or recompressed.
+"""Finding likely copies of one picture among many thumbnails: exact, resized or recompressed.
 
 Each image is described by its lowest spatial frequencies, which JPEG keeps and resizing only damps. The
 gap between two images is what is left of their difference once that damping has been fitted and removed.
@@ -7,6 +7,8 @@ No fixed gap tells a copy, since two people's 1s can be closer than a photo is t
 pair is judged beside the crowd of its nearest neighbours. Two distinct images differ in the ways that the
 crowd's members differ from each other, such as slant and position. A copy's noise points nowhere special.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +41,32 @@ OF_GRAIN = 1.05  # unrelated noise of equal strength gives the square root of 2
 Mask = NDArray[np.bool_]
 
 
-def group_copies(pixels: Pixels) -> Rows:
-    """A number for each image, shared by its copies. Time and memory grow about as the number of images."""
+class Candidates(NamedTuple):
+    likely: Rows  # M x 2: pairs that look like copies
+    # K x 3: an image, its closest neighbour and its farthest. The images are so alike that a copy would not
+    # stand out at this size.
+    possible: Rows
+
+
+def group_pairs(count: int, pairs: Rows) -> Rows:
+    """A number for each of `count` images, shared by those that M x 2 pairs connect."""
+    return join(count, [(pairs.T, count)])
+
+
+def find_candidates(pixels: Pixels) -> Candidates:
+    """Time and memory grow about as the number of images."""
     _, distinct, same = np.unique(fingerprints(pixels), return_index=True, return_inverse=True)
+    firsts = distinct[same]
+    repeats = np.flatnonzero(firsts != np.arange(len(pixels)))
+    pairs = np.column_stack([firsts[repeats], repeats])
     if len(distinct) < 2:
-        return same
+        return Candidates(pairs, np.empty((0, 3), np.intp))
+    near = _near_candidates(pixels, distinct)
+    likely = np.sort(np.vstack([pairs, near.likely]), axis=1)
+    return Candidates(np.unique(likely, axis=0), near.possible)
+
+
+def _near_candidates(pixels: Pixels, distinct: Rows) -> Candidates:
     points, frequencies = _describe(pixels, distinct)
     low = frequencies < 1 / SEARCH_BLUR
     blurred = np.ascontiguousarray(points[:, low] * np.exp(-SEARCH_BLUR * frequencies[low]))
@@ -53,9 +76,13 @@ def group_copies(pixels: Pixels) -> Rows:
     judged = in_threads(lambda part: _judge(points[part], points[crowds[part]], frequencies, spread), parts)
     gaps, plain, likely = map(np.concatenate, zip(*judged, strict=True))
     image, place = np.nonzero(plain | likely & (gaps < OF_CROWD * gaps.max(axis=1)[crowds]))  # both crowds
-    pairs = np.array([image, crowds[image, place]])
-    pairs = pairs[:, ~_differ_in_grain(pixels, distinct[pairs])]
-    return join(len(points), [(pairs, len(points))])[same]
+    pairs = distinct[np.array([image, crowds[image, place]])]
+    pairs = pairs[:, ~_differ_in_grain(pixels, pairs)]
+
+    contrast = np.sqrt(np.einsum("nd,nd,d->n", points, points, frequencies > 0))
+    alike = np.flatnonzero(gaps.min(axis=1) < PLAINLY * contrast)
+    closest, farthest = crowds[alike, gaps[alike].argmin(axis=1)], crowds[alike, gaps[alike].argmax(axis=1)]
+    return Candidates(pairs.T, distinct[np.column_stack([alike, closest, farthest])])
 
 
 def _judge(own: Floats, crowds: Floats, frequencies: Floats, spread: float) -> tuple[Floats, Mask, Mask]:

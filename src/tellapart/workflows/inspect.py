@@ -14,8 +14,7 @@ from tellapart.core.events import Listener, ignore, keeping_notes
 from tellapart.formats import ReadOptions
 from tellapart.formats.parts import PART_NAMES
 from tellapart.imaging.batches import Shape
-from tellapart.quality.duplicates import group_copies
-from tellapart.workflows.copies import Copies, list_copies, thumbnails
+from tellapart.workflows.copies import Copies, group_copies, list_copies, thumbnails
 from tellapart.workflows.inputs import is_path, open_data
 from tellapart.workflows.sheet import check_sheet, write_sheet
 from tellapart.workflows.suspects import LabelCheck, Suspect, find_suspects
@@ -66,15 +65,16 @@ def inspect(
     if sheet is not None:
         check_sheet(Path(sheet), [Path(data)] if is_path(data) else [])
     dataset = open_data(data, labels, reading, listener)
-    pixels, shapes, unreadable = thumbnails(dataset, listener)
-    if not shapes:
-        raise DataError(f"None of the images can be read. {unreadable[0].source}: {unreadable[0].reason}.")
-    rows = np.fromiter(shapes, np.intp)
+    small = thumbnails(dataset, listener)
+    rows = small.rows
+    if not len(rows):
+        first = small.skipped[0]
+        raise DataError(f"None of the images can be read. {first.source}: {first.reason}.")
     if sheet is not None:
         write_sheet(Path(sheet), dataset, rows)
-    groups = group_copies(pixels)
-    found = _describe(dataset, shapes, unreadable, list_copies(dataset, rows, pixels, groups))
-    del pixels
+    groups = group_copies(dataset, small, listener)
+    found = _describe(dataset, small.shapes, small.skipped, list_copies(dataset, small, groups))
+    del small
     if preview:
         preview(found)
     if not suspects:
