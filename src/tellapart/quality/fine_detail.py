@@ -50,7 +50,7 @@ def compare(one: Image.Image, other: Image.Image) -> Comparison:
     first, second = (
         np.asarray(image.resize(size, Image.Resampling.BICUBIC), np.float32) for image in (one, other)
     )
-    first_half, second_half = cv2.pyrDown(first), cv2.pyrDown(second)
+    first_half, second_half = (np.asarray(cv2.pyrDown(image), np.float32) for image in (first, second))
     difference = _local_strength(_unexplained(first_half, second_half), MARK_WINDOW)
     shared_edges = np.minimum(_edges(first_half), _edges(second_half))
     mark = float((difference - _edge_allowance(difference, shared_edges)).max(initial=0))

@@ -60,7 +60,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` names each image's object, patient or batch. A group is held out whole or not at all."""
         for name in ("n_features_in_", "feature_names_in_"):  # an earlier fit may have had flat rows
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         images = _checked(X)
         if _is_flat(images):
             validate_data(self, X, skip_check_array=True)
