@@ -95,7 +95,7 @@ def test_half_a_file_is_refused(kind, at_least):
 
 
 @pytest.mark.parametrize(
-    ("data", "reason"), [(b"", "empty"), (b"<html>", "web page"), (b"%PDF-1", "not an image")]
+    ("data", "reason"), [(b"", "empty"), (b"<html>", "web page"), (b"words", "not an image")]
 )
 def test_what_is_no_image_says_so(data, reason):
     with pytest.raises(DataError, match=reason):

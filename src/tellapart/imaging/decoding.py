@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.imaging.arrays import as_bytes, as_images, as_originals, is_deep_array
 from tellapart.imaging.deep_files import check_precision, file_values, grey_values, is_deep_file, is_deep_grey
+from tellapart.imaging.dicom import DicomImage
 from tellapart.imaging.levels import FULL_RANGE, DeepPixels, Extent, apply_levels, extent_of
 from tellapart.imaging.opening import open_image, quiet_pillow
 from tellapart.imaging.plain_files import plain_file
 from tellapart.imaging.preparation import Levels
+from tellapart.imaging.signatures import image_kind
 from tellapart.imaging.transparency import composite
+from tellapart.imaging.unread_files import unread_kind, unread_tiff
 
 _ORIENTATION_TAG = 0x0112
 _TURNS = {
@@ -78,7 +82,9 @@ def decode_image(
         if plain := plain_file(original, at_least):
             return plain.decode()
 
-        file = open_image(original)
+        file = _open(original)
+        if isinstance(file, DicomImage):
+            return decode_image(file.decode(), at_least, levels)
         drafted = None
         if at_least and file.format in ("JPEG", "MPO"):
             drafted = file.draft(None, at_least if _orientation(file) in _SIDEWAYS else at_least[::-1])
@@ -108,8 +114,10 @@ def read_header(original: Original) -> Header:
         if isinstance(original, Image.Image):
             image, deep = original, is_deep_grey(original)
         else:
-            image = open_image(original)
-            deep = is_deep_file(image)
+            file = _open(original)
+            if isinstance(file, DicomImage):
+                return Header(file.height, file.width, 1 if file.is_grey else 3, file.is_deep)
+            image, deep = file, is_deep_file(file)
         width, height = image.size[::-1] if _orientation(image) in _SIDEWAYS else image.size
         return Header(height, width, 1 if image.mode in _GREY_MODES else 3, deep)
 
@@ -127,7 +135,9 @@ def measure_extent(original: Original) -> Extent:
         if isinstance(original, Image.Image):
             _load_callers(original)
             return extent_of(grey_values(original))
-        file = open_image(original)
+        file = _open(original)
+        if isinstance(file, DicomImage):
+            return measure_extent(file.decode())
         with _turn_to_load(file):
             return extent_of(file_values(file, original))
 
@@ -144,6 +154,30 @@ def as_pixels(image: Image.Image) -> Pixels:
 
 def as_image(pixels: Pixels) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _open(data: bytes) -> ImageFile | DicomImage:
+    """Read a file's header. A sound file that cannot be read is called by its name, not damaged."""
+    kind = image_kind(data)
+    if kind == "DICOM":
+        return DicomImage(data)
+    if kind == "TIFF":
+        return _open_tiff(data)
+    if kind is None and (description := unread_kind(data)):
+        raise DataError(description)
+    return open_image(data)
+
+
+def _open_tiff(data: bytes) -> ImageFile:
+    with quiet_pillow():
+        if description := unread_tiff(data):
+            raise DataError(description)
+        try:
+            return open_image(data)
+        except UnidentifiedImageError as error:
+            if description := unread_tiff(data, failed=True):
+                raise DataError(description) from error
+            raise
 
 
 @contextmanager

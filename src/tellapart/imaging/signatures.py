@@ -2,8 +2,12 @@
 
 import re
 
+SIGNATURE_BYTES = 132  # enough for `image_kind`
+
 # Pillow's name for each kind: how it starts, and its suffixes with the usual one first.
 _KINDS = {
+    # First, since its preamble may be a TIFF header. An old file has no preamble, and starts with a tag.
+    "DICOM": (rb".{128}DICM|\x02\0\0\0UL\x04\0|\x08\0[\x05\x08]\0(CS..|.\0\0\0)(ISO|ORI|DER)", "dcm dicom"),
     "PNG": (rb"\x89PNG\r\n\x1a\n", "png apng"),
     "JPEG": (rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo"),
     "PPM": (rb"P[1-6]\s+(#|\d+\s+\d)", "ppm pgm pbm pnm"),

@@ -14,7 +14,7 @@ from typing import IO
 
 from tellapart.core.errors import DataError, TellapartError
 from tellapart.core.limits import MAX_RECORD_BYTES
-from tellapart.imaging.signatures import image_kind
+from tellapart.imaging.signatures import SIGNATURE_BYTES, image_kind
 
 # What operating systems and editors leave behind.
 _CLUTTER = re.compile(
@@ -71,7 +71,7 @@ class Node(ABC):
             size = self.size()
             if count < 0 and size > MAX_RECORD_BYTES:
                 raise DataError(f"the file is over the limit of {MAX_RECORD_BYTES >> 20} MB")
-            if count < 0 and size > _LARGE_BYTES and not image_kind(self.read(64)):
+            if count < 0 and size > _LARGE_BYTES and not image_kind(self.read(SIGNATURE_BYTES)):
                 raise DataError("not an image of a known kind")
             with self.open() as file:
                 return file.read(count)
