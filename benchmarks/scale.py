@@ -19,6 +19,7 @@ import tellapart
 from benchmarks.harness import DATA, print_header, print_row, run_python
 from tellapart import formats
 from tellapart.core.events import Progress
+from tellapart.core.splitting import Split
 from tellapart.core.team import join_team
 from tellapart.embedding import extractor
 from tellapart.embedding.engines import Engine
@@ -27,7 +28,7 @@ from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import HARD
 from tellapart.recipes.loop import REPORT_STEPS, run_steps
-from tellapart.workflows.assisting import assist
+from tellapart.training.ranks import assist
 
 MANY, FEW, SIDE = 600_000, 20_000, 64
 STEPS = 400
@@ -132,7 +133,7 @@ def time_steps(name):
     """Milliseconds for a step of one of STEPPED, on one rank or under torchrun."""
     pixels = np.random.default_rng(0).integers(256, size=(2048, 32, 32, 3), dtype=np.uint8)
     rows = np.arange(len(pixels))
-    examples, marks = Examples(pixels, rows % 100, 100, rows, rows[:0], rows), []
+    examples, marks = Examples(pixels, rows % 100, 100, Split(rows, rows[:0], rows)), []
     with join_team() as team:
         if team and team.rank:
             assist(team, "cpu")

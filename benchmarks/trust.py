@@ -13,7 +13,7 @@ from benchmarks.cached import from_cache
 from benchmarks.harness import DATA, FASHION, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
-from tellapart.workflows import finishing
+from tellapart.training import finishing
 
 STRANGERS = 1000
 DRAWS = 5  # of the classes to leave out; the figure depends much on which they are

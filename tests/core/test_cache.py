@@ -5,7 +5,7 @@ import numpy as np
 from tellapart.core.cache import keep, recall
 from tellapart.core.events import ignore
 from tellapart.embedding import store
-from tellapart.workflows.tuning import study
+from tellapart.training.tuning import study
 
 HASH = "0123456789abcdef" * 2
 

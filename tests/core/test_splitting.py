@@ -82,3 +82,22 @@ def test_folds_are_even_in_size_and_in_each_class():
     counts = np.array([np.bincount(labels[part], minlength=4) for part in folds(rows, labels, groups, 5, 0)])
     assert np.ptp(counts, axis=0).max() == 1
     assert list(counts.sum(axis=1)) == [13] * 5
+
+
+def patients(count):
+    """Each has images of all three classes, in proportions of their own."""
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(count), 60)
+    labels = np.concatenate([random.choice(3, 60, p=random.dirichlet([9, 6, 3])) for _ in range(count)])
+    return np.arange(len(groups)), labels, groups
+
+
+def test_groups_that_span_classes_are_held_out_in_proportion():
+    rows, labels, groups = patients(40)
+    _, held = hold_out(rows, labels, groups, 480, seed=0)
+    assert np.abs(np.bincount(labels[held]) / np.bincount(labels) - 0.2).max() < 0.05
+    assert all(len(part) == 480 for part in folds(rows, labels, groups, 5, seed=0))
+
+
+def test_one_of_a_few_large_groups_is_held_out():
+    assert len(hold_out(*patients(4), 10, seed=0)[1]) == 60

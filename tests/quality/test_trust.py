@@ -12,7 +12,7 @@ from tellapart.model.runner import Runner
 from tellapart.quality.calibration import confidence_at, fit_temperature
 from tellapart.quality.familiarity import see
 from tellapart.quality.scores import calibration_error
-from tellapart.quality.thresholds import choose_thresholds
+from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
 from tellapart.quality.trust import Evidence, Observed, fit_trust
 
 
@@ -48,13 +48,16 @@ class World:
         return Observed(pixels, labels, np.arange(len(labels)), logits, features)
 
     def fit(self, training, held_out, fair=None):
-        trust, self.thresholds, self.notes = fit_trust(Evidence(training, held_out), 0.95, fair)
+        """The same rows for both stand for cross-validation on pretrained features."""
+        same, sizes = training is held_out, np.bincount(training.labels, minlength=self.classes)
+        evidence = Evidence(held_out, None if same else training, sizes, pretrained=same, fair=fair)
+        trust, self.thresholds, self.notes = fit_trust(evidence, tuple(map(str, range(len(sizes)))), 0.95)
         self.graph = full_graph(self.network, Preparation(*self.shape), trust, self.classes)
         return trust
 
     def fit_on(self, training, held_out):
         held = self.observe(self.labels(max(1, held_out)))
-        self.fit(self.observe(self.labels(training)), Observed(*(c[:held_out] for c in vars(held).values())))
+        self.fit(self.observe(self.labels(training)), held[:held_out])
         return self
 
     def share(self, verdict, pixels):
@@ -124,10 +127,10 @@ def test_the_summaries_describe_no_single_image(rare):
     world = World(classes=8, shape=(30, 30, 1), width=200)
     training = world.observe(np.array([*rare, *np.arange(300) % 3]))
     summaries = world.fit(training, training).familiarity.summaries
-    seen = see(training.pixels, training.logits, training.features)
-    directions, thumbnails = summaries.directions, summaries.thumbnails
+    seen = see(training.pixels, training.logits, training.features, ink=False)
+    directions, thumbnails = summaries.directions, summaries.looks[0]
     for row in np.flatnonzero(np.bincount(rare)[rare] == 1):
-        thumbnail = seen.thumbnails[row] - thumbnails.centres[0]
+        thumbnail = seen.looks[0][row] - thumbnails.centres[0]
         for stored, own in (
             (
                 np.concatenate([directions.centres, directions.axes.T]),
@@ -162,14 +165,55 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
     assert confidence_at(logits, fit_temperature(logits, np.zeros(8, int))) == pytest.approx(0.9, abs=0.01)
 
 
+def thresholds_for(confidence, right, unfamiliarity=None, rate=0.95, labels=None, groups=None):
+    rows = np.arange(len(right))
+    labels = rows % 2 if labels is None else labels
+    unfamiliarity = np.zeros(len(rows)) if unfamiliarity is None else unfamiliarity
+    held = HeldOutAnswers(
+        labels, right, confidence, unfamiliarity, rows if groups is None else groups, rows >= 0
+    )
+    return choose_thresholds(held, dict(zip("abc", np.bincount(labels).tolist(), strict=False)), rate)
+
+
+def test_photos_of_one_object_are_not_independent_evidence():
+    rows = np.arange(600)
+    answers = np.full(600, 0.99), rows >= 12  # two objects of a hundred are wrong in all six photos
+    assert thresholds_for(*answers)[0].accept
+    thresholds, notes = thresholds_for(*answers, groups=rows // 6)
+    assert thresholds.accept is None
+    assert "in 100 groups" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rare", "found", "accepts"), [(3, 0, False), (3, 3, False), (30, 12, False), (30, 29, True)]
+)
+def test_a_rare_class_must_show_that_it_is_not_accepted_as_another(rare, found, accepts):
+    labels = np.repeat([0, 1], [3000, rare])
+    thresholds, notes = thresholds_for(
+        np.full(len(labels), 0.99), np.arange(len(labels)) < 3000 + found, labels=labels
+    )
+    assert (thresholds.accept is not None) == accepts
+    assert accepts or f"b ({rare} images)" in notes[0]
+
+
+def test_the_threshold_rises_past_a_class_that_is_mostly_accepted_wrongly():
+    labels = np.repeat([0, 1, 2], [1000, 1000, 300])
+    confidence = np.concatenate([np.linspace(0.7, 1, 2000), np.repeat([0.75, 0.4], [20, 280])])
+    assert 0.75 < thresholds_for(confidence, labels < 2, labels=labels)[0].accept < 0.85
+
+
+def test_grey_images_are_unfamiliar_among_colourful_ones():
+    world = World(shape=(30, 21, 3)).fit_on(400, 400)
+    grey = world.images(world.labels(50)).mean(axis=3, keepdims=True).astype(np.uint8)
+    assert world.share("unfamiliar", grey) == 1
+
+
 @pytest.mark.parametrize(("count", "rate"), [(300, 0.9), (1000, 0.95), (20_000, 0.99)])
 def test_the_promises_hold_on_new_images_in_most_runs(count, rate):
     random, kept, accepting = np.random.default_rng(0), [], 0
     for _ in range(40):
         confidence = random.uniform(0.6, 1, count)
-        found, _ = choose_thresholds(
-            confidence, random.random(count) < confidence, random.random(count), rate
-        )
+        found, _ = thresholds_for(confidence, random.random(count) < confidence, random.random(count), rate)
         # Confidence is uniform and honest, so the accuracy above a threshold is known exactly.
         kept.append([(1 + (found.accept or 1)) / 2 >= rate, found.unfamiliar >= 0.95])
         accepting += found.accept is not None
@@ -179,13 +223,13 @@ def test_the_promises_hold_on_new_images_in_most_runs(count, rate):
 
 def test_an_unsure_answer_is_reviewed_however_good_the_model():
     confidence = np.append(np.full(5000, 0.999), np.linspace(0.4, 0.99, 60))
-    thresholds, _ = choose_thresholds(confidence, confidence > 0, np.zeros(len(confidence)), 0.95)
+    thresholds, _ = thresholds_for(confidence, confidence > 0)
     verdicts = thresholds.verdicts(np.array([0.5, 0.9, 0.9]), np.array([0, 0, 1]))
     assert verdicts.tolist() == ["review", "accept", "unfamiliar"]
 
 
 def test_a_weak_model_accepts_nothing_and_says_why():
-    thresholds, notes = choose_thresholds(np.full(900, 0.99), np.arange(900) < 700, np.zeros(900), 0.95)
+    thresholds, notes = thresholds_for(np.full(900, 0.99), np.arange(900) < 700)
     assert thresholds.accept is None
     assert "too often wrong" in notes[0]
 

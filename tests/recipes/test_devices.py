@@ -59,12 +59,13 @@ def test_training_works_after_the_newer_precision_setting_and_leaves_it_alone():
     code = """
 import numpy as np, torch
 from tellapart.recipes import lenet
+from tellapart.core.splitting import Split
 from tellapart.recipes.contract import Examples, Run
 
 cudnn = torch.backends.cudnn
 cudnn.conv.fp32_precision, cudnn.benchmark = "ieee", True
 rows = np.arange(4)
-examples = Examples(np.zeros((4, 32, 32, 3), np.uint8), rows % 2, 2, rows, rows[:0], rows)
+examples = Examples(np.zeros((4, 32, 32, 3), np.uint8), rows % 2, 2, Split(rows, rows[:0], rows))
 lenet.fit(examples, lenet.Settings(steps=1, batch=2), Run())
 assert (cudnn.conv.fp32_precision, cudnn.benchmark, cudnn.deterministic) == ("ieee", True, False)
 """

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from tellapart.core.splitting import Split
 from tellapart.recipes import logistic
 from tellapart.recipes.head import fit_head
 
@@ -15,11 +16,16 @@ def clusters(counts, spread=1.0, seed=0, width=40):
 
 def fit(features, labels, groups=None, **options):
     groups = np.arange(len(labels)) if groups is None else groups
-    return fit_head(features, labels, labels.max() + 1, groups, **options)
+    rows = np.arange(len(labels))
+    return fit_head(features, labels, labels.max() + 1, Split(rows, rows[:0], groups), **options)
+
+
+def out_of_fold(features, labels, groups=None):
+    return fit(features, labels, groups).held_out_logits(np.arange(len(labels)), features)
 
 
 def answers(head, features):
-    return (features @ head.weight + head.bias).argmax(axis=1)
+    return head.final.logits(features).argmax(axis=1)
 
 
 def test_the_solver_finds_scikit_learns_optimum(monkeypatch):
@@ -36,7 +42,7 @@ def test_a_few_images_a_class_are_enough(count):
     head = fit(*clusters([count] * 6, spread=0.7))
     fresh, truth = clusters([30] * 6, spread=0.7, seed=1)
     assert (answers(head, fresh) == truth).mean() > 0.95
-    assert np.isfinite(head.held_out_logits).all()
+    assert np.isfinite(out_of_fold(*clusters([count] * 6, spread=0.7))).all()
 
 
 def test_a_rare_class_is_not_drowned():
@@ -47,16 +53,16 @@ def test_a_rare_class_is_not_drowned():
 
 def test_noise_scores_as_chance_out_of_fold():
     random, labels = np.random.default_rng(0), np.arange(20) % 2
-    heads = [fit(random.normal(size=(20, 300)).astype(np.float32), labels) for _ in range(20)]
-    assert 0.35 < np.mean([head.held_out_logits.argmax(axis=1) == labels for head in heads]) < 0.62
+    logits = [out_of_fold(random.normal(size=(20, 300)).astype(np.float32), labels) for _ in range(20)]
+    assert 0.35 < np.mean(np.argmax(logits, axis=2) == labels) < 0.62
 
 
 def test_copies_stay_in_one_fold():
     groups = np.repeat(np.arange(60), 4)
     features = np.random.default_rng(0).normal(size=(60, 100)).astype(np.float32)[groups]
     labels = groups % 2
-    assert (fit(features, labels).held_out_logits.argmax(axis=1) == labels).mean() > 0.9
-    assert (fit(features, labels, groups).held_out_logits.argmax(axis=1) == labels).mean() < 0.7
+    assert (out_of_fold(features, labels).argmax(axis=1) == labels).mean() > 0.9
+    assert (out_of_fold(features, labels, groups).argmax(axis=1) == labels).mean() < 0.7
 
 
 def test_the_penalty_weakens_when_the_classes_differ_subtly():
@@ -64,15 +70,26 @@ def test_the_penalty_weakens_when_the_classes_differ_subtly():
     shared = np.random.default_rng(1).normal(scale=30, size=(400, 3)) @ np.random.default_rng(2).normal(
         size=(3, 40)
     )
-    hard = fit((features + shared).astype(np.float32), labels)
-    assert hard.penalty < fit(*clusters([200] * 2, spread=8)).penalty
-    assert (hard.held_out_logits.argmax(axis=1) == labels).mean() > 0.97
+    hard = (features + shared).astype(np.float32)
+    assert fit(hard, labels).penalty < fit(*clusters([200] * 2, spread=8)).penalty
+    assert (out_of_fold(hard, labels).argmax(axis=1) == labels).mean() > 0.97
 
 
 @pytest.mark.parametrize("groups", [np.arange(6), np.zeros(6, np.intp)])
 def test_identical_images_give_finite_answers(groups):
-    head = fit(np.ones((6, 8), np.float32), np.arange(6) % 2, groups)
-    assert all(np.isfinite(part).all() for part in (head.weight, head.bias, head.held_out_logits))
+    data = np.ones((6, 8), np.float32), np.arange(6) % 2, groups
+    assert np.isfinite(fit(*data).final.logits(data[0])).all()
+    assert np.isfinite(out_of_fold(*data)).all()
+
+
+def test_a_reserved_part_is_not_learnt_from():
+    features, labels = clusters([40] * 3, spread=3)
+    rows = np.arange(len(labels))
+    split = Split(rows[rows % 4 > 0], rows[::4], rows, reserved=True)
+    changed = features.copy()
+    changed[split.validation] += 9
+    one, other = (fit_head(each, labels, 3, split, penalty=1e-3).final for each in (features, changed))
+    np.testing.assert_array_equal(one.weight, other.weight)
 
 
 def test_a_fit_in_parts_is_the_same_on_any_number_of_threads(monkeypatch):

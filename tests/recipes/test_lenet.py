@@ -5,6 +5,7 @@ from torch.nn import functional
 
 import tellapart
 from tellapart.core.events import Progress
+from tellapart.core.splitting import Split
 from tellapart.recipes import lenet
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.loop import run_steps
@@ -14,7 +15,7 @@ from tests.shapes import shapes
 def examples(classes=3):
     images, _ = shapes(10, 32, 3)
     rows = np.arange(len(images))
-    return Examples(images, rows % classes, classes, rows, rows[:0], rows)
+    return Examples(images, rows % classes, classes, Split(rows, rows[:0], rows))
 
 
 def test_it_has_the_defined_size_and_start():

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 from tellapart.core.errors import TrainingError, UsageError
 from tellapart.core.events import Note, Progress
+from tellapart.core.splitting import Split
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
@@ -28,7 +29,7 @@ def make_examples(count=150, shape=(9, 10, 1), classes=4, ink=0.3):
     patterns = random.random((classes, *shape)) < ink
     pixels = random.integers(0, 256, (count, *shape), np.uint8) * patterns[labels]
     rows = np.arange(count)
-    return Examples(pixels, labels, classes, rows[rows % 10 > 0], rows[::10], rows)
+    return Examples(pixels, labels, classes, Split(rows[rows % 10 > 0], rows[::10], rows))
 
 
 def sigmoid(values):
@@ -154,7 +155,7 @@ def test_no_seed_gives_a_model_that_its_rate_has_ruined(rate):
     """By chance, a saturated network often still tells one of the three shapes from the others."""
     images, names = shapes()
     rows, labels = np.arange(len(names)), np.unique(names, return_inverse=True)[1]
-    examples, accuracies = Examples(images, labels, 3, rows, rows[:0], rows), []
+    examples, accuracies = Examples(images, labels, 3, Split(rows, rows[:0], rows)), []
     for seed in range(20):
         with suppress(TrainingError):
             found = logits(examples, mlp.Settings(rate=rate, hidden=30, epochs=12), seed=seed)

@@ -9,6 +9,7 @@ import torch
 
 from tellapart.core.events import Note, Progress
 from tellapart.core.machine import cores
+from tellapart.core.splitting import Split
 from tellapart.recipes import threads
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
@@ -45,7 +46,7 @@ def train(monkeypatch):
         monkeypatch.setattr(threads, "free_cores", lambda most: 1 if waste and len(states) == 1 else most)
         monkeypatch.setattr(threads, "_processor_seconds", processor_seconds)
         rows = np.arange(60)
-        examples = Examples(shapes(20)[0], rows // 20, 3, rows, rows[:0], rows)
+        examples = Examples(shapes(20)[0], rows // 20, 3, Split(rows, rows[:0], rows))
         learner = ConvLearner(examples, Plan("8k6sm", 60, batch=16, augment=0), Run())
         run_steps(learner, 60, Run(listener=listen), None)
         return learner.state, states, notes

@@ -5,13 +5,14 @@ import pytest
 
 import tellapart
 from tellapart.core.events import Progress
+from tellapart.core.splitting import Split
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.embedding.backbone import BASE, SMALL
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
 from tellapart.recipes import transfer
-from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.contract import Examples, Job, Run
 from tellapart.recipes.head import Head
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
@@ -23,6 +24,10 @@ DEFAULT = transfer.Settings()
 @pytest.fixture
 def folder(tmp_path):
     return write_backbone(tmp_path / "private-folder")
+
+
+def job(survey, effort="normal"):
+    return Job(survey, images=100, classes=3, run=Run(effort=effort))
 
 
 def train(folder, data, **options):
@@ -53,14 +58,14 @@ def test_a_second_run_embeds_nothing_and_gives_the_same_file(folder):
 
 def test_a_mirrored_view_that_helps_is_in_the_graph(folder, monkeypatch):
     losses = iter([1, 2])  # the rival's, then the plain head's
-    monkeypatch.setattr(Head, "held_out_loss", lambda head, labels: next(losses))
+    monkeypatch.setattr(Head, "held_out_loss", lambda *arguments: next(losses))
     pixels, rows = shapes(20)[0], np.arange(60)
-    examples = Examples(pixels, rows // 20, 3, rows, rows[:0], rows)
+    examples = Examples(pixels, rows // 20, 3, Split(rows, rows[:0], rows))
     fitted = transfer.fit(examples, transfer.Settings(folder, 42), Run(effort="best"))
     assert fitted.settings.mirror
     run = Runner(bare_graph(fitted.network, Preparation(16, 16, 1)))
-    np.testing.assert_array_equal(run(pixels)[1], fitted.features)
-    np.testing.assert_array_equal(run(pixels[:, :, ::-1])[1], fitted.features)
+    np.testing.assert_array_equal(run(pixels)[1], fitted.respond(rows, None).features)
+    np.testing.assert_array_equal(run(pixels[:, :, ::-1])[1], fitted.respond(rows, None).features)
 
 
 def test_classes_that_mirror_each_other_get_no_mirrored_view(folder, monkeypatch):
@@ -68,19 +73,19 @@ def test_classes_that_mirror_each_other_get_no_mirrored_view(folder, monkeypatch
     pixels, rows = shapes(20)[0], np.arange(60)
     pixels[:20, :, :4] = 255
     pixels[20:40] = pixels[:20, :, ::-1]
-    examples = Examples(pixels, rows // 20, 3, rows, rows[:0], rows)
+    examples = Examples(pixels, rows // 20, 3, Split(rows, rows[:0], rows))
     assert not transfer.fit(examples, transfer.Settings(folder, 42, mirror=True), Run()).settings.mirror
 
 
 def test_rows_in_neither_part_are_not_learnt(folder):
     pixels, rows = shapes(10)[0], np.arange(30)
-    examples = Examples(pixels, rows // 10, 3, rows[4:], rows[:2], rows)
+    examples = Examples(pixels, rows // 10, 3, Split(rows[4:], rows[:2], rows))
     relabelled = replace(examples, labels=np.where(np.isin(rows, [2, 3]), 2, examples.labels))
     one, other = (
         transfer.fit(each, transfer.Settings(folder, 42, mirror=False), Run())
         for each in (examples, relabelled)
     )
-    np.testing.assert_array_equal(one.held_out_logits, other.held_out_logits)
+    np.testing.assert_array_equal(one.respond(rows, None).logits, other.respond(rows, None).logits)
 
 
 @pytest.mark.parametrize("effort", transfer.PLANS)
@@ -96,11 +101,10 @@ def test_small_images_stay_small_and_a_shifted_median_keeps_the_preparation():
     assert len({transfer.preparation(Survey(side, 40, 3), DEFAULT, "normal") for side in range(35, 60)}) == 1
 
 
-def test_the_size_drops_only_on_evidence():
-    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.005).size == 154
-    assert transfer.choose_size(PHOTO, DEFAULT, "normal", lambda settings: 0.1) == DEFAULT
-    assert transfer.choose_size(TINY, DEFAULT, "normal", pytest.fail) == DEFAULT
-    assert transfer.choose_size(PHOTO, transfer.Settings(size=280), "normal", pytest.fail).size == 280
+def test_only_large_images_with_no_size_given_can_do_with_fewer_pixels():
+    assert transfer.with_fewer_pixels(job(PHOTO), DEFAULT).size == 154
+    assert transfer.with_fewer_pixels(job(TINY), DEFAULT) is None
+    assert transfer.with_fewer_pixels(job(PHOTO), transfer.Settings(size=280)) is None
 
 
 @pytest.mark.parametrize("survey", [TINY, PHOTO])
@@ -108,18 +112,20 @@ def test_the_size_drops_only_on_evidence():
 def test_the_ladder_climbs_to_what_is_at_hand(survey, downloaded, monkeypatch):
     monkeypatch.setattr(transfer, "is_downloaded", lambda name: downloaded)
     monkeypatch.setattr(transfer, "_measure", lambda *arguments: 1.0)
-    rungs = transfer.ladder(survey, DEFAULT, "best")
-    costs = [transfer.seconds_per_image(survey, rung, Run(effort="best")) for rung in rungs]
+    rungs = transfer.ladder(job(survey, "best"), DEFAULT)
+    costs = [transfer.seconds(job(survey, "best"), rung) for rung in rungs]
     assert costs == sorted(costs)
     assert rungs[-1].backbone == (BASE if downloaded else SMALL)
     assert rungs[-1].size == transfer.backbone(survey, DEFAULT, "best").size
 
 
 def test_the_ladder_keeps_what_the_user_set(folder):
-    assert {rung.backbone for rung in transfer.ladder(TINY, transfer.Settings(folder), "best")} == {folder}
-    (rung,) = transfer.ladder(TINY, transfer.Settings(folder, 70), "best")
+    assert {rung.backbone for rung in transfer.ladder(job(TINY, "best"), transfer.Settings(folder))} == {
+        folder
+    }
+    (rung,) = transfer.ladder(job(TINY, "best"), transfer.Settings(folder, 70))
     assert rung.size == 70
-    assert transfer.seconds_per_image(TINY, rung, Run(effort="best")) > 0
+    assert transfer.seconds(job(TINY, "best"), rung) > 0
 
 
 def test_the_real_backbone_learns_from_five_images_a_class():

@@ -94,7 +94,7 @@ def test_suspects_are_left_out_with_the_reason(data, reason):
 
 
 def test_without_a_backbone_the_convnet_finds_wrong_labels_in_every_part(tmp_path, cache, monkeypatch):
-    monkeypatch.setattr("tellapart.workflows.second_opinion.MOST_STEPS", 80)
+    monkeypatch.setattr("tellapart.recipes.convnet.recipe.MOST_TRIAL_STEPS", 80)
     monkeypatch.setattr("tellapart.embedding.extractor.find_weights", no_backbone)
     *train, wrong = mislabelled(40, 6)
     *test, wrong_in_test = mislabelled(5, 3, seed=1)
@@ -123,7 +123,7 @@ def test_pretrained_features_are_used_where_a_convnet_cannot_learn(tmp_path, mon
     labels[7] = NAMES[0]
     backbone = find_weights(write_backbone(tmp_path / "backbone"), ignore)
     monkeypatch.setattr("tellapart.embedding.extractor.find_weights", lambda *arguments: backbone)
-    monkeypatch.setattr("tellapart.recipes.transfer.seconds_per_image", lambda *arguments: 2.0)
+    monkeypatch.setattr("tellapart.recipes.transfer._seconds_per_image", lambda *arguments: 2.0)
     monkeypatch.setattr(
         "tellapart.embedding.extractor.Extractor.embed",
         lambda self, pixels: np.float32(np.arange(self.width) % 3 == pixels[:, 0, 0]),

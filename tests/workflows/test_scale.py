@@ -3,12 +3,13 @@ import pytest
 import torch
 
 import tellapart
+from tellapart.core.splitting import Split
 from tellapart.imaging import scratch
 from tellapart.recipes import lenet
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import HARD
-from tellapart.workflows import finishing
+from tellapart.training import finishing
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
@@ -69,7 +70,7 @@ def test_a_step_keeps_everything_on_the_device(recipe, monkeypatch):
     """`meta` computes nothing. Like a CUDA graph, it refuses host tensors and reading values back."""
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: torch.enable_grad())
     rows, run = np.arange(30), Run(device="meta")
-    examples = Examples(shapes(10, 32, 3)[0], rows % 3, 3, rows, rows[:0], rows)
+    examples = Examples(shapes(10, 32, 3)[0], rows % 3, 3, Split(rows, rows[:0], rows))
     if recipe == "convnet":
         learner = ConvLearner(examples, HARD["normal"], run)
     else:

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import tellapart
-from tellapart.workflows.budget import Budget
+from tellapart.training.budget import Budget
 from tests.shapes import shapes, write_folders
 from tests.tiny_backbone import write_backbone
 

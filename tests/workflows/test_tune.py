@@ -8,8 +8,8 @@ from PIL import Image
 from tellapart import DataError, TrainingError, UsageError
 from tellapart.core.events import Note
 from tellapart.recipes.table import RECIPES, recipe_named
+from tellapart.training.tuning.spaces import SPACES, Range
 from tellapart.workflows.tune import tune
-from tellapart.workflows.tuning.spaces import SPACES, Range
 from tests.shapes import shapes, write_folders
 
 pytest.importorskip("optuna")
@@ -84,7 +84,7 @@ def test_slow_trials_are_pruned_and_the_rate_is_what_mattered():
 
 
 def test_leaders_run_again_for_longer(monkeypatch):
-    monkeypatch.setattr("tellapart.workflows.tuning.trials.Trials.seconds_per_pass", lambda self: 100.0)
+    monkeypatch.setattr("tellapart.training.tuning.trials.Trials.seconds_per_pass", lambda self: 100.0)
     found = tune(*noisy(), trials=4, recipe="mlp", settings={"hidden": 20})
     assert {trial.settings["epochs"] for trial in found.trials} == {1}
     assert len({final.number for final in found.finals}) == 3

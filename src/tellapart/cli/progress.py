@@ -32,6 +32,7 @@ class _Display:
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty()
         self._first = Progress("", 0, 0)  # of the current stage; a resumed one does not begin at zero
+        self._last_done = 0
         self._began = self._drawn = time.monotonic()
         self._width = 0
 
@@ -41,7 +42,10 @@ class _Display:
             self.clear()
             if event.text:  # an empty one only clears the line, for a result
                 say(event.text)
-        elif event.stage != self._first.stage or event.done <= self._first.done:
+            return
+        starts_again = event.done < self._last_done or event.done <= self._first.done
+        self._last_done = event.done
+        if event.stage != self._first.stage or starts_again:
             self._first, self._began = event, now
         elif now - self._drawn >= (REDRAW_SECONDS if self._terminal else LOG_SECONDS):
             self._drawn = now

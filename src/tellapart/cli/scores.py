@@ -1,11 +1,13 @@
 """Scores and training runs, in words."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tellapart.cli.output import show
+from tellapart.cli.output import command_line, say, show
 
 if TYPE_CHECKING:
+    from tellapart.quality.diagnosis import Problem
     from tellapart.quality.scores import Score
     from tellapart.workflows.summary import Summary
 
@@ -17,6 +19,8 @@ RARE = 0.2  # a class under this share of the average size is rare
 def show_score(name: str, score: "Score") -> None:
     low, high = score.interval
     show(f"{name}: {score.accuracy:.2%} on {score.images:,} images (95% interval {low:.1%} to {high:.1%})")
+    if score.unbalanced:
+        show(f"  Mean recall, in which every class counts the same: {score.balanced_accuracy:.2%}")
     if score.images < TOO_FEW:
         show("  That is too few images for a firm score.")
 
@@ -32,9 +36,10 @@ def show_classes(score: "Score") -> None:
 
 
 def show_summary(summary: "Summary", model: Path) -> None:
+    height, width = summary.input_size
     show(
         f"Trained {summary.recipe} on {summary.images:,} images of {len(summary.classes):,} classes "
-        f"in {summary.fit_seconds:.1f} s."
+        f"in {summary.fit_seconds:.1f} s. It sees each image at {width} x {height} pixels."
     )
     for name, score in (("Validation accuracy", summary.validation), ("Test accuracy", summary.test)):
         if score:
@@ -44,3 +49,10 @@ def show_summary(summary: "Summary", model: Path) -> None:
     else:
         show("There is no score: nothing was held out, or there are too few images to spare any.")
     show(f"Model: {model} ({model.stat().st_size / 1e6:.2f} MB)")
+
+
+def say_problems(problems: "Sequence[Problem]", paths: dict[str, str]) -> None:
+    """Each problem with its next command, in which `paths` stand in for words such as DATA."""
+    for problem in problems:
+        say(f"Warning: {problem.text}")
+        say(f"  Try: {command_line(*(paths.get(word, word) for word in problem.command))}")

@@ -3,19 +3,39 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tellapart.core.dataset import Labels
+from tellapart.core.dataset import Labels, Rows
 
 Z_95 = 1.96
 
 
-def interval(right: int, total: int, z: float = Z_95) -> tuple[float, float]:
+def interval(right: float, total: float, z: float = Z_95) -> tuple[float, float]:
     """Wilson's interval, which stays sensible near 0 and 1 and for small counts."""
     centre = (right + z * z / 2) / (total + z * z)
-    spread = z * math.sqrt(right * (total - right) / max(1, total) + z * z / 4) / (total + z * z)
+    spread = z * math.sqrt(right * (total - right) / max(1e-9, total) + z * z / 4) / (total + z * z)
     return max(0.0, centre - spread), min(1.0, centre + spread)
 
 
-def even_error(answers: Labels, labels: Labels) -> float:
+def design_effect(right: NDArray[np.bool_], groups: Rows) -> float:
+    """How many of these answers are worth one independent answer, at least 1.
+
+    Six photos of one object tend to be all right or all wrong, and then tell little more than one does. This
+    is the variance of the score with whole groups drawn at random, over that with single images.
+    """
+    if right.all() or not right.any():
+        return 1.0
+    deviations = right - right.mean()
+    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
+    return max(1.0, float(by_group @ by_group / (deviations @ deviations)))
+
+
+def class_weights(labels: Labels) -> NDArray[np.float64]:
+    """A weight for each row. They add up to 1, and to the same for each class that is present."""
+    weights = 1 / np.bincount(labels)[labels]
+    return weights / weights.sum()
+
+
+def balanced_error(answers: Labels, labels: Labels) -> float:
     """The mean of each class's error, so that a common class cannot hide a rare one. 0 for no images."""
-    return float(np.average(answers != labels, weights=1 / np.bincount(labels)[labels])) if len(labels) else 0
+    return float(class_weights(labels) @ (answers != labels)) if len(labels) else 0.0

@@ -1,7 +1,10 @@
-"""Splitting rows by class, so that a group of near-duplicates is never on two sides.
+"""Splitting rows by class, so that a group of images of one object is never on two sides.
 
-`labels` and `groups` are indexed by row. A group that spans classes counts towards its first row's.
+`labels` and `groups` are indexed by row. Where few groups span classes, each counts towards its first row's.
 """
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +12,28 @@ from tellapart.core.dataset import Labels, Rows
 
 OVERSHOOT = 1.25  # how far past `count` a held-out part may go so that every class is in it
 BULKY = 0.25  # a group over this share of `count` would sway the score, so it is its class's last resort
+MIXED = 0.05  # with more rows than this outside their group's class, all of a group's classes are weighed
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Which images are learnt from, and which are held out. It is made once for a run, and never changes."""
+
+    train: Rows  # in file order
+    validation: Rows  # may be empty
+    groups: Rows  # a number for every image; the images of one object share theirs
+    # Whether the validation images must never be learnt from, as with the user's own `val/`. Otherwise a
+    # recipe may cross-validate on all the images, and then learn from them all.
+    reserved: bool = False
+
+    def __post_init__(self) -> None:
+        for rows in (self.train, self.validation, self.groups):
+            rows.setflags(write=False)
+
+    @property
+    def rows(self) -> Rows:
+        """The training and validation images together."""
+        return np.union1d(self.train, self.validation)
 
 
 def hold_out(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> tuple[Rows, Rows]:
@@ -23,6 +48,9 @@ def hold_out(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) ->
     classes = labels[rows]
     totals = np.bincount(classes)
     member, owner, size = _describe_groups(classes, groups[rows])
+    if np.mean(classes != owner[member]) > MIXED:
+        held = np.isin(member, _hold_out_mixed(classes, member, count / len(rows), seed))
+        return rows[~held], rows[held]
 
     queue = np.random.default_rng(seed).permutation(len(size))
     queue = queue[np.lexsort((np.maximum(size, BULKY * count)[queue], owner[queue]))]
@@ -55,6 +83,9 @@ def folds(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> li
     """`count` sorted, disjoint parts that cover `rows`. One is empty only if there are fewer groups."""
     rows = np.sort(rows)
     member, owner, size = _describe_groups(labels[rows], groups[rows])
+    if len(rows) and np.mean(labels[rows] != owner[member]) > MIXED:
+        fold = _fold_mixed(labels[rows], member, count, seed)
+        return [rows[fold[member] == number] for number in range(count)]
     # Dealt like cards: class by class, largest groups first.
     deck = np.random.default_rng(seed).permutation(len(size))
     deck = deck[np.lexsort((-size[deck], owner[deck]))]
@@ -69,6 +100,54 @@ def even_sample(rows: Rows, labels: Labels, count: int) -> Rows:
     rows = rows[np.argsort(labels[rows], kind="stable")]
     rank = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
     return np.sort(rows[np.argsort(rank, kind="stable")[:count]])
+
+
+def rows_by_class(labels: Labels) -> list[Rows]:
+    """The rows of each class that is present."""
+    in_order = np.argsort(labels, kind="stable")
+    return np.split(in_order, np.flatnonzero(np.diff(labels[in_order])) + 1)
+
+
+def _hold_out_mixed(classes: Labels, member: Rows, share: float, seed: int) -> list[int]:
+    """The groups to hold out. Each is taken if it brings its classes nearer to giving their `share`."""
+    totals = np.bincount(classes)
+    held, chosen, smallest = np.zeros_like(totals), [], None
+    for group, own, counts in _classes_of_groups(classes, member, seed):
+        if (2 * (held[own] + counts) > totals[own]).any():
+            continue
+        lacking = share - held[own] / totals[own]
+        if counts @ (2 * lacking - counts / totals[own]) > 0:  # the fall in the squared shortfall
+            held[own] += counts
+            chosen.append(group)
+        if smallest is None or counts.sum() < smallest[0]:
+            smallest = counts.sum(), group
+    if not chosen and smallest:  # every group is too large, as with three hospitals
+        return [smallest[1]]
+    return chosen
+
+
+def _fold_mixed(classes: Labels, member: Rows, count: int, seed: int) -> Rows:
+    """Each group's fold. The largest choose first, and go where there is least of their classes."""
+    totals = np.bincount(classes)
+    shares, fold = np.zeros((count, len(totals))), np.empty(member.max() + 1, np.intp)
+    sizes = np.zeros(count, np.intp)
+    groups = sorted(_classes_of_groups(classes, member, seed), key=lambda entry: -entry[2].sum())
+    for group, own, counts in groups:
+        crowding = shares[:, own] @ (counts / totals[own])
+        fold[group] = np.lexsort((sizes, crowding))[0]
+        shares[fold[group], own] += counts / totals[own]
+        sizes[fold[group]] += counts.sum()
+    return fold
+
+
+def _classes_of_groups(classes: Labels, member: Rows, seed: int) -> Iterator[tuple[int, Labels, Rows]]:
+    """Each group in random order, with its classes and how many rows it has of each."""
+    width = classes.max() + 1
+    pairs, counts = np.unique(member * width + classes, return_counts=True)
+    starts = np.searchsorted(pairs // width, np.arange(member.max() + 2))
+    for group in np.random.default_rng(seed).permutation(member.max() + 1).tolist():
+        own = slice(starts[group], starts[group + 1])
+        yield group, pairs[own] % width, counts[own]
 
 
 def _describe_groups(classes: Labels, groups: Rows) -> tuple[Rows, Labels, Rows]:

@@ -16,6 +16,12 @@ def cells(points: Floats, rows: Rows, size: int, project: Callable[[Floats], Flo
         yield from cells(points, half, size, project)
 
 
+def along_wide_spread(points: Floats) -> Floats:
+    """Each point's place along a line on which the points are widely spread."""
+    centred = points - points.mean(axis=0)
+    return centred @ ((centred @ centred[squares(centred).argmax()]) @ centred)
+
+
 def distances(points: Floats, rows: Rows | None = None) -> Floats:
     """Squared distances from `rows`, or from every point, to all points; infinite to themselves."""
     rows = np.arange(len(points)) if rows is None else rows
@@ -55,6 +61,18 @@ def nearest(points: Floats, count: int, cell: int, trees: int) -> Rows:
         order = np.argsort(gaps, axis=1, kind="stable")
         found, gaps = np.take_along_axis(found, order, 1), np.take_along_axis(gaps, order, 1)
     return found[:, :count].astype(np.intp)
+
+
+def links_within(groups: Rows) -> Rows:
+    """2 x N pairs that hold each group together: its first member, with each of its members."""
+    _, first, member = np.unique(groups, return_index=True, return_inverse=True)
+    return np.array([first[member], np.arange(len(groups))])
+
+
+def merge(*groupings: Rows) -> Rows:
+    """Groups that keep together whatever any of the groupings does."""
+    count = len(groupings[0])
+    return join(count, [(links_within(groups), count) for groups in groupings])
 
 
 def join(count: int, links: list[tuple[Rows, int]]) -> Rows:

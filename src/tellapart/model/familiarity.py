@@ -1,13 +1,16 @@
 """The nodes that say how unlike the training images an image is.
 
 No one sign catches everything: a digit network can take a shirt for a 2, and a photo network sees noise as
-just another texture. So there are five, and the strongest counts:
+just another texture. So there are five:
 
     meaning     the features are far from every class, and no logit stands out
-    distance    the features are very far from every class, whatever the logits
+    distance    the features are far from every class, whatever the logits
     layout      the thumbnail is far from the usual ones
-    flatness    there is too little contrast, as on a blank
-    grain       neighbouring pixels differ too much, as in noise
+    texture     brightness, contrast and grain are unusual, as in a blank, noise or a drawing among photos
+    colour      there is unusually much or little colour
+
+A sign counts by how far it passes its usual level. They add as the sides of a right triangle do, so one
+strong sign is enough, and so are several weaker ones.
 """
 
 import math
@@ -19,12 +22,18 @@ from tellapart.core.dataset import Floats
 from tellapart.model.graph import Graph, Outputs
 
 THUMBNAIL_VALUES = 256  # about; 28 x 28 in grey becomes 14 x 14
-SIGNS = 5
-MEASURES = 7  # the two best logits, feature length and distance, thumbnail distance, flatness, grain
+TEXTURE_SIDE = 32  # larger images are shrunk to about this, so that compression and sharpening do not count
 
 _ROW = np.array([1])
-_IMAGE = np.array([1, 2, 3])
+_PLANE = np.array([2, 3])
 _TINY = np.float32(1e-6)
+_BRIGHTNESS_UNIT = np.float32(64)  # grey levels that count as much as a factor of e in contrast
+
+# Differences between neighbouring pixels: across, down, diagonal, and the second difference across.
+_GRAIN_FILTERS = np.array(
+    [[[1, -1, 0], [0, 0, 0]], [[1, 0, 0], [-1, 0, 0]], [[1, -1, 0], [-1, 1, 0]], [[1, -2, 1], [0, 0, 0]]],
+    np.float32,
+)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +46,11 @@ class Cloud:
 
     def write_distance(self, graph: Graph, points: str) -> str:
         """N x 1: the log of the squared distance to the nearest centre, up to a constant."""
-        along = self.centres @ self.axes
-        pulls = 2 * (along @ self.axes.T - self.centres)
-        lengths = (self.centres**2).sum(axis=1) - (along**2).sum(axis=1)
+        middle = self.centres.mean(axis=0)  # taken away first, for precision
+        points, centres = graph.add("Sub", points, middle), self.centres - middle
+        along = centres @ self.axes
+        pulls = 2 * (along @ self.axes.T - centres)
+        lengths = (centres**2).sum(axis=1) - (along**2).sum(axis=1)
         excused = graph.add("ReduceSumSquare", graph.add("MatMul", points, self.axes), _ROW)
         own = graph.add("Sub", graph.add("ReduceSumSquare", points, _ROW), excused)
         squared = graph.add("Add", graph.add("Gemm", points, pulls, lengths, transB=1), own)  # N x K
@@ -52,10 +63,13 @@ class Summaries:
     """What the training images have in common. Its size depends on the classes, never on the images."""
 
     directions: Cloud  # of features scaled to length 1: their length varies with contrast
-    thumbnails: Cloud
+    looks: tuple[Cloud, ...]  # one for each result of `write_looks`
 
-    def write_measures(self, graph: Graph, logits: str, features: str, thumbnail: str, texture: str) -> str:
-        """N x MEASURES; higher is stranger in each, as a rule."""
+    def write_measures(self, graph: Graph, logits: str, features: str, *looks: str) -> str:
+        """A row for each image: minus the best logit, the next best, the features' length, and distances.
+
+        The first distance is the features', and one follows for each of the `looks`.
+        """
         length = graph.add("ReduceL2", features, _ROW)
         directions = graph.add("Div", features, graph.add("Add", length, _TINY))
         best = graph.add("ReduceMax", logits, _ROW)
@@ -68,8 +82,7 @@ class Summaries:
             graph.add("ReduceMax", others, _ROW),
             length,
             self.directions.write_distance(graph, directions),
-            self.thumbnails.write_distance(graph, thumbnail),
-            texture,
+            *(cloud.write_distance(graph, look) for cloud, look in zip(self.looks, looks, strict=True)),
             axis=1,
         )
 
@@ -78,38 +91,74 @@ class Summaries:
 class Familiarity:
     shape: tuple[int, ...]  # of a prepared image: H, W, C
     summaries: Summaries
-    weights: Floats  # MEASURES x SIGNS
+    ink: bool
+    weights: Floats  # measures x signs
     offsets: Floats  # for each sign
+    typical: float  # the signs' combined strength in the median held-out image
+    spread: float  # how much more it is at the ninth decile
 
     def write(self, graph: Graph, pixels: str, outputs: Outputs) -> str:
         """N: about 0 for a typical training image, and 1 for one that is stranger than nine in ten."""
-        measures = self.summaries.write_measures(graph, *outputs, *write_looks(graph, pixels, self.shape))
-        return graph.add(
-            "ReduceMax", graph.add("Gemm", measures, self.weights, self.offsets), _ROW, keepdims=0
-        )
+        looks = write_looks(graph, pixels, self.shape, ink=self.ink)
+        measures = self.summaries.write_measures(graph, *outputs, *looks)
+        signs = graph.add("Relu", graph.add("Gemm", measures, self.weights, self.offsets))
+        strength = graph.add("ReduceL2", signs, _ROW, keepdims=0)
+        return graph.add("Div", graph.add("Sub", strength, np.float32(self.typical)), np.float32(self.spread))
 
 
-def write_looks(graph: Graph, pixels: str, shape: tuple[int, ...]) -> tuple[str, str]:
-    """From N x C x H x W pixels: a flat thumbnail, and N x 2 of flatness and grain."""
-    height, width, _ = shape
-    side = math.ceil((math.prod(shape) / THUMBNAIL_VALUES) ** 0.5)
-    cell = [min(side, height), min(side, width)]
-    small = graph.add("Flatten", graph.add("AveragePool", pixels, kernel_shape=cell, strides=cell))
+def write_looks(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink: bool) -> list[str]:
+    """From N x C x H x W pixels, a row for each image of: its thumbnail, its texture, and any colour.
+
+    For `ink`, texture is only contrast and grain. Redrawing a photo changes the finer measures.
+    """
+    height, width, channels = shape
+    small = graph.add(
+        "Flatten", _shrunk(graph, pixels, shape, (math.prod(shape) / THUMBNAIL_VALUES) ** 0.5)[0]
+    )
     # The root makes faint ink where there is never any count for more than a shift of strong ink.
     thumbnail = graph.add("Sqrt", graph.add("Div", small, np.float32(255)))
 
-    # Each channel is taken from its own mean, so that a plain colour is as flat as a plain grey.
-    varying = graph.add("Sub", pixels, graph.add("GlobalAveragePool", pixels))
-    contrast = _log_size(graph, varying, math.prod(shape))
-    axis = np.array([3 if width >= height else 2])
-    ahead, behind = (
-        graph.add("Slice", pixels, *np.array(ends), axis) for ends in ([[1], [1 << 30]], [[0], [-1]])
-    )
-    grain = graph.add("Sub", _log_size(graph, graph.add("Sub", ahead, behind), math.prod(shape)), contrast)
-    return thumbnail, graph.add("Concat", graph.add("Neg", contrast), grain, axis=1)
+    pixels, height, width = _shrunk(graph, pixels, shape, max(height, width) // TEXTURE_SIDE)
+    grey = graph.add("ReduceMean", pixels, _ROW) if channels == 3 else pixels
+    mean = graph.add("GlobalAveragePool", grey)
+    layers = [graph.add("Sub", grey, mean)]
+    if height >= 2 and width >= 3:
+        layers.append(graph.add("Conv", grey, _GRAIN_FILTERS[:1] if ink else _GRAIN_FILTERS))
+    texture = [_log_root_mean_square(graph, layer, height * width) for layer in layers]
+    if ink:
+        return [thumbnail, graph.add("Concat", *texture, axis=1)]
+    # Beside the root mean square, the mean size tells a few hard edges from grain all over.
+    texture += [_log_mean_size(graph, layer, height * width) for layer in layers]
+    texture.append(graph.add("Div", graph.add("Flatten", mean), _BRIGHTNESS_UNIT))
+    looks = [thumbnail, graph.add("Concat", *texture, axis=1)]
+    if channels == 3:
+        looks.append(_write_colour(graph, graph.add("Sub", pixels, grey), height * width))
+    return looks
 
 
-def _log_size(graph: Graph, values: str, count: int) -> str:
-    """N x 1: the log of each image's root mean square plus one grey level, up to a constant."""
-    length = graph.add("Flatten", graph.add("ReduceL2", values, _IMAGE))
+def _write_colour(graph: Graph, tint: str, count: int) -> str:
+    """N x 2: how far the pixels are from grey, and how much their tint varies within the image."""
+    varying = graph.add("Sub", tint, graph.add("GlobalAveragePool", tint))
+    as_one_plane = np.array([0, 1, 3, count])
+    planes = (graph.add("Reshape", values, as_one_plane) for values in (tint, varying))
+    return graph.add("Concat", *(_log_root_mean_square(graph, plane, 3 * count) for plane in planes), axis=1)
+
+
+def _shrunk(graph: Graph, pixels: str, shape: tuple[int, ...], factor: float) -> tuple[str, int, int]:
+    """Averages over square cells, with the new height and width."""
+    height, width, _ = shape
+    cell = [min(max(1, math.ceil(factor)), side) for side in (height, width)]
+    if cell != [1, 1]:
+        pixels = graph.add("AveragePool", pixels, kernel_shape=cell, strides=cell)
+    return pixels, height // cell[0], width // cell[1]
+
+
+def _log_root_mean_square(graph: Graph, values: str, count: int) -> str:
+    """N x C, for planes of about `count` values. One grey level is added, so that a blank has a logarithm."""
+    length = graph.add("ReduceL2", values, _PLANE, keepdims=0)
     return graph.add("Log", graph.add("Add", length, np.float32(count**0.5)))
+
+
+def _log_mean_size(graph: Graph, values: str, count: int) -> str:
+    total = graph.add("ReduceL1", values, _PLANE, keepdims=0)
+    return graph.add("Log", graph.add("Add", total, np.float32(count)))

@@ -12,7 +12,7 @@ from onnx.helper import make_tensor_value_info, np_dtype_to_tensor_dtype
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import folds
 from tellapart.imaging.batches import in_threads
-from tellapart.model.familiarity import MEASURES, SIGNS, Cloud, Familiarity, Summaries, write_looks
+from tellapart.model.familiarity import Cloud, Familiarity, Summaries, write_looks
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
 
@@ -26,13 +26,12 @@ IMAGES_PER_AXIS = 10
 # network that learnt its own features gives short ones for a strange image, and a pretrained one does not.
 MEANING = (1.0, 0.0, 0.0, 1.0)
 PRETRAINED_MEANING = (1.5, 0.4, 0.3, 1.0)
-# The first sign ranks ordinary images best, so the others are alarms: each stays out of the way until it
-# passes nearly all held-out images, then climbs steeply through the level where thresholds fall.
-ALARM_QUANTILES = (0.99, 0.995, 0.999, 0.999)  # distance, layout, flatness, grain
-PRETRAINED_QUANTILES = (0.99, 1.0, 0.9995, 0.9995)  # pixels add little to a pretrained backbone
-LEAST_ALARMS = (1.6, 1.8, 2.6, 2.6)  # in spreads above the median; few images understate a quantile
-ALARM_LEVEL = 1.6
-ALARM_SLOPE = 8.0
+# Each sign's level where it starts to count, and its weight. Levels run from 0 at the held-out images' median
+# to 1 at their ninth decile. Meaning counts from the start, since it ranks ordinary images best.
+#                  meaning, distance, layout, texture, colour
+SIGN_STARTS = np.array([-1.0, 0.4, 0.4, 0.4, 0.4], np.float32)
+SIGN_WEIGHTS = np.array([1.0, 1.9, 1.0, 1.5, 1.3], np.float32)
+LOOK_TOLERANCE = 0.05  # a change of this share in contrast, grain or colour is never unusual
 LEAST_SPREAD = 0.1  # images that are all alike must not make every small change look huge
 BATCH_VALUES = 1 << 17
 
@@ -43,19 +42,18 @@ class Seen:
 
     logits: Floats
     features: Floats
-    thumbnails: Floats
-    texture: Floats
+    looks: tuple[Floats, ...]  # the thumbnails, the textures, and the colours if there are any
 
     def __getitem__(self, rows: Rows) -> "Seen":
-        return Seen(*(column[rows] for column in vars(self).values()))
+        return Seen(self.logits[rows], self.features[rows], tuple(look[rows] for look in self.looks))
 
 
-def see(pixels: Pixels, logits: Floats, features: Floats) -> Seen:
+def see(pixels: Pixels, logits: Floats, features: Floats, *, ink: bool) -> Seen:
     def write(graph: Graph, images: str) -> Sequence[str]:
         planes = graph.add("Transpose", graph.add("Cast", images, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
-        return write_looks(graph, planes, pixels.shape[1:])
+        return write_looks(graph, planes, pixels.shape[1:], ink=ink)
 
-    return Seen(logits, features, *_run(write, pixels))
+    return Seen(logits, features, tuple(_run(write, pixels)))
 
 
 def crowds(labels: Labels) -> Labels:
@@ -69,18 +67,22 @@ def summarise(seen: Seen, crowd: Labels) -> Summaries:
         seen, crowd = seen[np.flatnonzero(crowd >= 0)], crowd[crowd >= 0]
     lengths = np.sqrt(np.einsum("nd,nd->n", seen.features, seen.features))
     directions = seen.features / (lengths[:, None] + 1e-6)
-    thumbnails = _cloud(seen.thumbnails.copy(), np.zeros_like(crowd), THUMBNAIL_AXES)
-    return Summaries(_cloud(directions, crowd, FEATURE_AXES), thumbnails)
+    thumbnails, *others = seen.looks
+    looks = _cloud(thumbnails.copy(), np.zeros_like(crowd), THUMBNAIL_AXES), *map(_small_cloud, others)
+    return Summaries(_cloud(directions, crowd, FEATURE_AXES), looks)
 
 
 def measure(summaries: Summaries, seen: Seen) -> Floats:
-    return _run(lambda graph, *names: [summaries.write_measures(graph, *names)], *vars(seen).values())[0]
+    def write(graph: Graph, *names: str) -> list[str]:
+        return [summaries.write_measures(graph, *names)]
+
+    return _run(write, seen.logits, seen.features, *seen.looks)[0]
 
 
 def measure_out_of_fold(seen: Seen, crowd: Labels, groups: Rows) -> Floats:
     """Each row against summaries of other rows: an image always looks familiar to a summary that it is in."""
     rows = np.arange(len(crowd))
-    measures = np.empty((len(rows), MEASURES), np.float32)
+    measures = np.empty((len(rows), len(MEANING) + len(seen.looks)), np.float32)
     parts = folds(rows, crowd + 1, groups, FOLDS, seed=0)
     if max(map(len, parts)) > len(rows) / 2:  # nearly all images look alike
         parts = folds(rows, crowd + 1, rows, FOLDS, seed=0)
@@ -91,22 +93,23 @@ def measure_out_of_fold(seen: Seen, crowd: Labels, groups: Rows) -> Floats:
 
 
 def weigh(
-    summaries: Summaries, measures: Floats, shape: tuple[int, ...], pretrained: bool
+    summaries: Summaries, measures: Floats, shape: tuple[int, ...], *, pretrained: bool, ink: bool
 ) -> tuple[Familiarity, Floats]:
     """Put the signs on one scale. Also gives the unfamiliarity of the images that were measured."""
-    middle, spread = _scale(measures)
-    scaled = (measures - middle) / spread
-    weights, offsets = np.zeros((MEASURES, SIGNS), np.float32), np.zeros(SIGNS, np.float32)
-    meaning, shares = (PRETRAINED_MEANING, PRETRAINED_QUANTILES) if pretrained else (MEANING, ALARM_QUANTILES)
-    weights[: len(meaning), 0] = meaning
-    mixed_middle, mixed_spread = _scale(scaled @ weights[:, :1])
-    weights[:, 0], offsets[:1] = weights[:, 0] / mixed_spread, -mixed_middle / mixed_spread
-    # Each of the last measures is an alarm by itself.
-    for last, (share, least) in enumerate(zip(shares, LEAST_ALARMS, strict=True), -len(shares)):
-        alarm = max(least, np.sort(scaled[:, last])[round(share * (len(scaled) - 1))])
-        weights[last, last], offsets[last] = ALARM_SLOPE, ALARM_LEVEL - ALARM_SLOPE * alarm
-    weights, offsets = weights / spread[:, None], offsets - middle / spread @ weights
-    return Familiarity(shape, summaries, weights, offsets), (measures @ weights + offsets).max(axis=1)
+    _, spread = _scale(measures)
+    distances = 1 + len(summaries.looks)  # the last measures, of which each is a sign by itself
+    weights = np.zeros((measures.shape[1], 1 + distances), np.float32)
+    weights[: len(MEANING), 0] = PRETRAINED_MEANING if pretrained else MEANING
+    weights[-distances:, 1:] = np.eye(distances)
+    weights /= spread[:, None]
+
+    middle, spread = _scale(measures @ weights)
+    starts, importance = SIGN_STARTS[: len(middle)], SIGN_WEIGHTS[: len(middle)]
+    weights *= importance / spread
+    offsets = -importance * (middle / spread + starts)
+    strength = np.linalg.norm(np.maximum(measures @ weights + offsets, 0), axis=1)
+    typical, unit = map(float, _scale(strength))
+    return Familiarity(shape, summaries, ink, weights, offsets, typical, unit), (strength - typical) / unit
 
 
 def _scale(values: Floats) -> tuple[Floats, Floats]:
@@ -137,6 +140,15 @@ def _cloud(points: Floats, crowd: Labels, most_axes: int) -> Cloud:
     widths = np.array([np.append(distances[rows], [distances.mean()] * CROWD).mean() for rows in crowd_rows])
     tightness = np.sqrt(distances.mean() / widths)
     return Cloud(centres, (axes * excuse).astype(np.float32), tightness.astype(np.float32))
+
+
+def _small_cloud(points: Floats) -> Cloud:
+    """One Gaussian over a few measures, with all their correlations."""
+    centre = points.mean(axis=0, keepdims=True)
+    variances, axes = np.linalg.eigh((points - centre).T @ (points - centre) / len(points))
+    # A cloud is round at its narrowest, and excuses a part of the distance along each wider axis.
+    excuse = np.sqrt(1 - LOOK_TOLERANCE**2 / (variances.clip(0) + LOOK_TOLERANCE**2))
+    return Cloud(centre, (axes * excuse).astype(np.float32), np.full(1, LOOK_TOLERANCE**-2, np.float32))
 
 
 def _widest_axes(points: Floats, rank: int) -> tuple[Floats, Floats]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Labels
-from tellapart.core.intervals import interval
+from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.intervals import balanced_error, design_effect, interval
 
 CALIBRATION_BINS = 15
+UNBALANCED = 1.5  # the largest class over the smallest; from here on, accuracy can hide a weak class
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,15 @@ class ClassScore:
 @dataclass(frozen=True)
 class Score:
     accuracy: float
+    balanced_accuracy: float  # the mean of the classes' recalls
     interval: tuple[float, float]  # 95%
     images: int
     by_class: tuple[ClassScore, ...]
+
+    @property
+    def unbalanced(self) -> bool:
+        sizes = [entry.images for entry in self.by_class if entry.images]
+        return max(sizes) >= UNBALANCED * min(sizes)
 
     def weakest(self, count: int) -> list[ClassScore]:
         """The classes with mistakes, lowest recall first."""
@@ -32,15 +39,22 @@ class Score:
         return sorted(missed, key=lambda entry: entry.recall or 0)[:count]
 
 
-def score(labels: Labels, answers: Labels, classes: tuple[str, ...]) -> Score:
-    """Both arrays hold positions in `classes`, and are not empty."""
+def score(labels: Labels, answers: Labels, classes: tuple[str, ...], groups: Rows | None = None) -> Score:
+    """`labels` and `answers` hold positions in `classes`, and are not empty. `groups` widen the interval."""
     right = labels == answers
     counts = (np.bincount(rows, minlength=len(classes)).tolist() for rows in (labels, answers, labels[right]))
     by_class = tuple(
         ClassScore(name, images, hits / images if images else None, hits / given if given else None)
         for name, images, given, hits in zip(classes, *counts, strict=True)
     )
-    return Score(float(right.mean()), interval(int(right.sum()), len(right)), len(right), by_class)
+    effect = 1.0 if groups is None else design_effect(right, groups)
+    return Score(
+        accuracy=float(right.mean()),
+        balanced_accuracy=1 - balanced_error(answers, labels),
+        interval=interval(int(right.sum()) / effect, len(right) / effect),
+        images=len(right),
+        by_class=by_class,
+    )
 
 
 def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float:

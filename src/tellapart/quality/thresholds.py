@@ -1,67 +1,134 @@
 """Where the verdicts change. Each promise must hold at the pessimistic end of what held-out images show."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats
-from tellapart.core.intervals import interval
+from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.intervals import design_effect, interval
+from tellapart.core.wording import listed
 from tellapart.model.trust import Thresholds
 
 Z = 1.645  # 95% sure, on the one side that matters
-FALSE_ALARMS = 0.02  # the share of familiar images that is called unfamiliar; fewer lets more strangers in
+
+# The share of familiar images that is called unfamiliar. Fewer lets more strangers in.
+FALSE_ALARMS = 0.04
+INK_FALSE_ALARMS = 0.02  # other pictures are far from pen strokes
 MOST_FALSE_ALARMS = 0.05  # the promise
+
 # However well a model does on the whole, an answer that is not twice as likely right as wrong is unsure.
 LEAST_CONFIDENCE = 2 / 3
+RARE = 0.2  # of the mean class's size. A smaller class is lost in the overall rate, so it is checked apart.
+AS_RARE = 2  # classes up to this many times a rare one's size share their evidence with it
+STRICTER_TRIES = 8  # thresholds that are tried, from the lowest that keeps the overall rate
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutAnswers:
+    """A row for each distinct held-out image."""
+
+    labels: Labels
+    right: Mask
+    confidence: Floats
+    unfamiliarity: Floats
+    groups: Rows
+    fair: Mask  # drawn at random, and so able to prove an overall rate
 
 
 def choose_thresholds(
-    confidence: Floats, right: NDArray[np.bool_], unfamiliarity: Floats, accept_rate: float
+    held: HeldOutAnswers, class_sizes: dict[str, int], accept_rate: float, *, ink: bool = False
 ) -> tuple[Thresholds, list[str]]:
-    """From held-out images. The notes say why a threshold could not be set."""
-    count = len(right)
-    needed = max(_fewest(accept_rate), _fewest(1 - MOST_FALSE_ALARMS))
-    unfamiliar = _unfamiliar_above(unfamiliarity)
-    accept = None
-    if unfamiliar is not None:
-        familiar = unfamiliarity <= unfamiliar
-        accept = _accept_from(confidence[familiar], right[familiar], accept_rate)
-    thresholds = Thresholds(accept, unfamiliar, accept_rate)
-    if accept is not None:
-        return thresholds, []
+    """The thresholds, and notes that say why one could not be set."""
+    unfamiliar = _unfamiliar_above(held.unfamiliarity[held.fair], INK_FALSE_ALARMS if ink else FALSE_ALARMS)
+    never_accept = Thresholds(None, unfamiliar, accept_rate)
+    if unfamiliar is None:
+        return never_accept, [_too_few_note(held, never_accept)]
 
-    verdict = "`review`" if unfamiliar is None else "`review` or `unfamiliar`"
-    promise = f"its surest answers are right {100 * accept_rate:g}% of the time"
-    if count < needed:
-        why = f"too few images were held out ({count:,}, and it takes at least {needed:,}) to show that"
-        remedy = "Add images or, if only a part of them was held out, raise --validation."
-    else:
-        why = f"the {count:,} held-out images are too few, or too often wrong, to show that"
-        remedy = "Add images, raise --effort, or lower --accept-rate."
-    return thresholds, [f"This model's verdict is always {verdict}: {why} {promise}. {remedy}"]
+    familiar = held.unfamiliarity <= unfamiliar
+    candidates = _keeping_the_rate(held, familiar & held.fair, accept_rate)
+    if not len(candidates):
+        return never_accept, [_too_few_note(held, never_accept)]
+
+    sizes = np.array(list(class_sizes.values()))
+    for accept in np.quantile(candidates, np.linspace(0, 1, STRICTER_TRIES), method="nearest").tolist():
+        if not _failed_classes(held, familiar & (held.confidence >= accept), sizes).any():
+            return Thresholds(accept - 1e-6, unfamiliar, accept_rate), []
+    failed = _failed_classes(held, familiar & (held.confidence >= candidates.min()), sizes)
+    return never_accept, [_class_note(class_sizes, failed)]
 
 
-def _fewest(rate: float) -> int:
-    """How many successes in a row it takes for the interval to start at `rate`."""
-    return math.ceil(Z * Z * rate / (1 - rate))
-
-
-def _unfamiliar_above(unfamiliarity: Floats) -> float | None:
+def _unfamiliar_above(unfamiliarity: Floats, false_alarms: float) -> float | None:
     count = len(unfamiliarity)
-    for alarms in range(int(FALSE_ALARMS * count), -1, -1):
+    for alarms in range(int(false_alarms * count), -1, -1):
         if count and interval(alarms, count, Z)[1] <= MOST_FALSE_ALARMS:
             # The margin covers rounding, which differs between runtimes.
             return float(np.sort(unfamiliarity)[-1 - alarms]) + 1e-3
     return None
 
 
-def _accept_from(confidence: Floats, right: NDArray[np.bool_], rate: float) -> float | None:
+def _keeping_the_rate(held: HeldOutAnswers, counted: Mask, rate: float) -> Floats:
+    """The confidences from which the `counted` answers, taken together, are surely right at this rate."""
+    confidence, right = held.confidence[counted], held.right[counted]
+    effect = design_effect(right, held.groups[counted])
     order = np.argsort(-confidence)
-    ranked, hits = confidence[order], np.cumsum(right[order])
+    ranked, hits = confidence[order], np.cumsum(right[order]).tolist()
     # A threshold cannot part equal confidences.
     ends = np.flatnonzero((np.diff(ranked, append=-1) < 0) & (ranked >= min(LEAST_CONFIDENCE, rate)))
-    for end in ends[::-1].tolist():
-        if interval(int(hits[end]), end + 1, Z)[0] >= rate:
-            return float(ranked[end]) - 1e-6
-    return None
+    kept = [end for end in ends.tolist() if interval(hits[end] / effect, (end + 1) / effect, Z)[0] >= rate]
+    return ranked[kept]
+
+
+def _failed_classes(held: HeldOutAnswers, accepted: Mask, sizes: Rows) -> Mask:
+    """The classes on whose images accepted answers cannot be trusted.
+
+    A rare class must show that they are mostly right. Any other fails only if they are surely mostly wrong.
+    """
+    answers = np.bincount(held.labels[accepted], minlength=len(sizes))
+    hits = np.bincount(held.labels[accepted & held.right], minlength=len(sizes))
+    failed = np.array(
+        [total > 0 and interval(right, total, Z)[1] < 0.5 for right, total in zip(hits, answers, strict=True)]
+    )
+    for size in np.unique(sizes[sizes < RARE * sizes.mean()]):
+        alike = sizes <= AS_RARE * size
+        if interval(hits[alike].sum(), answers[alike].sum(), Z)[0] < LEAST_CONFIDENCE:
+            failed |= sizes == size
+    return failed
+
+
+def _too_few_note(held: HeldOutAnswers, thresholds: Thresholds) -> str:
+    assert thresholds.accept_rate
+    count = int(held.fair.sum())
+    needed = max(_fewest(thresholds.accept_rate), _fewest(1 - MOST_FALSE_ALARMS))
+    verdict = "`review`" if thresholds.unfamiliar is None else "`review` or `unfamiliar`"
+    promise = f"its surest answers are right {100 * thresholds.accept_rate:g}% of the time"
+    if count < needed:
+        why = f"too few images were held out ({count:,}, and it takes at least {needed:,}) to show that"
+        remedy = "Add images or, if only a part of them was held out, raise --validation."
+    else:
+        objects = len(np.unique(held.groups[held.fair]))
+        in_groups = f", in {objects:,} groups," if 2 * objects <= count else ""
+        why = f"the {count:,} held-out images{in_groups} are too few, or too often wrong, to show that"
+        remedy = "Add images, raise --effort, or lower --accept-rate."
+    return f"This model's verdict is always {verdict}: {why} {promise}. {remedy}"
+
+
+def _class_note(class_sizes: dict[str, int], failed: Mask) -> str:
+    names = [
+        f"{name} ({size:,} images)"
+        for (name, size), bad in zip(class_sizes.items(), failed, strict=True)
+        if bad
+    ]
+    return (
+        "This model's verdict is always `review` or `unfamiliar`: the held-out images cannot show that "
+        f"accepted answers are right for {listed(names)}. Such an image could be accepted as another class. "
+        "Add images of each class that is named here, or leave it out."
+    )
+
+
+def _fewest(rate: float) -> int:
+    """How many successes in a row it takes for the interval to start at `rate`."""
+    return math.ceil(Z * Z * rate / (1 - rate))

@@ -11,7 +11,7 @@ from tellapart.model.familiarity import Familiarity
 from tellapart.model.trust import Thresholds, Trust
 from tellapart.quality import familiarity
 from tellapart.quality.calibration import confidence_at, fit_temperature
-from tellapart.quality.thresholds import choose_thresholds
+from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
 
 TRAINING_SAMPLE = 3000  # the most training images that are run through the network for `Evidence`
 
@@ -22,53 +22,70 @@ class Observed:
 
     pixels: Pixels  # N x H x W x C, prepared
     labels: Labels
-    groups: Rows  # copies and near-duplicates share a number
+    groups: Rows  # the images of one object share a number
     logits: Floats  # N x classes
     features: Floats  # N x D
+
+    def __getitem__(self, rows: slice) -> "Observed":
+        return Observed(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A head on a pretrained backbone is scored out of fold: both fields are one object, of all rows."""
+    """What a model's calibration and thresholds are learnt from."""
 
-    training: Observed  # a sample with every class in it
-    held_out: Observed  # may be empty
+    held_out: Observed  # answered by fits that never saw them; may be empty
+    training: Observed | None  # a sample with every class in it; None after cross-validation
+    class_sizes: Rows  # how many images of each class there are in all
+    pretrained: bool = False  # whether the features come from a pretrained backbone
+    ink: bool = False  # whether the images are pen strokes, which the model redraws
+    # Where some held-out rows were picked out, this marks those drawn at random. Only they can prove a rate.
+    fair: NDArray[np.bool_] | None = None
 
 
 def fit_trust(
-    evidence: Evidence, accept_rate: float, fair: NDArray[np.bool_] | None = None
+    evidence: Evidence, classes: tuple[str, ...], accept_rate: float
 ) -> tuple[Trust, Thresholds, list[str]]:
-    """What to bake into the graph, the verdicts' thresholds, and notes for the user.
-
-    Where some held-out rows were picked out, `fair` marks those drawn at random: only they can prove a rate.
-    """
+    """What to bake into the graph, the verdicts' thresholds, and notes for the user."""
     held = evidence.held_out
     rows = _distinct(held.pixels)
     logits, labels = held.logits[rows], held.labels[rows]
     temperature = fit_temperature(logits, labels)
     confidence = confidence_at(logits, temperature)
     known, unfamiliarity = _fit_familiarity(evidence, rows) or (None, 1 - confidence)
-    right = logits.argmax(axis=1) == labels
-    proof = slice(None) if fair is None else fair[rows]
-    thresholds, notes = choose_thresholds(confidence[proof], right[proof], unfamiliarity[proof], accept_rate)
+    answers = HeldOutAnswers(
+        labels=labels,
+        right=logits.argmax(axis=1) == labels,
+        confidence=confidence,
+        unfamiliarity=unfamiliarity,
+        groups=held.groups[rows],
+        fair=np.ones(len(rows), bool) if evidence.fair is None else evidence.fair[rows],
+    )
+    sizes = dict(zip(classes, evidence.class_sizes.tolist(), strict=True))
+    thresholds, notes = choose_thresholds(answers, sizes, accept_rate, ink=evidence.ink)
     return Trust(temperature, known), thresholds, notes
 
 
 def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, Floats] | None:
     """With the unfamiliarity of the held-out rows."""
-    training, held = evidence.training, evidence.held_out
-    rows = held_rows if training is held else _distinct(training.pixels)
+    cross_validated = evidence.training is None
+    training = evidence.training or evidence.held_out
+    rows = held_rows if cross_validated else _distinct(training.pixels)
     if len(rows) < familiarity.FEWEST_IMAGES:
         return None
-    seen, crowd = _see(training, rows), familiarity.crowds(training.labels[rows])
-    summaries, shape = familiarity.summarise(seen, crowd), training.pixels.shape[1:]
-    if training is not held and len(held_rows) >= familiarity.FEWEST_IMAGES:
-        measures = familiarity.measure(summaries, _see(held, held_rows))
-        return familiarity.weigh(summaries, measures, shape, pretrained=False)
-    measures = familiarity.measure_out_of_fold(seen, crowd, training.groups[rows])
-    known, unfamiliarity = familiarity.weigh(summaries, measures, shape, pretrained=training is held)
-    # Otherwise the rows are too few to set a threshold, and only their number matters.
-    return known, unfamiliarity if training is held else np.zeros(len(held_rows), np.float32)
+    seen, crowd = _see(training, rows, evidence.ink), familiarity.crowds(training.labels[rows])
+    summaries = familiarity.summarise(seen, crowd)
+    has_own_part = not cross_validated and len(held_rows) >= familiarity.FEWEST_IMAGES
+    if has_own_part:
+        measures = familiarity.measure(summaries, _see(evidence.held_out, held_rows, evidence.ink))
+    else:
+        measures = familiarity.measure_out_of_fold(seen, crowd, training.groups[rows])
+    known, unfamiliarity = familiarity.weigh(
+        summaries, measures, training.pixels.shape[1:], pretrained=evidence.pretrained, ink=evidence.ink
+    )
+    if has_own_part or cross_validated:
+        return known, unfamiliarity
+    return known, np.zeros(len(held_rows), np.float32)  # too few to set a threshold, whatever their values
 
 
 def _distinct(pixels: Pixels) -> Rows:
@@ -76,6 +93,6 @@ def _distinct(pixels: Pixels) -> Rows:
     return np.sort(np.unique(fingerprints(pixels), return_index=True)[1])
 
 
-def _see(observed: Observed, rows: Rows) -> familiarity.Seen:
-    seen = familiarity.see(observed.pixels, observed.logits, observed.features)
+def _see(observed: Observed, rows: Rows, ink: bool) -> familiarity.Seen:
+    seen = familiarity.see(observed.pixels, observed.logits, observed.features, ink=ink)
     return seen if len(rows) == len(observed.labels) else seen[rows]

@@ -1,17 +1,15 @@
-"""What a recipe is given and what it returns.
+"""What a recipe is, what it is given and what it returns.
 
-A recipe is a module with three names:
-
-    Settings                                    a frozen dataclass whose fields come from `setting`
-    preparation(survey, settings, effort)       the form that it wants its images in
-    fit(examples, settings, run)                the learning; returns `Fitted`
+A recipe is a module that defines `RECIPE = Recipe(...)`, and has a row in `table.py`. Three things make one:
+its settings, the form that it wants its images in, and a function that learns. The engine in `training/`
+knows recipes only through this contract.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import xxhash
@@ -19,6 +17,7 @@ import xxhash
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
+from tellapart.core.splitting import Split
 from tellapart.core.team import Team
 from tellapart.core.version import __version__
 from tellapart.imaging.preparation import Preparation, Survey
@@ -36,9 +35,15 @@ class Examples:
     pixels: Pixels  # N x H x W x C; never holds test images
     labels: Labels
     classes: int
-    train: Rows  # in file order
-    validation: Rows  # may be empty
-    groups: Rows  # N; copies and near-duplicates share a number, and belong on one side of any split
+    split: Split
+
+    @property
+    def train(self) -> Rows:
+        return self.split.train
+
+    @property
+    def validation(self) -> Rows:
+        return self.split.validation
 
     def digest(self, facts: object) -> str:
         """A name that only these examples, with these JSON facts, have in this version."""
@@ -56,6 +61,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Run:
+    """How a recipe is to go about one job."""
+
     seed: int = 0
     effort: Effort = "normal"
     listener: Listener = ignore
@@ -65,6 +72,7 @@ class Run:
     budget: float | None = None  # the seconds that the user allowed; part of what tells one run from another
     later_images: int = 0  # that the network must answer before the deadline, once it has learnt
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
+    warm_start: Any = None  # what this recipe's own `short_run` left, on images of the same form
 
 
 def check_seed(seed: int) -> None:
@@ -72,21 +80,85 @@ def check_seed(seed: int) -> None:
         raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
 
 
+class Responses(NamedTuple):
+    """A network's outputs, with a row for each image."""
+
+    logits: Floats
+    features: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A trained network, and the evidence of how good it is."""
+
     network: "Network"
     settings: Any  # the recipe's Settings, with everything that it chose filled in
     history: list[dict[str, float]] = field(default_factory=list)  # at most a few hundred: step, loss, rate
-    # From a recipe that learns from the validation rows too: N x classes, each by a fit that never saw it.
-    held_out_logits: Floats | None = None
-    features: Floats | None = None  # N x D, the network's `features`, if they came with `held_out_logits`
     backbone: dict[str, str] | None = None  # name, revision and licence of any pretrained weights
+    # If set, the network learnt from the validation rows too, and `respond` answers each row out of fold: by
+    # a fit that saw neither it nor its group. Only a split that is not `reserved` allows this.
+    cross_validated: bool = False
+    # Answers rows of the examples, in place of running `network`. It may be given other pixels for them.
+    respond: Callable[[Rows, Pixels | None], Responses] | None = None
     release: Callable[[], None] = lambda: None  # called once the model is safe, to drop a spent checkpoint
 
 
-class Recipe(Protocol):
+@dataclass(frozen=True, eq=False)
+class ShortRun:
+    """The result of a few steps on all the training images."""
+
+    logits: Callable[[Rows], Floats]  # for rows of the examples
+    easy: bool = False  # whether it is already so good that no other recipe could do much better
+    warm_start: Any = None  # handed back in `Run`, so that a full run need not repeat the work
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a recipe knows when it plans its work, before any image is read."""
+
+    survey: Survey
+    images: int
+    classes: int
+    run: Run
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A way to learn. Only the first three fields are needed. `settings` below is one of its `Settings`."""
+
+    # A frozen dataclass whose fields come from `settings.setting`.
     Settings: type[Any]
+    # (survey, settings, effort): the form that it wants its images in.
+    preparation: Callable[[Survey, Any, Effort], Preparation]
+    # (examples, settings, run): the learning.
+    fit: Callable[[Examples, Any, Run], Fitted]
 
-    def preparation(self, survey: Survey, settings: Any, effort: Effort) -> Preparation: ...
+    # Whether it builds on pretrained features. Those generalise better, so it wins a tie.
+    pretrained: bool = False
+    # (job, settings): the height and width that the network sees, if it enlarges the prepared images.
+    input_size: Callable[[Job, Any], tuple[int, int]] | None = None
+    # (given): those of `auto`'s settings that are meant for this recipe, where others share their names.
+    own_settings: Callable[[Mapping[str, object]], dict[str, object]] | None = None
 
-    def fit(self, examples: Examples, settings: Any, run: Run) -> Fitted: ...
+    # Trials
+
+    # (examples, settings, run): a cheap trial. Without one, the recipe is tried by `fit` on a sample.
+    short_run: Callable[[Examples, Any, Run], ShortRun] | None = None
+    # (job, settings): settings for a trial on a sample, or for one of several folds.
+    trial_settings: Callable[[Job, Any], Any] = lambda job, settings: settings
+    # (job, settings): slower settings, to be used if a trial with them is clearly better; or None.
+    slower: Callable[[Job, Any], Any] = lambda job, settings: None
+    # (job, settings): quicker settings, to be used if a trial with them hardly errs; or None.
+    quicker: Callable[[Job, Any], Any] = lambda job, settings: None
+
+    # Cost
+
+    # (job, settings): about how long `fit` takes on this computer, or None if that is not known.
+    seconds: Callable[[Job, Any], float | None] = lambda job, settings: None
+    # (job, settings): the settings that a time budget chooses from by `seconds`, cheapest first. A recipe
+    # without a ladder must end by `Run.deadline` instead.
+    ladder: Callable[[Job, Any], list[Any]] | None = None
+    # (job, settings): whether all that it needs is on this computer.
+    is_downloaded: Callable[[Job, Any], bool] = lambda job, settings: True
+    # (job, settings): fetches what it needs by `Run.deadline`, or raises `BackboneUnavailableError`.
+    download: Callable[[Job, Any], None] = lambda job, settings: None

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels, Rows
-from tellapart.core.splitting import folds
+from tellapart.core.splitting import Split, folds
 from tellapart.imaging.scratch import allocate, stretches, take
 from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
 
 FOLDS = 5
-# For features of length 1, strongest first. Each fit starts from the one before.
+# For features of length 1, strongest first.
 PENALTIES = tuple(10 ** (-half / 2) for half in range(5, 15))
 WHITENING = 0.25  # 0 lets the strongest directions dominate; 0.5 evens all out, noise included
 ENOUGH_TO_CHOOSE = 1500  # held-out rows; further folds would not change the choice of penalty
@@ -22,86 +22,111 @@ _SHARPNESSES = 2 ** np.arange(-1, 6.1, 0.25, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class Linear:
     weight: Floats  # D x K
     bias: Floats  # K
-    held_out_logits: Floats  # N x K, each row by a fit that saw neither it nor its group
-    penalty: float
-    losses: list[float]  # at each step of the last fit, which starts from the folds' mean
 
     def logits(self, features: Floats) -> Floats:
         return features @ self.weight + self.bias
 
-    def held_out_loss(self, labels: Labels) -> float:
-        return _calibrated_loss(self.held_out_logits.T, labels)
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    final: Linear
+    folds: list[tuple[Rows, Linear]]  # each fold's rows, and the fit that saw none of them
+    penalty: float
+    losses: list[float]  # at each step of the last fit
+
+    def held_out_logits(self, rows: Rows, features: Floats) -> Floats:
+        """For `features` of these rows, each by a fit that saw neither it nor its group, if there is one."""
+        logits = allocate((len(rows), len(self.final.bias)), np.float32)
+        for part in stretches(len(rows), 4 * max(features.shape[1], logits.shape[1])):
+            logits[part] = self.final.logits(features[part])
+            for held, linear in self.folds:
+                own = np.isin(rows[part], held)
+                logits[part][own] = linear.logits(features[part][own])
+        return logits
+
+    def held_out_loss(self, features: Floats, labels: Labels) -> float:
+        """Over the folds, given every row's features and label."""
+        if not self.folds:
+            return 0.0
+        rows = np.concatenate([held for held, _ in self.folds])
+        return _calibrated_loss(self.held_out_logits(rows, take(features, rows)).T, labels[rows])
 
 
 def fit_head(
     features: Floats,
     labels: Labels,
     classes: int,
-    groups: Rows,
+    split: Split,
     seed: int = 0,
     penalty: float | None = None,
     emphasis: Floats | float = 1.0,
 ) -> Head:
-    """Learn from every row of N x D `features`. Rare classes count as much as common ones.
+    """Learn from N x D `features`. Rare classes count as much as common ones.
 
-    `emphasis` says how much each feature counts once it is standardised.
+    A reserved validation part chooses the penalty, and is not learnt from. Any other is pooled with the
+    training rows, and cross-validation chooses. `emphasis` weighs each feature once it is standardised.
     """
-    inputs, centre, basis = _decorrelate(features, emphasis)
-    rows = np.arange(len(labels))
-    splits = [
-        _Split(inputs, labels, classes, held)
-        for held in folds(rows, labels, groups, FOLDS, seed)
-        if 0 < len(held) < len(rows)
-    ]
+    learnt = split.train if split.reserved else split.rows
+    centre, basis = _decorrelation(take(features, learnt), emphasis)
+    inputs = _inputs(features, centre, basis)
+    if split.reserved:
+        parts = [split.validation]
+    else:
+        parts = [part for part in folds(learnt, labels, split.groups, FOLDS, seed) if len(part) < len(learnt)]
+    fits = [_Fold(inputs, labels, classes, np.setdiff1d(learnt, part), part) for part in parts if len(part)]
     if penalty is None:
-        penalty = _choose_penalty(splits)
-    held_out = allocate((len(rows), classes), np.float32)
-    held_out[:] = 0
+        penalty = _choose_penalty(fits)
+
+    def on_features(weight: Floats) -> Linear:
+        direct = basis @ weight[:, :-1].T
+        return Linear(direct, _CONSTANT * weight[:, -1] - centre @ direct)
+
     start = np.zeros((classes, inputs.shape[1]), np.float32)
-    for split in splits:
-        for part in stretches(len(split.held), 4 * max(classes, inputs.shape[1])):
-            held_out[split.held[part]] = split.logits(penalty, split.held[part]).T
-        start += split.weights[penalty] / len(splits)
-    weight, losses = fit_logistic(inputs, labels, penalty, start)
-    direct = basis @ weight[:, :-1].T
-    return Head(direct, _CONSTANT * weight[:, -1] - centre @ direct, held_out, penalty, losses)
+    for fold in fits:
+        start += fold.weights(penalty) / len(fits)
+    weight, losses = fit_logistic(take(inputs, learnt), labels[learnt], penalty, start)
+    final = on_features(weight)
+    by_fold = [(fold.held, final if split.reserved else on_features(fold.weights(penalty))) for fold in fits]
+    return Head(final, by_fold, penalty, losses)
 
 
-class _Split:
-    """One fold: fits on the other rows, and answers for its own."""
+class _Fold:
+    """Fits on the `kept` rows, to be judged on the `held` ones."""
 
-    def __init__(self, inputs: Floats, labels: Labels, classes: int, held: Rows) -> None:
+    def __init__(self, inputs: Floats, labels: Labels, classes: int, kept: Rows, held: Rows) -> None:
         self.held = held
-        self.weights: dict[float, Floats] = {}
-        self._inputs = inputs
-        self._kept = np.setdiff1d(np.arange(len(labels)), held)
-        self._known = labels[self._kept]
+        self._inputs, self._kept, self._known = inputs, kept, labels[kept]
+        self._weights: dict[float, Floats] = {}
         self._latest = np.zeros((classes, inputs.shape[1]), np.float32)
         fair = held[np.isin(labels[held], self._known)]  # rows whose class the fit has met
-        self.judged = fair[:: 1 + len(fair) // MOST_TO_CHOOSE]
-        self.truth = labels[self.judged]
+        self._judged = fair[:: 1 + len(fair) // MOST_TO_CHOOSE]
+        self.truth = labels[self._judged]
 
-    def logits(self, penalty: float, rows: Rows) -> Floats:
-        """K x rows."""
-        if penalty not in self.weights:
+    def weights(self, penalty: float) -> Floats:
+        """K x inputs. Each fit starts from the one before."""
+        if penalty not in self._weights:
             self._latest, _ = fit_logistic(take(self._inputs, self._kept), self._known, penalty, self._latest)
-            self.weights[penalty] = self._latest
-        return self.weights[penalty] @ self._inputs[rows].T
+            self._weights[penalty] = self._latest
+        return self._weights[penalty]
+
+    def judged_logits(self, penalty: float) -> Floats:
+        """K x rows, for the rows whose labels are `truth`."""
+        return self.weights(penalty) @ self._inputs[self._judged].T
 
 
-def _choose_penalty(splits: list[_Split]) -> float:
+def _choose_penalty(fits: list[_Fold]) -> float:
     """Weaken the penalty for as long as the held-out loss falls."""
-    judged = np.cumsum([len(split.truth) for split in splits])
-    judges = splits[: 1 + np.searchsorted(judged, ENOUGH_TO_CHOOSE)]
-    if not any(len(split.truth) for split in judges):
+    judged = np.cumsum([len(fold.truth) for fold in fits])
+    judges = fits[: 1 + np.searchsorted(judged, ENOUGH_TO_CHOOSE)]
+    if not any(len(fold.truth) for fold in judges):
         return PENALTIES[0]
-    truth = np.concatenate([split.truth for split in judges])
+    truth = np.concatenate([fold.truth for fold in judges])
     best, least = PENALTIES[0], np.inf
     for penalty in PENALTIES:
-        logits = np.hstack([split.logits(penalty, split.judged) for split in judges])
+        logits = np.hstack([fold.judged_logits(penalty) for fold in judges])
         if (loss := _calibrated_loss(logits, truth)) >= least:
             break
         best, least = penalty, loss
@@ -109,13 +134,16 @@ def _choose_penalty(splits: list[_Split]) -> float:
 
 
 def _calibrated_loss(logits: Floats, labels: Labels) -> float:
-    """Of K x N logits. Calibration comes later, so a fit is not blamed for being too timid."""
-    shares = class_shares(labels)
+    """Of K x N logits. Calibration comes later, so a fit is not blamed for being too timid.
+
+    Half of the weight is shared by class and half by image, since mean recall and accuracy both matter.
+    """
+    shares = (class_shares(labels) + np.float32(1 / len(labels))) / 2
     return min(softmax_loss(logits * sharpness, labels, shares)[0] for sharpness in _SHARPNESSES)
 
 
-def _decorrelate(features: Floats, emphasis: Floats | float) -> tuple[Floats, Floats, Floats]:
-    """Partly whitened principal components and a constant: [(features - centre) @ basis, constant]."""
+def _decorrelation(features: Floats, emphasis: Floats | float) -> tuple[Floats, Floats]:
+    """A centre and a basis: (features - centre) @ basis are partly whitened principal components."""
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     parts = stretches(len(features), features[:1].nbytes)
     covariance = np.zeros((len(centre), len(centre)), np.float32)
@@ -128,9 +156,13 @@ def _decorrelate(features: Floats, emphasis: Floats | float) -> tuple[Floats, Fl
     variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
     gains = (variances + 0.3 * variances.mean() + 1e-6) ** -WHITENING
     gains /= np.sqrt(variances @ gains**2 + 1e-6)  # to a typical length of 1
-    basis = (axes * gains)[:, -len(features) :] / spread[:, None]
+    return centre, (axes * gains)[:, -len(features) :] / spread[:, None]
+
+
+def _inputs(features: Floats, centre: Floats, basis: Floats) -> Floats:
+    """The features' components, and a constant for the bias."""
     inputs = allocate((len(features), basis.shape[1] + 1), np.float32)
     inputs[:, -1] = _CONSTANT
-    for part in parts:
+    for part in stretches(len(features), features[:1].nbytes):
         inputs[part, :-1] = (features[part] - centre) @ basis
-    return inputs, centre, basis
+    return inputs

@@ -20,7 +20,7 @@ from tellapart.core.team import Message
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.checkpoint import Checkpoint
-from tellapart.recipes.contract import Effort, Examples, Fitted, Run
+from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
 from tellapart.recipes.loop import Draw, as_batch, entropy, on_device, run_steps
 from tellapart.recipes.sampling import Sampler
 from tellapart.recipes.settings import setting
@@ -162,3 +162,6 @@ def _write(w: dict[str, Floats], graph: Graph, images: str) -> Outputs:
     x = graph.add("Flatten", graph.add("Transpose", x, perm=[0, 2, 3, 1]))
     features = graph.add("Relu", graph.add("Gemm", x, w["hidden"], w["hidden.bias"], transB=1))
     return Outputs(graph.add("Gemm", features, w["output"], w["output.bias"], transB=1), features)
+
+
+RECIPE = Recipe(Settings, preparation, fit)

@@ -5,12 +5,12 @@ import numpy as np
 from tellapart.core.dataset import Floats, Labels
 from tellapart.embedding.extractor import Extractor
 from tellapart.model.graph import Graph
-from tellapart.recipes.head import Head
+from tellapart.recipes.head import Linear
 
 LEAST_KEPT = 0.5  # of each class's images, the share that must keep their label when mirrored
 
 
-def keeps_labels(head: Head, mirrored: Floats, labels: Labels) -> bool:
+def keeps_labels(head: Linear, mirrored: Floats, labels: Labels) -> bool:
     """False if mirroring turns some class into another, as it does `b` into `d`."""
     kept = head.logits(mirrored).argmax(axis=1) == labels
     return bool((np.bincount(labels, kept) >= LEAST_KEPT * np.bincount(labels)).all())

@@ -22,7 +22,7 @@ from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes import mlp_blocks
 from tellapart.recipes.checkpoint import Checkpoint, State
-from tellapart.recipes.contract import Effort, Examples, Fitted, Run
+from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
 from tellapart.recipes.settings import setting
 
 STRETCH = 1024  # images between chances to report and save; more would fall out of the processor's cache
@@ -189,3 +189,6 @@ def _network(first: Floats, second: Floats, settings: Settings, graph: Graph, pi
     inputs = graph.add("Add", scaled, np.float32(settings.input_low))
     hidden = graph.add("Sigmoid", graph.add("MatMul", inputs, first.T))
     return Outputs(logits=graph.add("MatMul", hidden, second.T), features=hidden)
+
+
+RECIPE = Recipe(Settings, preparation, fit)

@@ -21,13 +21,13 @@ def setting(default: Any, about: str, *, low: float = -math.inf, high: float = m
 
 
 def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also: Sequence[str] = ()) -> S:
-    """`also` names settings that the caller has dealt with, for the message about an unknown one."""
+    """`also` names other settings that the caller takes, for the message about an unknown one."""
     known = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
     hints = get_type_hints(kind)
     values = {}
     for name, value in given.items():
         if name not in known:
-            names = [*known, *also]
+            names = list(dict.fromkeys([*known, *also]))
             close = difflib.get_close_matches(name, names, n=1)
             guess = f" Did you mean {close[0]}?" if close else ""
             raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(names)}.")

@@ -8,6 +8,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from tellapart.core.events import Note
+from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.recipes.contract import Examples, Run
 
@@ -84,7 +85,7 @@ def part_in(learner: "Learner", steps: int, run: Run) -> Alone:
 def examples_in(job: Message, images: Message) -> Examples:
     """What `part_in` sent. Only rank 0 judges, so nothing is held out here."""
     labels, train = job.arrays["labels"], job.arrays["train"]
-    return Examples(images.arrays["pixels"], labels, job.facts["classes"], train, train[:0], train[:0])
+    return Examples(images.arrays["pixels"], labels, job.facts["classes"], Split(train, train[:0], train[:0]))
 
 
 def _leaders(number: int) -> int:

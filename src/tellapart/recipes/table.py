@@ -1,17 +1,39 @@
 """The recipes by name. Each is imported when it is asked for, since some bring in PyTorch."""
 
+from dataclasses import dataclass
 from importlib import import_module
-from typing import cast
+from importlib.util import find_spec
 
+from tellapart.core.errors import MissingExtraError
 from tellapart.recipes.contract import Recipe
 
+
+@dataclass(frozen=True)
+class Row:
+    module: str  # defines `RECIPE`
+    needs: tuple[str, ...] = ()  # modules that only the `train` extra installs
+    automatic: bool = False  # whether `auto` tries it
+
+    @property
+    def installed(self) -> bool:
+        return all(map(find_spec, self.needs))
+
+
+# `auto` tries its recipes in this order, so the quickest to try comes first.
 RECIPES = {
-    "convnet": "tellapart.recipes.convnet.recipe",
-    "transfer": "tellapart.recipes.transfer",
-    "mlp": "tellapart.recipes.mlp",
-    "lenet": "tellapart.recipes.lenet",
+    "convnet": Row("tellapart.recipes.convnet.recipe", needs=("torch",), automatic=True),
+    "transfer": Row("tellapart.recipes.transfer", automatic=True),
+    "mlp": Row("tellapart.recipes.mlp", needs=("numba",)),
+    "lenet": Row("tellapart.recipes.lenet", needs=("torch",)),
 }
 
 
 def recipe_named(name: str) -> Recipe:
-    return cast(Recipe, import_module(RECIPES[name]))
+    if not RECIPES[name].installed:
+        raise MissingExtraError(f"The {name} recipe", "train")
+    return import_module(RECIPES[name].module).RECIPE
+
+
+def automatic_recipes() -> dict[str, Recipe]:
+    """The recipes that `auto` chooses from in this installation."""
+    return {name: recipe_named(name) for name, row in RECIPES.items() if row.automatic and row.installed}

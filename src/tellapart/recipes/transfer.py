@@ -1,22 +1,20 @@
 """Transfer learning: a pretrained backbone describes each image, and a linear head learns the classes."""
 
-from collections.abc import Callable
+import math
+import time
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
-import numpy as np
-
-from tellapart.core.dataset import Floats
-from tellapart.core.events import Listener, ignore
+from tellapart.core.dataset import Floats, Pixels, Rows
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
 from tellapart.embedding.vit import is_plain_dinov2
 from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
-from tellapart.imaging.scratch import allocate, take
+from tellapart.imaging.scratch import take
 from tellapart.model.graph import Graph, Outputs
-from tellapart.recipes.contract import Effort, Examples, Fitted, Run
-from tellapart.recipes.head import Head, fit_head
+from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Responses, Run
+from tellapart.recipes.head import Head, Linear, fit_head
 from tellapart.recipes.mirror import add_both_views, keeps_labels
 from tellapart.recipes.settings import setting
 
@@ -34,7 +32,6 @@ MIRROR_UP_TO: dict[Effort, int] = {"fast": 0, "normal": 500, "best": 3000}
 RUNGS = (56, 70, 84, 98, 126, 154, 182, 224)  # the sizes that a time budget chooses from
 BASE_FROM = 126  # below this size, the small backbone does more with the same time
 BASE_WORK = 3.7  # its time for an image, as a multiple of the small one's
-NOTHING_TO_GAIN = 0.015  # an error that more pixels are not worth paying for
 _MEASURED_SIZE = 126
 
 
@@ -65,65 +62,85 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     form = Preparation(*examples.pixels.shape[1:])
     chosen = backbone(form, settings, run.effort)
     extractor = Extractor(chosen, form, run.listener, run.device, run.team)
-    rows = np.union1d(examples.train, examples.validation)
-    labels, groups = examples.labels[rows], examples.groups[rows]
+    labels, split = examples.labels, examples.split
+    learnt = split.train if split.reserved else split.rows
 
     def learn(features: Floats) -> Head:
         return fit_head(
-            take(features, rows),
-            labels,
-            examples.classes,
-            groups,
-            run.seed,
-            settings.penalty,
-            extractor.emphasis,
+            features, labels, examples.classes, split, run.seed, settings.penalty, extractor.emphasis
         )
 
     features = extractor.embed(examples.pixels)
     head, mirror = learn(features), False
-    if settings.mirror or (settings.mirror is None and len(rows) <= MIRROR_UP_TO[run.effort]):
+    if settings.mirror or (settings.mirror is None and len(split.rows) <= MIRROR_UP_TO[run.effort]):
         mirrored = extractor.embed(examples.pixels[:, :, ::-1])
-        if keeps_labels(head, mirrored[rows], labels):
-            rival = learn(both := (features + mirrored) / 2)
-            if rival.held_out_loss(labels) < head.held_out_loss(labels):
+        if keeps_labels(head.final, mirrored[learnt], labels[learnt]):
+            both = (features + mirrored) / 2
+            rival = learn(both)
+            if rival.held_out_loss(both, labels) < head.held_out_loss(features, labels):
                 features, head, mirror = both, rival, True
-    logits = allocate((len(features), examples.classes), np.float32)
-    unused = np.setdiff1d(np.arange(len(features)), rows)  # never learnt from
-    logits[rows], logits[unused] = head.held_out_logits, head.logits(features[unused])
 
-    def network(graph: Graph, pixels: str) -> Outputs:
-        vectors = add_both_views(graph, pixels, extractor) if mirror else extractor.add_to(graph, pixels)
-        return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
+    def respond(rows: Rows, pixels: Pixels | None) -> Responses:
+        if pixels is None:
+            own = take(features, rows)
+        elif mirror:
+            own = (extractor.embed(pixels) + extractor.embed(pixels[:, :, ::-1])) / 2
+        else:
+            own = extractor.embed(pixels)
+        return Responses(head.held_out_logits(rows, own), own)
 
     return Fitted(
-        network,
+        partial(write_network, extractor, head.final, mirror),
         # The credited name stands in for a folder's path, which must not travel with the model.
         Settings(extractor.credit["name"], chosen.size, head.penalty, mirror),
         history=[{"step": step, "loss": loss} for step, loss in enumerate(head.losses)],
-        held_out_logits=logits,
-        features=features,
         backbone=extractor.credit,
+        cross_validated=bool(head.folds) and not split.reserved,
+        respond=respond,
     )
 
 
-def choose_size(
-    survey: Survey, settings: Settings, effort: Effort, error_of: Callable[[Settings], float]
-) -> Settings:
-    """Settle for the effort's smaller size if a trial at it makes next to no mistakes.
-
-    A sample cannot show the point or two that the larger size usually gains, so nothing less is evidence.
-    """
-    smaller = replace(settings, size=PLANS[effort][1])
-    if settings.size or backbone(survey, settings, effort).size == smaller.size:
-        return settings
-    return smaller if error_of(smaller) <= NOTHING_TO_GAIN else settings
+def write_network(extractor: Extractor, head: Linear, mirror: bool, graph: Graph, pixels: str) -> Outputs:
+    features = add_both_views(graph, pixels, extractor) if mirror else extractor.add_to(graph, pixels)
+    return Outputs(graph.add("Add", graph.add("MatMul", features, head.weight), head.bias), features)
 
 
-def ladder(survey: Survey, settings: Settings, effort: Effort, listener: Listener = ignore) -> list[Settings]:
+def input_size(job: Job, settings: Settings) -> tuple[int, int]:
+    side = backbone(job.survey, settings, job.run.effort).size
+    return side, side
+
+
+def trial_settings(job: Job, settings: Settings) -> Settings:
+    """The small backbone, since the large one is a long download, and as many views as the whole set."""
+    effort = "normal" if job.run.effort == "best" else job.run.effort
+    name = backbone(job.survey, settings, effort).name
+    mirror = job.images <= MIRROR_UP_TO[effort] if settings.mirror is None else settings.mirror
+    return replace(settings, backbone=name, mirror=mirror)
+
+
+def with_fewer_pixels(job: Job, settings: Settings) -> Settings | None:
+    modest = PLANS[job.run.effort][1]
+    if settings.size or backbone(job.survey, settings, job.run.effort).size == modest:
+        return None
+    return replace(settings, size=modest)
+
+
+def download(job: Job, settings: Settings) -> None:
+    patience = math.inf if job.run.deadline is None else job.run.deadline - time.monotonic()
+    find_weights(backbone(job.survey, settings, job.run.effort).name, job.run.listener, patience)
+
+
+def has_backbone(job: Job, settings: Settings) -> bool:
+    """A backbone that the user named is taken to be at hand."""
+    name = backbone(job.survey, settings, job.run.effort).name
+    return name not in (SMALL, BASE) or is_downloaded(name)
+
+
+def ladder(job: Job, settings: Settings) -> list[Settings]:
     """The settings worth trying, cheapest first, up to the effort's own. What the user set stays."""
-    top = backbone(survey, settings, effort)
+    top = backbone(job.survey, settings, job.run.effort)
     settings = replace(settings, mirror=bool(settings.mirror))  # a budget is better spent on size
-    if settings.backbone is not None and not is_plain_dinov2(find_weights(top.name, listener)):
+    if settings.backbone is not None and not is_plain_dinov2(find_weights(top.name, job.run.listener)):
         return [settings]  # each size would need an export of its own
     sizes = [top.size] if settings.size else [*(size for size in RUNGS if size < top.size), top.size]
     first = SMALL if settings.backbone is None else top.name
@@ -134,7 +151,11 @@ def ladder(survey: Survey, settings: Settings, effort: Effort, listener: Listene
     return rungs
 
 
-def seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
+def seconds(job: Job, settings: Settings) -> float:
+    return job.images * _seconds_per_image(job.survey, settings, job.run)
+
+
+def _seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
     """On this computer, with nothing cached. One short measurement serves a whole ladder."""
     chosen = backbone(survey, settings, run.effort)
     name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
@@ -154,3 +175,18 @@ def _work(size: int) -> float:
     """In patches: fetching the weights costs as much as a few, and attention grows as their square."""
     patches = (size / 14) ** 2
     return 6 + patches + patches**2 / 800
+
+
+RECIPE = Recipe(
+    Settings,
+    preparation,
+    fit,
+    pretrained=True,
+    input_size=input_size,
+    trial_settings=trial_settings,
+    quicker=with_fewer_pixels,
+    seconds=seconds,
+    ladder=ladder,
+    is_downloaded=has_backbone,
+    download=download,
+)

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Part, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
+from tellapart.core.matching import match_classes
+from tellapart.core.wording import listed
 from tellapart.imaging.similarity import fingerprints
 from tellapart.model.file import ModelFile
 from tellapart.quality.overlap import Hashes, trained_share
 from tellapart.quality.scores import Score, calibration_error, score
 from tellapart.workflows.predict import answer_rows
-
-NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,10 @@ class Evaluation:
     @property
     def accuracy(self) -> float:
         return self.score.accuracy
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return self.score.balanced_accuracy
 
     def to_json(self) -> dict[str, Any]:
         counts = ("calibration_error", "accepted", "accepted_right", "unfamiliar", "trained_on")
@@ -80,7 +84,7 @@ def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
         )
     right, accepted = answers == truth[rows], verdicts == "accept"
     return Evaluation(
-        score=score(truth[rows], answers, classes),
+        score=score(truth[rows], answers, classes, None if dataset.groups is None else dataset.groups[rows]),
         calibration_error=calibration_error(confidence, right),
         accepted=int(accepted.sum()),
         accepted_right=int(right[accepted].sum()),
@@ -95,33 +99,3 @@ def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
         verdicts=verdicts,
         hashes=hashes,
     )
-
-
-def match_classes(
-    classes: tuple[str, ...], dataset: Dataset, rows: Rows
-) -> tuple[Labels, tuple[str, ...], list[Skipped]]:
-    """Every row's place in `classes`, by name; and among `rows`, the classes and images that have none."""
-    place = {name: number for number, name in enumerate(classes)}
-    truth = np.array([*(place.get(name, UNLABELLED) for name in dataset.classes), UNLABELLED])[dataset.labels]
-    lost = rows[truth[rows] == UNLABELLED]
-    unknown = tuple(
-        dataset.classes[label] for label in np.unique(dataset.labels[lost]) if label != UNLABELLED
-    )
-    if len(lost) == len(rows):
-        raise DataError(
-            f"{dataset.name} has the classes {listed(unknown)}, and the model has {listed(classes)}. "
-            "Classes are matched by name, and none match."
-            if unknown
-            else f"{dataset.name!r} has no labels to score against. To get answers alone, use predict."
-        )
-    reasons = [*(f"the model has no class {name}" for name in dataset.classes), "it has no label"]
-    return (
-        truth,
-        unknown,
-        [Skipped(dataset.sources[row], reasons[dataset.labels[row]]) for row in lost.tolist()],
-    )
-
-
-def listed(names: tuple[str, ...]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more

@@ -12,8 +12,15 @@ def is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(value, str | os.PathLike)
 
 
-def open_data(data: Any, labels: Any, options: formats.ReadOptions, listener: Listener) -> Dataset:
-    """`data` is a path, or images in memory; their labels come beside them or in a pair with them."""
+def open_data(
+    data: Any, labels: Any, options: formats.ReadOptions, listener: Listener, groups: Any = None
+) -> Dataset:
+    """`data` is a path, or images in memory; their labels come beside them or in a pair with them.
+
+    `groups` names the object, patient or batch of each image.
+    """
+    if groups is not None:
+        return formats.with_groups(open_data(data, labels, options, listener), groups)
     if isinstance(data, Dataset):
         return data
     if labels is None and isinstance(data, tuple) and len(data) == 2:

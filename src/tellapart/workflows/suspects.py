@@ -48,9 +48,9 @@ def find_suspects(
         listener(
             Note("Looking for wrong labels; --no-suspects skips this. First a short trial picks a recipe.")
         )
-        from tellapart.workflows.second_opinion import second_opinion
+        from tellapart.training.out_of_fold import answer_out_of_fold
 
-        opinion = second_opinion(dataset, readable, listener)
+        opinion = answer_out_of_fold(dataset, readable, listener)
     except TellapartError as error:
         return _left_out(str(error), listener)
 

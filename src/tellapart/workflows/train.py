@@ -4,8 +4,8 @@ import operator
 import os
 import time as clock
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, cast, get_args
+from dataclasses import asdict, replace
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -15,26 +15,27 @@ from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
 from tellapart.core.extras import require_training
 from tellapart.core.files import NewName
+from tellapart.core.matching import match_classes
 from tellapart.core.team import Team
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
+from tellapart.quality.diagnosis import diagnose
+from tellapart.quality.overlap import Hashes
 from tellapart.recipes.contract import Effort, Run, check_seed
 from tellapart.recipes.table import RECIPES
-from tellapart.workflows.budget import Budget
-from tellapart.workflows.evaluate import match_classes, score_rows
+from tellapart.training.budget import Budget
+from tellapart.workflows.evaluate import Evaluation, score_rows
 from tellapart.workflows.guards import MODEL, Inputs
 from tellapart.workflows.inputs import open_data
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
-
-if TYPE_CHECKING:
-    from tellapart.workflows.learning import Learn
 
 
 def train(
     data: Any,
     labels: Any = None,
     *,
+    groups: Any = None,
     output: str | os.PathLike[str] | NewName | Callable[[str], NewName] | None = None,
     test: Any = None,
     recipe: str = "auto",
@@ -63,8 +64,9 @@ def train(
     require_training("Training")
     # These need the `train` extra.
     from tellapart.recipes.devices import choose_device
-    from tellapart.workflows.finishing import finish
-    from tellapart.workflows.material import Material
+    from tellapart.training import auto
+    from tellapart.training.data import select
+    from tellapart.training.finishing import finish
 
     notes: list[str] = []
 
@@ -74,64 +76,86 @@ def train(
         listener(event)
 
     report = keeping_notes(watch, notes)
-    dataset = open_data(data, labels, read_options, report)
-    exam = dataset if test is None else open_data(test, None, read_options, report)
+    dataset = open_data(data, labels, read_options, report, groups)
+    exam = (
+        dataset if test is None else open_data(test, None, replace(read_options, group_column="none"), report)
+    )
     inputs = Inputs(data, test, (settings or {}).get("backbone"), options=read_options)
     inputs.add(dataset, exam)
     output = output(dataset.name) if callable(output) else output
     if output is not None:
         inputs.check(output, MODEL)
-    material = Material(dataset, validation, seed, report)
-    exam_rows = _test_rows(exam, material.classes, test is not None, report)
-    learn = _learner_for(recipe, settings or {})
+    selection = select(dataset, validation)
+    exam_rows = _test_rows(exam, selection.classes, test is not None, report)
+    if test is None:
+        _report_shared_groups(dataset, report)
+    candidates = auto.candidates_for(recipe, settings or {})
     run = Run(seed, cast(Effort, effort), report, choose_device(device, team), team)
 
     began = clock.perf_counter()
     if budget:
         budget.test_images = len(exam_rows)
-    learnt = learn(material, run, budget)
-    fit_seconds = clock.perf_counter() - began - material.reading_seconds
+    trained = auto.train_best(candidates, selection, run, budget)
+    fit_seconds = clock.perf_counter() - began - trained.data.reading_seconds
 
-    file, validation_score, hashes = finish(learnt, material, run, accept_rate, ink=ink)
-    model = Model(file, inputs=inputs)
+    finished = finish(trained, run, accept_rate, ink=ink)
+    model = Model(finished.file, inputs=inputs)
     if output is not None:
         model.save(output)
-    skipped, test_score = material.skipped, None
-    if len(exam_rows):
-        tested = score_rows(file, exam, exam_rows, report)
-        skipped, test_score = [*skipped, *tested.skipped], tested.score
-        if len(leaked := tested.rows[np.isin(tested.hashes, hashes)]):
-            report(
-                Note(
-                    f"Warning: the test part holds duplicates of training images ({len(leaked):,} found), "
-                    f"such as {exam.sources[leaked[0]]}. That leak flatters the test score."
-                )
-            )
-    learnt.fitted.release()
+    trained.fitted.release()
+
+    tested = score_rows(finished.file, exam, exam_rows, report) if len(exam_rows) else None
+    if tested:
+        _report_leaks(tested, exam, finished.hashes, report)
+    test_score = tested.score if tested else None
+    problems = diagnose(
+        finished.validation,
+        test_score,
+        unfamiliar=tested.unfamiliar if tested else 0,
+        class_sizes=trained.data.class_sizes(),
+        card=finished.file.card,
+    )
     model.summary = Summary(
-        recipe=learnt.recipe,
-        reason=learnt.reason,
-        backbone_unavailable=learnt.backbone_unavailable,
-        classes=material.classes,
-        images=len(hashes),
-        skipped=tuple(dict.fromkeys(skipped)),
-        validation=validation_score,
+        recipe=trained.recipe,
+        reason=trained.reason,
+        backbone_unavailable=trained.backbone_unavailable,
+        classes=trained.data.classes,
+        images=len(finished.hashes),
+        input_size=trained.input_size,
+        skipped=tuple(dict.fromkeys([*trained.data.skipped, *(tested.skipped if tested else ())])),
+        validation=finished.validation,
         test=test_score,
         fit_seconds=fit_seconds,
-        settings=asdict(learnt.fitted.settings),
-        notes=tuple(notes),
+        settings=asdict(trained.fitted.settings),
+        notes=(*notes, *(f"Warning: {problem.text}" for problem in problems)),
+        problems=tuple(problems),
     )
     return model
 
 
-def _learner_for(recipe: str, settings: Mapping[str, object]) -> "Learn":
-    if recipe == "auto":
-        from tellapart.workflows import auto
+def _report_leaks(tested: Evaluation, exam: Dataset, trained_on: Hashes, listener: Listener) -> None:
+    leaked = tested.rows[np.isin(tested.hashes, trained_on)]
+    if len(leaked):
+        listener(
+            Note(
+                f"Warning: the test part holds duplicates of training images ({len(leaked):,} found), "
+                f"such as {exam.sources[leaked[0]]}. That leak flatters the test score."
+            )
+        )
 
-        return auto.learner_for(settings)
-    from tellapart.workflows import learning
 
-    return learning.learner_for(recipe, settings)
+def _report_shared_groups(dataset: Dataset, listener: Listener) -> None:
+    if dataset.groups is None:
+        return
+    in_test = dataset.parts == Part.TEST
+    shared = np.flatnonzero(in_test & np.isin(dataset.groups, dataset.groups[~in_test]))
+    if len(shared):
+        listener(
+            Note(
+                f"Warning: {len(shared):,} test images share a group with training images, such as "
+                f"{dataset.sources[shared[0]]}. That leak flatters the test score."
+            )
+        )
 
 
 def _check_choices(recipe: str, effort: str, seed: int, validation: float | None, accept_rate: float) -> None:

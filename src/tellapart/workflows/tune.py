@@ -17,11 +17,11 @@ from tellapart.core.files import NewName, write_output
 from tellapart.recipes.contract import Run, check_seed
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
-from tellapart.workflows.budget import Budget
+from tellapart.training.budget import Budget
+from tellapart.training.tuning.result import Tuning
+from tellapart.training.tuning.spaces import SPACES
 from tellapart.workflows.guards import Inputs, OutputKind
 from tellapart.workflows.inputs import open_data
-from tellapart.workflows.tuning.result import Tuning
-from tellapart.workflows.tuning.spaces import SPACES
 
 USUAL_SECONDS = 300.0
 USUAL_TRIALS = 100  # ends a search of small data early, unless a time or a count is given
@@ -34,6 +34,7 @@ def tune(
     data: Any,
     labels: Any = None,
     *,
+    groups: Any = None,
     recipe: str = "convnet",
     time: "str | float | Budget | None" = None,
     trials: int | None = None,
@@ -54,35 +55,36 @@ def tune(
         raise MissingExtraError("Tuning", "train")
     # These need the `train` extra.
     from tellapart.recipes.devices import choose_device
-    from tellapart.workflows.material import Material
-    from tellapart.workflows.tuning.plot import draw_plot
-    from tellapart.workflows.tuning.search import Search
-    from tellapart.workflows.tuning.study import open_study, quiet_optuna
-    from tellapart.workflows.tuning.trials import Trials
+    from tellapart.training.data import read_and_split, select
+    from tellapart.training.tuning.plot import draw_plot
+    from tellapart.training.tuning.search import Search
+    from tellapart.training.tuning.study import open_study, quiet_optuna
+    from tellapart.training.tuning.trials import Trials
 
     given = parse_settings(recipe_named(recipe).Settings, settings or {}, recipe)
     fixed = {name: value for name, value in asdict(given).items() if name in (settings or {})}
     if SPACES[recipe].ranges.keys() <= fixed.keys():
         raise UsageError("--set fixes every setting that tune searches. Leave one free, or use train.")
     run = Run(seed, listener=listener, device=choose_device(device), resumable=False)
-    dataset = open_data(data, labels, read_options, listener)
+    dataset = open_data(data, labels, read_options, listener, groups)
     output = None
     if plot is not None:
         output = plot(dataset.name) if callable(plot) else _plot_path(Path(plot))
         inputs = Inputs(data, options=read_options)
         inputs.add(dataset)
         inputs.check(output, PLOT)
-    material = Material(dataset, validation, seed, listener)
-    lesson = material.lesson(recipe_named(recipe).preparation(material.survey, given, run.effort))
-    if not len(lesson.examples.validation):
+    selection = select(dataset, validation)
+    form = recipe_named(recipe).preparation(selection.survey, given, run.effort)
+    training = read_and_split(selection, form, seed, listener)
+    if not len(training.first.validation):
         raise DataError(f"{dataset.name} has too few distinct images to hold any out and compare trials on.")
 
     timeless = time is None and trials is not None
     deadline = math.inf if timeless else clock.monotonic() + budget.left - CLOSING_SECONDS
-    runs = Trials(recipe, lesson, fixed, run)
+    runs = Trials(recipe, training.first, fixed, run)
     with quiet_optuna():
         identity = {"recipe": recipe, "fixed": fixed, "device": run.device}
-        search = Search(open_study(lesson.examples, identity, seed, listener), runs, deadline, listener)
+        search = Search(open_study(training.first, identity, seed, listener), runs, deadline, listener)
         search.run(budget.seconds, trials or (USUAL_TRIALS if time is None else math.inf))
         tuning = search.result()
     if tuning is None and search.all_diverged():
@@ -95,7 +97,7 @@ def tune(
         )
     if output is not None:
         tuning = replace(tuning, plot=write_output(output, draw_plot(tuning, runs.ranges, output.suffix)))
-    return replace(tuning, skipped=tuple(material.skipped))
+    return replace(tuning, skipped=training.skipped)
 
 
 def _check_choices(recipe: str, trials: int | None, seed: int, validation: float | None) -> None:

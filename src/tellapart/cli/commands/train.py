@@ -7,7 +7,7 @@ from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs
 from tellapart.cli.output import Json, command_line, say_skipped, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
-from tellapart.cli.scores import show_summary
+from tellapart.cli.scores import say_problems, show_summary
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
@@ -46,7 +46,7 @@ def train(
     options: "ReadOptions",
 ) -> None:
     """Train a classifier, and save it as one ONNX file."""
-    from tellapart.workflows.budget import Budget
+    from tellapart.training.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
     from tellapart.core.files import NewName
@@ -55,7 +55,7 @@ def train(
 
     with join_team() as team, progress() as listener:
         if team and team.rank:
-            from tellapart.workflows.assisting import assist
+            from tellapart.training.ranks import assist
 
             assist(team, device)
             return
@@ -83,3 +83,4 @@ def train(
     else:
         show_summary(model.summary, model.path)
         show(f"Next: {command_line('predict', model.path)} IMAGE...")
+    say_problems(model.summary.problems, {"DATA": data, "TEST": test or data, "MODEL": str(model.path)})

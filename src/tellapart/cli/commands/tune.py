@@ -11,7 +11,7 @@ from tellapart.cli.scores import TOO_FEW
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
-    from tellapart.workflows.tuning.result import Tuning
+    from tellapart.training.tuning.result import Tuning
 
 SHORT = 0.5  # trials under this share of the recipe's usual run are worth a remark
 
@@ -38,12 +38,12 @@ def tune(
     options: "ReadOptions",
 ) -> None:
     """Search for the recipe's settings that suit the data."""
-    from tellapart.workflows.budget import Budget
+    from tellapart.training.budget import Budget
 
     budget = None if time is None else Budget.parse(time)  # first, so that the imports count towards it
     from tellapart.core.files import NewName
+    from tellapart.training.tuning.result import as_pairs
     from tellapart.workflows import tune as workflow
-    from tellapart.workflows.tuning.result import as_pairs
 
     with progress() as listener:
         tuning = workflow.tune(

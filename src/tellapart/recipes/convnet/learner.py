@@ -100,7 +100,7 @@ class ConvLearner:
         self.network.eval()
         parts = []
         with Threads() as threads:
-            for batch in torch.from_numpy(rows).to(self._run.device).split(SCORING_BATCH):
+            for batch in torch.tensor(rows, device=self._run.device).split(SCORING_BATCH):
                 threads.adjust()
                 images = self._pixels.index_select(0, batch)
                 parts.append(self.network(as_batch(images.flip(2) if mirror else images)))

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,17 @@ import torch
 
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.recipes.checkpoint import Checkpoint
-from tellapart.recipes.contract import Effort, Examples, Fitted, Run
+from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Run, ShortRun
+from tellapart.recipes.convnet.first_look import FirstLook, take_first_look
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan
-from tellapart.recipes.convnet.scout import Scout, scout
 from tellapart.recipes.loop import as_batch, run_steps
 from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
+DETAILED_SIDE = 48  # the other size that `auto` tries, which is twice as slow
+LARGEST_OWN_SIZE = 64  # a larger `size` that is given to `auto` is meant for a pretrained backbone
+MOST_TRIAL_STEPS = 800  # in one of several folds; a longer run hardly changes which labels stand out
 CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
 INTEGER_COST = 4e6  # multiplications an image; a smaller network answers faster than images are decoded
 RANGE_SAMPLE = 256  # images that show how large each layer's values get
@@ -45,11 +49,7 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
-    return fit_after(scout(examples, run), examples, settings, run)
-
-
-def fit_after(first: Scout, examples: Examples, settings: Settings, run: Run) -> Fitted:
-    """Carry on from a first look that has been taken already."""
+    first: FirstLook = run.warm_start or take_first_look(examples, run)
     efforts = list(EASY)[: list(EASY).index(run.effort) + 1]
     plans = [
         _with(settings, choose_plan(one, first.easy, len(examples.train), examples.classes))
@@ -92,3 +92,52 @@ def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool
         rows = examples.train[:: math.ceil(len(examples.train) / RANGE_SAMPLE)]
         network.write_in_integers(as_batch(torch.tensor(examples.pixels[rows], device=network.head.device)))
     return Fitted(network.write_views if plan.views and plan.augment else network.write, chosen, history)
+
+
+def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
+    first = take_first_look(examples, run)
+    return ShortRun(first.learner.logits, first.easy, warm_start=first)
+
+
+def trial_settings(job: Job, settings: Settings) -> Settings:
+    easy = job.run.warm_start is not None and job.run.warm_start.easy
+    steps = choose_plan("normal", easy, job.images, job.classes).steps
+    return replace(settings, steps=settings.steps or min(MOST_TRIAL_STEPS, steps))
+
+
+def with_more_pixels(job: Job, settings: Settings) -> Settings | None:
+    has_detail = job.survey.height * job.survey.width >= DETAILED_SIDE**2
+    if has_detail and settings.size is None and job.run.effort != "fast":
+        return replace(settings, size=DETAILED_SIDE)
+    return None
+
+
+def seconds(job: Job, settings: Settings) -> float | None:
+    first: FirstLook | None = job.run.warm_start
+    if first is None:
+        return None
+    return first.seconds_for(
+        _with(settings, choose_plan(job.run.effort, first.easy, job.images, job.classes))
+    )
+
+
+def own_settings(given: Mapping[str, object]) -> dict[str, object]:
+    """A `size` is the convnet's only if it is small, and comes with no setting of another recipe's."""
+    names = {entry.name for entry in fields(Settings)}
+    own = {name: value for name, value in given.items() if name in names}
+    size = str(own.get("size")).strip()
+    if len(own) < len(given) or (size.isdecimal() and int(size) > LARGEST_OWN_SIZE):
+        own.pop("size", None)
+    return own
+
+
+RECIPE = Recipe(
+    Settings,
+    preparation,
+    fit,
+    own_settings=own_settings,
+    short_run=short_run,
+    trial_settings=trial_settings,
+    slower=with_more_pixels,
+    seconds=seconds,
+)

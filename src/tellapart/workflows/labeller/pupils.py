@@ -1,28 +1,29 @@
 """Two ways to learn from few answers and many unlabelled images."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart import formats
-from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
+from tellapart.core.dataset import UNLABELLED, Floats, Labels, Pixels, Rows
 from tellapart.core.events import Progress
-from tellapart.core.splitting import hold_out
+from tellapart.core.splitting import Split, hold_out
 from tellapart.imaging.batches import prepare
 from tellapart.labelling.collection import Collection
 from tellapart.labelling.likeness import SAMPLE, Likeness
 from tellapart.labelling.spreading import Spreader
-from tellapart.model.graph import Graph, Outputs
-from tellapart.recipes.contract import Examples, Fitted, Run
+from tellapart.recipes.contract import Examples, Fitted, Responses, Run
 from tellapart.recipes.convnet import recipe as convnet
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import Plan
 from tellapart.recipes.head import Head, fit_head
 from tellapart.recipes.loop import run_steps
-from tellapart.workflows.finishing import Learnt
+from tellapart.recipes.transfer import write_network
+from tellapart.training.data import TrainingData
+from tellapart.training.fitting import Trained
 from tellapart.workflows.labeller.describing import Description
-from tellapart.workflows.material import Lesson, Material
 
 PENALTY = 3e-4
 LEAST_SHARE = 0.4  # of the flow that reaches an image, for its guess to be learnt from
@@ -40,7 +41,8 @@ HELD_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    lesson: Lesson  # the answered images, in the convnet's form
+    data: TrainingData  # the answered images
+    examples: Examples  # in the convnet's form, with each answer's images in one group
     rows: Rows  # each example's row in the folder
     fair: NDArray[np.bool_]  # for each example
     unlabelled: Rows  # rows of the folder, in random order
@@ -54,7 +56,7 @@ class TransferPupil:
         self, described: Description, likeness: Likeness, course: Course, folds: list[Rows], run: Run
     ) -> None:
         self._described, self._course, self._spreader = described, course, Spreader(likeness)
-        examples = course.lesson.examples
+        examples = course.examples
         self.held_out_logits = np.zeros((len(course.rows), examples.classes), np.float32)
         for done, held in enumerate(folds):
             run.listener(Progress("trying pretrained features", done, len(folds)))
@@ -62,31 +64,32 @@ class TransferPupil:
                 head = self._fit(kept)
                 # An answer whose class the others lack would only make the calibration timid. It keeps zeros.
                 held = held[np.isin(examples.labels[held], examples.labels[kept]) | course.fair[held]]
-                self.held_out_logits[held] = head.logits(described.features[course.rows[held]])
+                self.held_out_logits[held] = head.final.logits(described.features[course.rows[held]])
 
-    def graduate(self, material: Material) -> Learnt:
-        described, lesson, extractor = self._described, self._course.lesson, self._described.extractor
+    def graduate(self) -> Trained:
+        described, course, extractor = self._described, self._course, self._described.extractor
         assert extractor
-        head = self._fit(lesson.examples.train)
+        head = self._fit(course.examples.train)
 
-        def network(graph: Graph, pixels: str) -> Outputs:
-            vectors = extractor.add_to(graph, pixels)
-            return Outputs(graph.add("Add", graph.add("MatMul", vectors, head.weight), head.bias), vectors)
+        def respond(rows: Rows, pixels: Pixels | None) -> Responses:
+            return Responses(self.held_out_logits[rows], described.features[course.rows[rows]])
 
         fitted = Fitted(
-            network,
+            partial(write_network, extractor, head.final, False),
             replace(described.settings, penalty=head.penalty),
-            held_out_logits=self.held_out_logits,
-            features=described.features[self._course.rows],
             backbone=extractor.credit,
+            cross_validated=True,
+            respond=respond,
         )
-        examples = replace(lesson.examples, pixels=material.pixels(lesson.rows, described.form))
-        return Learnt("transfer", Lesson(described.form, examples, lesson.rows), fitted)
+        examples = replace(course.examples, pixels=course.data.examples(described.form).pixels)
+        side = described.settings.size
+        assert side
+        return Trained("transfer", course.data, described.form, examples, fitted, (side, side))
 
     def _fit(self, kept: Rows) -> Head:
         course, features, extractor = self._course, self._described.features, self._described.extractor
         assert extractor
-        examples, guessed = course.lesson.examples, course.unlabelled[:SAMPLE]
+        examples, guessed = course.examples, course.unlabelled[:SAMPLE]
         labels = np.full(len(features), UNLABELLED)
         labels[course.rows[kept]] = examples.labels[kept]
         shares = self._spreader.shares(labels, examples.classes, course.ruled_out)[:, guessed]
@@ -95,7 +98,8 @@ class TransferPupil:
         repeats = min(ANSWER_WEIGHT, 1 + len(guessed) // len(kept))
         rows = np.concatenate([course.rows[kept].repeat(repeats), guessed])
         # With one group there are no folds, which would only score the guesses.
-        one, emphasis = np.zeros_like(rows), extractor.emphasis
+        everything = np.arange(len(rows))
+        one, emphasis = Split(everything, everything[:0], np.zeros_like(rows)), extractor.emphasis
         return fit_head(
             features[rows], labels[rows], examples.classes, one, penalty=PENALTY, emphasis=emphasis
         )
@@ -108,17 +112,15 @@ class ConvnetPupil:
         self._images, self._course, self._run = images, course, run
 
     def trial(self, held: Rows) -> Labels:
-        examples = self._course.lesson.examples
-        kept = replace(examples, train=np.setdiff1d(examples.train, held))
+        examples = self._course.examples
+        kept = _training_on(examples, np.setdiff1d(examples.train, held))
         plan = replace(FIRST, steps=min(FIRST.steps, 1 + TRIAL_PASSES * len(kept.train) // FIRST.batch))
         return self._fit(kept, plan, len(kept.train), "trying a convnet")[0].logits(held).argmax(axis=1)
 
-    def graduate(self) -> Learnt:
-        lesson, given = self._course.lesson, self._split()
+    def graduate(self) -> Trained:
+        data, given = self._course.data, self._split()
         unlabelled = formats.from_memory(self._images.paths(self._course.unlabelled[:SAMPLE]))
-        pixels = prepare(
-            unlabelled, np.arange(len(unlabelled)), lesson.preparation, self._run.listener
-        ).pixels
+        pixels = prepare(unlabelled, np.arange(len(unlabelled)), data.form, self._run.listener).pixels
         pool = len(given.pixels) + np.arange(len(pixels))
         examples = replace(given, pixels=np.concatenate([given.pixels, pixels]))
         answers = len(given.train)
@@ -127,26 +129,25 @@ class ConvnetPupil:
             logits = learner.logits(pool)
             labels = np.concatenate([given.labels, logits.argmax(axis=1)])
             train = np.concatenate([given.train, pool[_surest(logits, share)]])
-            more = replace(examples, labels=labels, train=train)
+            more = _training_on(replace(examples, labels=labels), train)
             learner, history = self._fit(more, LATER, answers, "training on guesses")
         plan = learner.plan
         settings = convnet.Settings(
             plan.steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, False
         )
-        return Learnt(
-            "convnet", replace(lesson, examples=given), Fitted(learner.network.write, settings, history)
-        )
+        fitted = Fitted(learner.network.write, settings, history)
+        return Trained("convnet", data, data.form, given, fitted, (data.form.height, data.form.width))
 
     def _split(self) -> Examples:
         """Holds out a share of the answers to calibrate on, and every spot check that can be spared."""
-        examples, fair = self._course.lesson.examples, self._course.fair
-        rows, labels, groups = examples.train, examples.labels, examples.groups
+        examples, fair = self._course.examples, self._course.fair
+        rows, labels, groups = examples.train, examples.labels, examples.split.groups
         _, held = hold_out(rows, labels, groups, round(HELD_SHARE * len(rows)), self._run.seed)
         if 2 * fair.sum() < len(rows):
             wider = np.isin(groups, groups[np.union1d(held, rows[fair])])
             emptied = np.setdiff1d(labels, labels[~wider])
             held = rows[wider & ~np.isin(groups, groups[np.isin(labels, emptied)])]
-        return replace(examples, train=np.setdiff1d(rows, held), validation=held)
+        return replace(examples, split=Split(np.setdiff1d(rows, held), held, groups))
 
     def _fit(
         self, examples: Examples, plan: Plan, answers: int, stage: str
@@ -156,6 +157,10 @@ class ConvnetPupil:
         weights = np.where(np.arange(len(examples.train)) < answers, ANSWER_WEIGHT, 1).astype(np.float32)
         learner = ConvLearner(examples, plan, self._run, weights)
         return learner, run_steps(learner, plan.steps, self._run, None, stage)
+
+
+def _training_on(examples: Examples, rows: Rows) -> Examples:
+    return replace(examples, split=replace(examples.split, train=rows))
 
 
 def _surest(logits: Floats, share: float) -> Rows:

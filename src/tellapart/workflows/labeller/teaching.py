@@ -6,19 +6,19 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from tellapart.core.dataset import Rows
 from tellapart.core.errors import DataError
 from tellapart.core.events import Note, ignore, keeping_notes
 from tellapart.core.splitting import folds
-from tellapart.imaging.neighbours import join
+from tellapart.imaging.neighbours import merge
 from tellapart.labelling.answers import Answers
 from tellapart.labelling.likeness import Likeness
 from tellapart.recipes.contract import Run
 from tellapart.recipes.convnet import recipe as convnet
-from tellapart.workflows.finishing import Learnt, finish
+from tellapart.training.data import read_and_split, select
+from tellapart.training.finishing import finish
+from tellapart.training.fitting import Trained
 from tellapart.workflows.labeller.describing import Description
 from tellapart.workflows.labeller.pupils import ConvnetPupil, Course, TransferPupil
-from tellapart.workflows.material import Material
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
 
@@ -33,25 +33,26 @@ def teach(
     notes: list[str] = []
     report = keeping_notes(run.listener, notes)
     run, began = replace(run, listener=report), time.perf_counter()
-    material, course = _gather(described, answers, run)
-    learnt = _learn(described, likeness, course, material, run)
-    seconds = time.perf_counter() - began - material.reading_seconds
+    course = _gather(described, answers, run)
+    learnt = _learn(described, likeness, course, run)
+    seconds = time.perf_counter() - began - course.data.reading_seconds
     report(Note(f"Chose {learnt.recipe}: {learnt.reason}."))
 
-    examples = learnt.lesson.examples
-    fair = course.fair if learnt.fitted.held_out_logits is not None else course.fair[examples.validation]
     # The usual advice on a missing threshold is to hold out more, and here that would not help.
-    file, validation, hashes = finish(learnt, material, replace(run, listener=ignore), accept_rate, fair=fair)
+    finished = finish(learnt, replace(run, listener=ignore), accept_rate, fair=course.fair)
+    file, validation = finished.file, finished.validation
     if file.card.thresholds.accept is None:
+        checks = validation.images if validation else 0
         proof = f"enough spot checks to show that its surest answers are right {accept_rate:.0%} of the time"
-        report(Note(f"This model never says `accept`. That takes {proof}; it has {fair.sum():,}."))
+        report(Note(f"This model never says `accept`. That takes {proof}; it has {checks:,}."))
     model = Model(file)
     model.summary = Summary(
         recipe=learnt.recipe,
         reason=learnt.reason,
-        classes=material.classes,
-        images=len(hashes),
-        skipped=(*described.images.skipped, *material.skipped),
+        classes=course.data.classes,
+        images=len(finished.hashes),
+        input_size=learnt.input_size,
+        skipped=(*described.images.skipped, *course.data.skipped),
         validation=validation,
         test=None,
         fit_seconds=seconds,
@@ -62,44 +63,33 @@ def teach(
     return model
 
 
-def _gather(described: Description, answers: Answers, run: Run) -> tuple[Material, Course]:
+def _gather(described: Description, answers: Answers, run: Run) -> Course:
     dataset, rows = described.images.labelled(answers)
     if len(dataset.classes) < 2:
         raise DataError(
             f"Telling apart takes two classes, and {dataset.name} has {len(dataset.classes)} so far."
         )
-    material = Material(dataset, 0, run.seed, run.listener)
-    lesson = material.lesson(convnet.preparation(material.survey, convnet.Settings(), run.effort))
-    rows = rows[lesson.rows]
-    examples = replace(lesson.examples, groups=_together(lesson.examples.groups, answers.groups[rows]))
-    places = np.array(
-        [material.classes.index(name) if name in material.classes else -1 for name in answers.classes]
-    )
+    selection = select(dataset, validation=0)
+    form = convnet.preparation(selection.survey, convnet.Settings(), run.effort)
+    data = read_and_split(selection, form, run.seed, run.listener)
+    rows = rows[data.rows]
+    split = replace(data.split, groups=merge(data.split.groups, answers.groups[rows]))
+    places = np.array([data.classes.index(name) if name in data.classes else -1 for name in answers.classes])
     odd_rows, odd_labels = answers.ruled_out[0], places[answers.ruled_out[1]]
     ruled_out = odd_rows[odd_labels >= 0], odd_labels[odd_labels >= 0]
-    lesson = replace(lesson, examples=examples)
     unlabelled = np.flatnonzero(answers.open & described.images.present)
-    return material, Course(lesson, rows, answers.fair[rows], unlabelled, ruled_out)
+    return Course(data, replace(data.first, split=split), rows, answers.fair[rows], unlabelled, ruled_out)
 
 
-def _together(*groupings: Rows) -> Rows:
-    """Groups that keep together whatever any of the groupings does."""
-    count, links = len(groupings[0]), []
-    for groups in groupings:
-        _, first, member = np.unique(groups, return_index=True, return_inverse=True)
-        links.append((np.stack([first[member], np.arange(count)]), count))
-    return join(count, links)
-
-
-def _learn(
-    described: Description, likeness: Likeness, course: Course, material: Material, run: Run
-) -> Learnt:
+def _learn(described: Description, likeness: Likeness, course: Course, run: Run) -> Trained:
     small = ConvnetPupil(described.images, course, run)
     if described.extractor is None:
         return replace(small.graduate(), reason="the pretrained backbone is unavailable")
-    examples = course.lesson.examples
+    examples = course.examples
     parts = [
-        part for part in folds(examples.train, examples.labels, examples.groups, FOLDS, run.seed) if len(part)
+        part
+        for part in folds(examples.train, examples.labels, examples.split.groups, FOLDS, run.seed)
+        if len(part)
     ]
     pretrained = TransferPupil(described, likeness, course, parts, run)
 
@@ -115,4 +105,4 @@ def _learn(
         f"of {len(ours):,} answers that were held back, a short convnet run got {ours.sum():,} "
         f"and pretrained features got {theirs.sum():,}"
     )
-    return replace(small.graduate() if lead > UPSET_LEAD else pretrained.graduate(material), reason=reason)
+    return replace(small.graduate() if lead > UPSET_LEAD else pretrained.graduate(), reason=reason)

@@ -9,10 +9,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Listener, Note, Progress
-from tellapart.workflows.tuning.result import Trial, Tuning, as_pairs
-from tellapart.workflows.tuning.spaces import Values, rounded
-from tellapart.workflows.tuning.study import distributions, ended, importances, ranked
-from tellapart.workflows.tuning.trials import Stop, Trials
+from tellapart.training.tuning.result import Trial, Tuning, as_pairs
+from tellapart.training.tuning.spaces import Values, rounded
+from tellapart.training.tuning.study import distributions, ended, importances, ranked
+from tellapart.training.tuning.trials import Stop, Trials
 
 # Shares of the time. Shorter trials search wider, but favour settings that suit only short runs.
 TRIAL_SHARE = 0.02

@@ -1,7 +1,7 @@
 """What is searched in each recipe, and how a trial of a given length is asked for."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -58,12 +58,16 @@ def _start_plainly(name: str, examples: Examples, run: Run) -> Start:
 
 def _start_convnet(examples: Examples, run: Run) -> Start:
     from tellapart.recipes.convnet.plan import choose_plan
-    from tellapart.recipes.convnet.recipe import fit_after
-    from tellapart.recipes.convnet.scout import scout
 
-    first = scout(examples, run)
+    recipe = recipe_named("convnet")
+    assert recipe.short_run
+    first = recipe.short_run(examples, recipe.Settings(), run)
+
+    def fit(settings: Any, run: Run) -> Fitted:
+        return recipe.fit(examples, settings, replace(run, warm_start=first.warm_start))
+
     plan = choose_plan(run.effort, first.easy, len(examples.train), examples.classes)
-    return Start(partial(fit_after, first, examples), asdict(plan))
+    return Start(fit, asdict(plan))
 
 
 def _steps(values: Values, passes: float, images: int) -> Values:

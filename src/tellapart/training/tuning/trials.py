@@ -8,13 +8,11 @@ import numpy as np
 
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Listener, Note, Progress
-from tellapart.model.assembly import bare_graph
-from tellapart.model.runner import Runner
-from tellapart.recipes.contract import Run
+from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
-from tellapart.workflows.material import Lesson
-from tellapart.workflows.tuning.spaces import SPACES, Values
+from tellapart.training.fitting import respond
+from tellapart.training.tuning.spaces import SPACES, Values
 
 PROBE_SECONDS = 0.4
 
@@ -24,14 +22,14 @@ class Stop(Exception):
 
 
 class Trials:
-    """Trials of one recipe on one lesson. Each is the very run that `train` makes of the same settings."""
+    """Trials of one recipe. Each is the very run that `train` makes of the same settings."""
 
-    def __init__(self, recipe: str, lesson: Lesson, fixed: Values, run: Run) -> None:
-        self.recipe, self._lesson, self._fixed, self._run = recipe, lesson, fixed, run
+    def __init__(self, recipe: str, examples: Examples, fixed: Values, run: Run) -> None:
+        self.recipe, self._examples, self._fixed, self._run = recipe, examples, fixed, run
         self.space = SPACES[recipe]
-        self.start = self.space.start(lesson.examples, run)
+        self.start = self.space.start(examples, run)
         self.ranges = {name: span for name, span in self.space.ranges.items() if name not in fixed}
-        self.validation_images = len(lesson.examples.validation)
+        self.validation_images = len(examples.validation)
         self.usual = {name: self.start.usual[name] for name in self.ranges}
         hunch = {name: value for name, value in self.space.hunch.items() if name in self.ranges}
         self.hunches = [self.usual | hunch] if hunch else []
@@ -39,11 +37,11 @@ class Trials:
     def settings(self, drawn: Values, passes: float) -> Values:
         """All that `train` must be told to repeat a trial."""
         values = {name: span.tidy(drawn[name]) for name, span in self.ranges.items()} | self._fixed
-        return values | self.space.length(values, passes, len(self._lesson.examples.train)) | self._fixed
+        return values | self.space.length(values, passes, len(self._examples.train)) | self._fixed
 
     def passes(self, settings: Values) -> float:
         """How often a run with these settings sees each training image."""
-        images = len(self._lesson.examples.train)
+        images = len(self._examples.train)
         return settings.get("epochs") or settings["steps"] * settings["batch"] / images
 
     def seconds_per_pass(self) -> float:
@@ -70,9 +68,8 @@ class Trials:
         """The accuracy, and the mean probability of the right class. Raises TrainingError if it diverges."""
         parsed = parse_settings(recipe_named(self.recipe).Settings, settings, self.recipe)
         fitted = self.start.fit(parsed, replace(self._run, listener=watch))
-        examples = self._lesson.examples
-        runner = Runner(bare_graph(fitted.network, self._lesson.preparation))
-        logits, labels = runner(examples.pixels[examples.validation])[0], examples.labels[examples.validation]
+        rows = self._examples.validation
+        logits, labels = respond(fitted, self._examples, rows).logits, self._examples.labels[rows]
         if not np.isfinite(logits).all():
             raise TrainingError("Training diverged: the network's answers are not numbers.")
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))

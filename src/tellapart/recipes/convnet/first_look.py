@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Rows
 from tellapart.core.events import Note, Progress
-from tellapart.core.intervals import even_error, interval
+from tellapart.core.intervals import balanced_error, interval
 from tellapart.core.machine import cores
-from tellapart.core.splitting import hold_out
+from tellapart.core.splitting import Split, hold_out
 from tellapart.imaging.scratch import stretches
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
@@ -29,14 +29,14 @@ MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many time
 
 
 @dataclass(frozen=True, eq=False)
-class Scout:
+class FirstLook:
     learner: ConvLearner
     history: list[dict[str, float]]
     seconds: float  # of training
     examples: Examples  # with a validation part of its own if the run has none
     judged: Rows
     right: int
-    even_error: float
+    balanced_error: float
 
     @property
     def accuracy(self) -> float:
@@ -44,10 +44,16 @@ class Scout:
 
     @property
     def easy(self) -> bool:
-        return interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR and self.even_error < 2 * EASY_ERROR
+        return (
+            interval(self.right, len(self.judged))[0] > 1 - EASY_ERROR
+            and self.balanced_error < 2 * EASY_ERROR
+        )
 
     def did(self, plan: Plan, examples: Examples) -> bool:
-        """Whether this was that run. What it held out for itself is no loss if it had images to spare."""
+        """Whether the first look has already carried out this plan, and so can be the model.
+
+        It may have held out some of the examples. That is no loss if the plan is too short to see them all.
+        """
         spare = len(self.examples.train) >= plan.steps * plan.batch
         return plan == self.learner.plan and (self.examples is examples or spare)
 
@@ -92,11 +98,12 @@ class Scout:
         return np.bincount(truth[truth == answers], minlength=classes) > MIRROR_MARGIN * (rival + 1)
 
 
-def scout(examples: Examples, run: Run) -> Scout:
+def take_first_look(examples: Examples, run: Run) -> FirstLook:
     if not len(examples.validation):
         count = min(JUDGED, len(examples.train) // 5)
-        train, validation = hold_out(examples.train, examples.labels, examples.groups, count, run.seed)
-        examples = replace(examples, train=train, validation=validation)
+        groups = examples.split.groups
+        train, validation = hold_out(examples.train, examples.labels, groups, count, run.seed)
+        examples = replace(examples, split=Split(train, validation, groups))
     plan, marks = choose_plan("fast", True, len(examples.train), examples.classes), [time.perf_counter()]
 
     def mark(event: Progress | Note) -> None:
@@ -112,4 +119,4 @@ def scout(examples: Examples, run: Run) -> Scout:
     labels = examples.labels[judged]
     answers = learner.logits(judged).argmax(axis=1) if len(judged) else labels
     right = int(np.sum(answers == labels))
-    return Scout(learner, history, seconds, examples, judged, right, even_error(answers, labels))
+    return FirstLook(learner, history, seconds, examples, judged, right, balanced_error(answers, labels))

@@ -5,7 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tellapart.imaging.similarity import fingerprints, group_alike
+from tellapart.grouping import frames
+from tellapart.imaging.similarity import fingerprints
+
+
+def group_alike(pixels, labels):
+    return frames.group_alike(pixels, labels, fingerprints(pixels))
 
 
 def scenes(count, side=32):

@@ -1,0 +1,1 @@
+"""Finding the images that show one object, so that a split can keep them on one side."""

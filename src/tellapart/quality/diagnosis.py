@@ -1,0 +1,102 @@
+"""Telling from a new model's scores that it is no good, with the likely cause and what to run next."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tellapart.core.wording import listed
+from tellapart.model.card import Card
+from tellapart.quality.scores import Score
+
+CLEARLY_FEWER_ERRORS = 0.5  # of a constant answer's; with more, the gain must also be beyond chance
+LEAST_MISSED = 3  # images of a class that must all be missed; fewer may be bad luck
+FEW_OBJECTS = 20  # a class with fewer distinct objects than this is hard to learn
+WELL_BELOW = 0.05  # the least fall from validation to test that is worth a warning
+MANY_UNFAMILIAR = 0.15  # three times the most that images like the training ones get
+
+_INSPECT = ("inspect", "DATA")
+_REPORT = ("evaluate", "MODEL", "TEST", "--report", "report.html")
+
+
+class ClassSize(NamedTuple):
+    images: int
+    groups: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str  # what is wrong, and the likely cause
+    command: tuple[str, ...]  # to run next. DATA, TEST and MODEL stand for the user's paths.
+
+
+def diagnose(
+    validation: Score | None,
+    test: Score | None,
+    *,
+    unfamiliar: int,
+    class_sizes: dict[str, ClassSize],
+    card: Card,
+) -> list[Problem]:
+    """`unfamiliar` is how many test images got that verdict. `class_sizes` counts the training data."""
+    score, where = (test, "test") if test else (validation, "held-out")
+    if score is None:
+        return []
+    problems = [_no_better_than_commonest(score, where, card), _never_found(score, where, class_sizes)]
+    if test and validation:
+        problems.append(_test_below_validation(validation, test, unfamiliar))
+    return [problem for problem in problems if problem]
+
+
+def _no_better_than_commonest(score: Score, where: str, card: Card) -> Problem | None:
+    commonest = max(score.by_class, key=lambda entry: entry.images)
+    baseline = commonest.images / score.images
+    beyond_chance = score.interval[0] > baseline
+    if baseline == 1 or beyond_chance or 1 - score.accuracy <= CLEARLY_FEWER_ERRORS * (1 - baseline):
+        return None
+    verdict = "is not clearly better than" if score.accuracy > baseline else "does not beat"
+    finding = (
+        f"this model {verdict} always answering the commonest class, {commonest.name}, which gets "
+        f"{baseline:.1%} of the {where} images right, against {score.accuracy:.1%}."
+    )
+    if card.backbone is None:
+        cause = "Learning from scratch may need more images, or more pixels, than it had."
+        return Problem(f"{finding} {cause}", ("train", "DATA", "--recipe", "transfer"))
+    cause = "There may be too few distinct objects, or wrong labels, or evidence that is too small to see."
+    return Problem(f"{finding} {cause}", _INSPECT)
+
+
+def _never_found(score: Score, where: str, class_sizes: dict[str, ClassSize]) -> Problem | None:
+    missed = [
+        entry.name
+        for entry in score.by_class
+        if entry.recall == 0 and (entry.images >= LEAST_MISSED or entry.precision is None)
+    ]
+    if not missed:
+        return None
+    finding = f"this model never finds {listed(missed)} among the {where} images."
+    rarest = min(missed, key=lambda name: class_sizes[name].groups)
+    images, groups = class_sizes[rarest]
+    if groups >= FEW_OBJECTS:
+        return Problem(f"{finding} The labels may be wrong, or the class may look like another.", _INSPECT)
+    size = f"{images:,} images" if groups == images else f"{images:,} images, in only {groups:,} groups"
+    cause = f"It probably has too few examples: {rarest} has {size}. Add images of other objects."
+    return Problem(f"{finding} {cause}", _INSPECT)
+
+
+def _test_below_validation(validation: Score, test: Score, unfamiliar: int) -> Problem | None:
+    fall = validation.accuracy - test.accuracy
+    by_chance = math.hypot(validation.accuracy - validation.interval[0], test.interval[1] - test.accuracy)
+    if fall <= max(WELL_BELOW, by_chance):
+        return None
+    finding = f"the test score, {test.accuracy:.1%}, is well below validation, {validation.accuracy:.1%}."
+    if unfamiliar > MANY_UNFAMILIAR * test.images:
+        cause = (
+            f"{unfamiliar / test.images:.0%} of the test images are unlike the training images, as from "
+            "another camera, place or writer. Trust the lower score, and add such images to train on."
+        )
+    else:
+        cause = (
+            "The training images probably repeat objects, patients or batches that the test part lacks. "
+            "Trust the lower score and, if a table names them, train again with --group-column."
+        )
+    return Problem(f"{finding} {cause}", _REPORT)

@@ -1,0 +1,137 @@
+"""From a fitted network to a model file, by way of what it makes of held-out images."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.core.dataset import Rows
+from tellapart.core.errors import TrainingError
+from tellapart.core.events import Note
+from tellapart.core.splitting import even_sample
+from tellapart.imaging.ink import detect_ink, out_of_form
+from tellapart.imaging.preparation import Preparation
+from tellapart.imaging.scratch import take
+from tellapart.imaging.similarity import fingerprints
+from tellapart.model.assembly import full_graph, with_card
+from tellapart.model.card import Card
+from tellapart.model.file import ModelFile
+from tellapart.quality.overlap import Hashes, sketch
+from tellapart.quality.scores import Score, score
+from tellapart.quality.trust import TRAINING_SAMPLE, Evidence, Observed, fit_trust
+from tellapart.recipes.contract import Run
+from tellapart.training.fitting import Trained, respond
+
+# More held-out images than this would cost memory, and hardly sharpen the thresholds.
+JUDGED = (5000, 20_000)
+JUDGED_VALUES = 2**25  # of their features, which sets the number within that range
+LEAST_PER_CLASS = 20
+TRAINING_PER_CLASS = 5
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    file: ModelFile
+    validation: Score | None  # on the held-out images
+    hashes: Hashes  # of each example
+
+
+def finish(
+    trained: Trained, run: Run, accept_rate: float, *, ink: bool = True, fair: Mask | None = None
+) -> Finished:
+    """Score the network, calibrate it, set its thresholds and build its file.
+
+    With `ink`, a model of pen strokes will redraw photos. If only some of the examples were drawn at random,
+    `fair` marks them: only they can prove a rate.
+    """
+    examples, fitted, classes = trained.examples, trained.fitted, trained.data.classes
+    split = examples.split
+    learnable = split.train if split.reserved else split.rows
+    form = replace(trained.form, ink=detect_ink(take(examples.pixels, learnable)) if ink else None)
+    held_rows = split.rows if fitted.cross_validated else split.validation
+    training, held = _observe(trained, held_rows, form)
+    fair = np.ones(len(held_rows), bool) if fair is None else fair[held_rows]
+
+    validation = None
+    if fair.any():
+        validation = score(held.labels[fair], held.logits.argmax(axis=1)[fair], classes, held.groups[fair])
+    held, fair = _enough(held, fair)
+    class_sizes = np.bincount(examples.labels[split.rows], minlength=len(classes))
+    evidence = Evidence(held, training, class_sizes, fitted.backbone is not None, form.ink is not None, fair)
+    trust, thresholds, notes = fit_trust(evidence, classes, accept_rate)
+    for note in notes:
+        run.listener(Note(note))
+
+    hashes = fingerprints(examples.pixels)
+    survey = trained.data.selection.survey
+    card = Card(
+        classes=classes,
+        preparation=form,
+        original_size=(survey.height, survey.width),
+        thresholds=thresholds,
+        recipe=trained.recipe,
+        effort=run.effort,
+        seed=run.seed,
+        settings=asdict(fitted.settings),
+        scores={
+            "images": len(hashes),
+            "validation_accuracy": validation and validation.accuracy,
+            "validation_images": validation.images if validation else 0,
+        },
+        history=fitted.history,
+        backbone=fitted.backbone,
+        # A part that the user set aside is theirs to score on. A part split off here is still training data.
+        sketch=sketch(hashes[learnable]),
+    )
+    graph = full_graph(fitted.network, form, trust, len(classes))
+    return Finished(ModelFile(with_card(graph, card)), validation, hashes)
+
+
+def _observe(trained: Trained, held_rows: Rows, form: Preparation) -> tuple[Observed | None, Observed]:
+    """What the network makes of a training sample (none after cross-validation) and the held-out rows."""
+    examples = trained.examples
+    sample = held_rows[:0]
+    if not trained.fitted.cross_validated:
+        count = max(TRAINING_SAMPLE, TRAINING_PER_CLASS * examples.classes)
+        sample = even_sample(examples.train, examples.labels, count)
+    rows = np.concatenate([sample, held_rows])
+    logits, features = respond(trained.fitted, examples, rows)
+    if not np.isfinite(logits).all():
+        raise TrainingError(
+            "Training diverged: the network's answers are not numbers. Try a lower --set rate=..."
+        )
+    seen = Observed(
+        take(examples.pixels, rows), examples.labels[rows], examples.split.groups[rows], logits, features
+    )
+    training, held = seen[: len(sample)], seen[len(sample) :]
+    return training if len(sample) else None, _as_predicted(trained, held_rows, held, form)
+
+
+def _as_predicted(trained: Trained, rows: Rows, held: Observed, form: Preparation) -> Observed:
+    """A model of ink redraws images that are unlike most. Its score and thresholds must include that."""
+    if form.ink is None:
+        return held
+    odd = np.flatnonzero(out_of_form(held.pixels, form.ink))
+    if not len(odd):
+        return held
+    redrawn = trained.data.pixels(rows[odd], form)
+    pixels, logits, features = held.pixels.copy(), held.logits.copy(), held.features.copy()
+    pixels[odd] = redrawn
+    logits[odd], features[odd] = respond(trained.fitted, trained.examples, rows[odd], redrawn)
+    return replace(held, pixels=pixels, logits=logits, features=features)
+
+
+def _enough(held: Observed, fair: Mask) -> tuple[Observed, Mask]:
+    """A sample of very many held-out images. Rare classes are topped up, by rows that are not `fair`."""
+    count = len(held.labels)
+    most = max(JUDGED[0], min(JUDGED[1], JUDGED_VALUES // held.features.shape[1]))
+    if count <= most:
+        return held, fair
+    drawn = np.random.default_rng(0).permutation(count)[:most]
+    each = even_sample(np.arange(count), held.labels, LEAST_PER_CLASS * len(np.unique(held.labels)))
+    rows = np.union1d(drawn, each)
+    return Observed(*(take(column, rows) for column in vars(held).values())), np.isin(rows, drawn) & fair[
+        rows
+    ]
