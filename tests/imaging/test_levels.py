@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 import tellapart
-from tellapart.formats import from_memory
+from tellapart.core.dataset import Part
+from tellapart.formats import from_memory, read
 from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.decoding import decode
 from tellapart.imaging.ink import detect_ink
@@ -141,6 +142,38 @@ def test_ink_is_found_in_a_deep_image():
     redrawn = prepared([encoded(photo)], preparation)
     assert redrawn[0, 0, 0] == 0
     np.testing.assert_array_equal(prepared([encoded(deepened(photo, 4095))], preparation), redrawn)
+
+
+@pytest.mark.parametrize("kind", ["<u2", ">u2"])
+@pytest.mark.parametrize("pack", [np.asarray, list], ids=["array", "list"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_uint16_arrays_share_one_range(kind, pack, channels):
+    images, _ = shapes(3, channels=channels)
+    images[0] //= 20
+    values = deepened(images, 4095).astype(kind)
+    np.testing.assert_array_equal(prepared(pack(values)), images)
+    np.testing.assert_array_equal(prepared(pack(values[:1]), surveyed(pack(values)).within(16)), images[:1])
+
+
+def test_without_levels_an_array_has_one_scale_throughout():
+    values = np.full((2, 8, 8), 200, np.uint16)
+    values[1] = 65535
+    assert prepare(from_memory(values), np.arange(1), Preparation(8, 8, 1)).pixels.max() == 1
+    assert prepared(values[:1], Preparation(8, 8, 1)).max() == 200
+
+
+@pytest.mark.parametrize("output", ["out.npz", "out"])
+def test_convert_scales_every_part_by_the_training_range(output, tmp_path):
+    images, labels = shapes(3, names=["a"])
+    dark = images // 20
+    arrays = {"x_train": deepened(images, 4095), "x_test": deepened(dark, 4095)}
+    np.savez(tmp_path / "deep.npz", **arrays, y_train=labels, y_test=labels)
+    tellapart.convert(tmp_path / "deep.npz", tmp_path / output)
+    written = read(tmp_path / output)
+    for part, expected in ((Part.TRAIN, images), (Part.TEST, dark)):
+        np.testing.assert_array_equal(
+            prepare(written, written.rows(part), Preparation(16, 16, 1)).pixels, expected
+        )
 
 
 def test_the_model_carries_its_levels(tmp_path):

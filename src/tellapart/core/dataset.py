@@ -15,7 +15,7 @@ Pixels: TypeAlias = NDArray[np.uint8]  # H x W x C for one image, N x H x W x C 
 Rows: TypeAlias = NDArray[np.intp]  # row numbers
 Labels: TypeAlias = NDArray[np.intp]  # positions in a tuple of class names
 Floats: TypeAlias = NDArray[np.float32]
-Original: TypeAlias = "bytes | Pixels | Image"  # an encoded file, or an image that is already decoded
+Original: TypeAlias = "bytes | Pixels | Image"  # an encoded file, or a decoded image; an array may be uint16
 
 UNLABELLED = -1
 

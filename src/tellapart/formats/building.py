@@ -140,7 +140,7 @@ def select(dataset: Dataset, rows: Rows) -> Dataset:
     """These rows alone, and the classes that they have. The groups must not be numbered yet."""
     originals = dataset.originals
     if isinstance(originals, np.ndarray):
-        kept = allocate((len(rows), *originals.shape[1:]))
+        kept = allocate((len(rows), *originals.shape[1:]), originals.dtype)
         originals = np.take(originals, rows, axis=0, out=kept, mode="clip")  # "clip" spares a second copy
     else:
         items = originals.items if isinstance(originals, OnDemand) else originals
@@ -181,6 +181,7 @@ def join(node: Node, datasets: Sequence[Dataset]) -> Dataset:
 
 def _join_originals(sets: "list[Pixels | Sequence[Original]]") -> "Pixels | Sequence[Original]":
     arrays = [each for each in sets if isinstance(each, np.ndarray)]
-    if len(arrays) == len(sets) and len({array.shape[1:] for array in arrays}) == 1:
-        return np.concatenate(arrays, out=allocate((sum(map(len, arrays)), *arrays[0].shape[1:])))
+    if len(arrays) == len(sets) and len({(array.shape[1:], array.dtype) for array in arrays}) == 1:
+        joined = allocate((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
+        return np.concatenate(arrays, out=joined)
     return OnDemand([item for each in sets for item in (each.items if isinstance(each, OnDemand) else each)])

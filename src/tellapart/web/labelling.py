@@ -53,7 +53,8 @@ class Desk:
         """Pixels that have been decoded and encoded again, so no other content of a file gets out."""
         (row,) = self._rows([key])
         try:
-            picture = decode_image(self._ready.session.images.content(row), (PICTURE_SIDE // 2,) * 2)
+            content = self._ready.session.images.content(row)
+            picture = decode_image(content, (PICTURE_SIDE // 2,) * 2, self._ready.levels)
         except DataError as error:
             raise HTTPException(404, f"The image cannot be read: {error}") from error
         picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))

@@ -20,7 +20,7 @@ from tellapart.formats.records.formats import TFRECORD
 from tellapart.formats.registry import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE
 from tellapart.formats.writing import output as writing
 from tellapart.formats.writing.export import Export
-from tellapart.imaging.batches import shapes_of
+from tellapart.imaging.batches import shapes_of, training_levels
 from tellapart.imaging.preparation import Preparation
 from tellapart.workflows.guards import Inputs
 from tellapart.workflows.inputs import is_path, open_data
@@ -73,9 +73,10 @@ def convert(
         inputs.protect(target)
     rows = _rows(dataset, part)
     preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
-    export = Export(
-        dataset, rows, replace(preparation, channels=3) if preparation and tf1 else preparation, listener, tf1
-    )
+    levels = training_levels(dataset)
+    if preparation:
+        preparation = replace(preparation, channels=3 if tf1 else preparation.channels, levels=levels)
+    export = Export(dataset, rows, preparation, listener, tf1, levels)
     files = writing.write(export, path, format, replaceable)
     if len(export.parts) > 1 and format in (PIXEL_TABLE, TFRECORD, PARQUET):
         listener(Note(f'{path} holds every part, marked by "split". To write one alone, give --part.'))

@@ -71,7 +71,7 @@ def inspect(
         first = small.skipped[0]
         raise DataError(f"None of the images can be read. {first.source}: {first.reason}.")
     if sheet is not None:
-        write_sheet(Path(sheet), dataset, rows)
+        write_sheet(Path(sheet), dataset, rows, small.levels)
     groups = group_copies(dataset, small, listener)
     found = _describe(dataset, small.shapes, small.skipped, list_copies(dataset, small, groups))
     del small

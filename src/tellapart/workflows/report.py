@@ -12,7 +12,7 @@ from tellapart.workflows.evaluate import Evaluation
 def write_report(path: Path, card: Card, dataset: Dataset, evaluation: Evaluation) -> None:
     def picture(place: int, side: int) -> tuple[str, Pixels]:
         row = int(evaluation.rows[place])
-        return dataset.sources[row], decode(dataset.originals[row], at_least=(side, side))
+        return dataset.sources[row], decode(dataset.originals[row], (side, side), card.preparation.levels)
 
     findings = report.Findings(
         data=dataset.name,

@@ -12,6 +12,7 @@ from tellapart.core.files import atomic_write, check_writable
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.contact_sheet import TILE, contact_sheet, thumbnail, tiles_per_class
 from tellapart.imaging.decoding import decode
+from tellapart.imaging.preparation import Levels
 from tellapart.workflows.guards import Inputs
 
 _MARK = "tellapart contact sheet"  # in the file, so that a later sheet may replace it
@@ -27,8 +28,12 @@ def check_sheet(path: Path, inputs: list[str | Path]) -> None:
     Inputs(*inputs).protect(path, _MARK.encode())
 
 
-def write_sheet(path: Path, dataset: Dataset, rows: Rows) -> None:
+def write_sheet(path: Path, dataset: Dataset, rows: Rows, levels: Levels | None) -> None:
     """Show images from all through each class, not only its first."""
+
+    def tile(original: Original) -> Image:
+        return thumbnail(decode(original, (TILE, TILE), levels))
+
     inputs = Inputs()
     inputs.add(dataset)
     inputs.protect(path, _MARK.encode())
@@ -41,7 +46,7 @@ def write_sheet(path: Path, dataset: Dataset, rows: Rows) -> None:
     for label in shown:
         own = rows[labels == label]
         chosen = own[np.linspace(0, len(own) - 1, min(tiles, len(own))).round().astype(np.intp)]
-        images = [image for _, image in each_image(dataset, chosen, _tile) if not isinstance(image, Skipped)]
+        images = [image for _, image in each_image(dataset, chosen, tile) if not isinstance(image, Skipped)]
         rest = f", and {len(present) - len(shown):,} more classes" * (label == shown[-1] != present[-1])
         groups.append(
             ("no label" if label == UNLABELLED else dataset.classes[label], f"({len(own):,}){rest}", images)
@@ -50,7 +55,3 @@ def write_sheet(path: Path, dataset: Dataset, rows: Rows) -> None:
     text.add_text("Comment", _MARK)
     with atomic_write(path) as file:
         contact_sheet(groups).save(file, _KINDS[path.suffix.lower()], pnginfo=text, comment=_MARK, quality=90)
-
-
-def _tile(original: Original) -> Image:
-    return thumbnail(decode(original, (TILE, TILE)))

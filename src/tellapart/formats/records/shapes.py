@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import DataError
-from tellapart.imaging.arrays import as_images
+from tellapart.imaging.arrays import as_originals
 
 _SAMPLE = 64
 _SAMPLE_VALUES = 2**17
@@ -60,7 +60,7 @@ def array_images(array: NDArray[Any], shape: tuple[int, ...] | None, where: str)
 
 def _checked_images(array: NDArray[Any], where: str) -> Pixels:
     try:
-        return as_images(array)
+        return as_originals(array)
     except DataError as error:
         raise DataError(f"{where}: {error}.") from error
 

@@ -18,7 +18,7 @@ from tellapart.formats.records.emnist import is_emnist_name
 from tellapart.formats.storage.stores import Store
 from tellapart.imaging.batches import each_image, prepare, prepare_image
 from tellapart.imaging.decoding import as_image, check_readable, decode
-from tellapart.imaging.preparation import Preparation
+from tellapart.imaging.preparation import Levels, Preparation
 from tellapart.imaging.signatures import SUFFIXES, image_kind
 
 Result = TypeVar("Result")
@@ -40,6 +40,7 @@ class Export:
     preparation: Preparation | None  # None keeps each image as it is
     listener: Listener = ignore
     one_hot: bool = False
+    levels: Levels | None = None  # for 16-bit images that keep their size
     written: list[int] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -125,7 +126,10 @@ class Export:
         if self.preparation is None and isinstance(original, bytes):
             check_readable(original)
             return original
-        pixels = prepare_image(original, self.preparation) if self.preparation else decode(original)
+        if self.preparation:
+            pixels = prepare_image(original, self.preparation)
+        else:
+            pixels = decode(original, levels=self.levels)
         file = io.BytesIO()
         as_image(pixels).save(file, "PNG", compress_level=3)
         return file.getvalue()

@@ -77,7 +77,7 @@ def _extractor(
         return form, Extractor(transfer.backbone(form, settings, effort), form, listener)
     except BackboneUnavailableError as error:
         listener(Note(f"Warning: {error} Images are compared by their pixels, which is poor for photos."))
-        return Preparation(THUMBNAIL_SIDE, THUMBNAIL_SIDE, looks.channels), None
+        return looks.sized(THUMBNAIL_SIDE, THUMBNAIL_SIDE), None
 
 
 def _read(

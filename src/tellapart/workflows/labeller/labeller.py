@@ -13,6 +13,7 @@ from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.core.files import protect_inputs
 from tellapart.formats.class_names import keep_spellings
 from tellapart.formats.tables.spreadsheet import write_table
+from tellapart.imaging.preparation import Levels
 from tellapart.labelling.answers import class_name
 from tellapart.labelling.collection import read_folder
 from tellapart.labelling.likeness import find_likeness
@@ -67,6 +68,11 @@ class Labeller:
         self._images, likeness = found.images, find_likeness(found.features, emphasis, listener)
         self.session = Session(self._images, found.earlier, likeness, self._store)
         return self.session
+
+    @property
+    def levels(self) -> Levels | None:
+        """What the folder's 16-bit images are scaled by."""
+        return self._described.form.levels
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
