@@ -8,6 +8,7 @@ from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes import table, transfer
 from tellapart.recipes.contract import Fitted, Responses
 from tellapart.training import auto
+from tests.objects import objects
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
@@ -74,8 +75,8 @@ def test_the_convnet_wins_where_features_fail(pretend_transfer):
 
 def test_both_are_judged_on_the_same_images_and_a_tie_goes_to_pretrained_features(pretend_transfer):
     tried = pretend_transfer(lambda images: 0.995 if images > 300 else 0.96)
-    note = choice_for(*shapes(300, size=72))
-    print(note)
+    images, labels = shapes(300, size=72)
+    note = choice_for(images // 2 + objects(900, side=72) // 2, labels)
     held = len(tried[0].validation)
     assert [(len(one.train), len(one.validation)) for one in tried] == [(300, held), (900 - held, held)]
     assert note.startswith(f"Chose transfer: on the same {held} held-out images, mean recall is")
