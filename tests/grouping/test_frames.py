@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tellapart.grouping import frames
-from tellapart.imaging.similarity import fingerprints
+from tellapart.imaging.hashes import fingerprints
 
 
 def group_alike(pixels, labels):

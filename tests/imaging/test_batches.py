@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from tellapart import DataError, OutputError
+from tellapart.core import scratch
 from tellapart.formats import from_memory
-from tellapart.imaging import batches, scratch
+from tellapart.imaging import batches
 from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.preparation import Preparation, Survey
 from tests.formats.samples import encoded, noise

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import tellapart
+from tellapart.core import scratch
 from tellapart.core.splitting import Split
-from tellapart.imaging import scratch
 from tellapart.recipes import lenet
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner

@@ -11,7 +11,7 @@ from onnx.helper import make_tensor_value_info
 from tellapart.core.dataset import Floats, Pixels
 from tellapart.core.machine import cores
 from tellapart.core.team import Message, Team
-from tellapart.imaging.batches import in_threads
+from tellapart.core.threads import in_threads
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
 

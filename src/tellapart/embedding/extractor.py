@@ -10,6 +10,7 @@ import xxhash
 
 from tellapart.core.dataset import Floats, Pixels, Rows
 from tellapart.core.events import Listener, Note, Progress, ignore
+from tellapart.core.scratch import allocate, take
 from tellapart.core.team import Team
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.engines import Engine, add_backbone, open_engine, shared_engine
@@ -17,7 +18,6 @@ from tellapart.embedding.store import Store
 from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
 from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation
-from tellapart.imaging.scratch import allocate, take
 from tellapart.model.graph import Graph
 
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Dataset, Labels, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_CLASSES
+from tellapart.core.scratch import allocate
 from tellapart.formats.groups import GroupNames, gather_groups, read_groups
 from tellapart.formats.parts import EXCLUDED
 from tellapart.formats.storage.nodes import Node, natural_order
 from tellapart.formats.storage.stores import OnDemand
 from tellapart.formats.tables.split_columns import Table, find_part_columns, parts_notes, read_parts
-from tellapart.imaging.scratch import allocate
 
 _SUFFIXES = r"(\.[A-Za-z][\w-]*?)?(\.(gz|bz2|xz|zlib))?$"
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import rows_by_class
 from tellapart.imaging import neighbours
+from tellapart.imaging.fitting import LUMA
 from tellapart.imaging.neighbours import squares
-from tellapart.imaging.similarity import LUMA
 
 SIDE = 8  # of a thumbnail: smaller forgives more blur and motion, and confuses more images
 FINE_SIDE = 24  # of the thumbnails that confirm a sign of frames; thin strokes vanish in coarse ones

@@ -10,9 +10,9 @@ from tellapart.core.splitting import rows_by_class
 from tellapart.grouping.frames import group_alike
 from tellapart.grouping.names import groupings_by_name
 from tellapart.grouping.repeats import LIKELY_GAP, SURE_GAP, Matches, find_repeats
+from tellapart.imaging.hashes import fingerprints
 from tellapart.imaging.neighbours import join, links_within, merge
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
-from tellapart.imaging.similarity import fingerprints
 
 # A group may hold this share of its class, so that a class that is one long video can still be split.
 LARGEST_SHARE = 2 / 3

@@ -15,9 +15,9 @@ import numpy as np
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import even_sample, rows_by_class
+from tellapart.core.threads import in_threads
 from tellapart.grouping import alignment
 from tellapart.imaging import neighbours
-from tellapart.imaging.batches import in_threads
 
 SURE_GAP = 0.15  # about one pair of distinct pictures in fifty images comes closer
 LIKELY_GAP = 0.35  # finds more crops, and joins some look-alikes, which does a split no harm

@@ -10,9 +10,9 @@ from PIL import Image
 
 from tellapart.core.dataset import Pixels, Rows
 from tellapart.core.errors import DataError
+from tellapart.core.scratch import allocate, mapping_of, stretches
 from tellapart.imaging.levels import FULL_RANGE, apply_levels
 from tellapart.imaging.preparation import Levels
-from tellapart.imaging.scratch import allocate, mapping_of, stretches
 from tellapart.imaging.transparency import composite
 
 UNIT_PEAK = 1.001  # the most that counts as "from 0 to 1", with room for rounding

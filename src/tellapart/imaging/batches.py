@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -13,17 +11,16 @@ import numpy as np
 from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress, ignore
-from tellapart.core.machine import cores
+from tellapart.core.scratch import allocate, take
+from tellapart.core.threads import in_threads
 from tellapart.imaging.arrays import as_bytes, is_deep_array, page_dropper, plain_levels
 from tellapart.imaging.decoding import decode, decode_image, measure, measure_extent, read_header
 from tellapart.imaging.fitting import fit_image, fit_stack
 from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.levels import Extent, choose_levels
 from tellapart.imaging.preparation import Levels, Preparation, Survey
-from tellapart.imaging.scratch import allocate, take
 
 Shape = tuple[int, int, int]  # height, width, channels
-Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
@@ -228,22 +225,3 @@ def each_image(
         drop_pages(rows[done : done + len(results)])
         done += len(results)
         listener(Progress("reading", done, len(rows)))
-
-
-def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """Like `map`, on every core. It runs only a few jobs ahead, which bounds memory and the wait to stop."""
-    threads = cores()
-    if threads == 1:
-        yield from map(work, jobs)
-        return
-    pool = ThreadPoolExecutor(threads)
-    running: deque[Future[Result]] = deque()
-    try:
-        for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -10,7 +10,7 @@ from PIL import Image
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Progress
-from tellapart.imaging.batches import in_threads
+from tellapart.core.threads import in_threads
 from tellapart.imaging.decoding import as_image, decode
 from tellapart.imaging.preparation import Levels
 from tellapart.quality.duplicates import Candidates

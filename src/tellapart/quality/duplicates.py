@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Pixels, Rows
-from tellapart.imaging.batches import in_threads
+from tellapart.core.threads import in_threads
+from tellapart.imaging.fitting import LUMA
+from tellapart.imaging.hashes import fingerprints
 from tellapart.imaging.neighbours import join, nearest, squares
-from tellapart.imaging.similarity import LUMA, fingerprints
 
 SIDE = 32  # images are best given at about this size; finer detail is not used
 BAND = 16  # half-waves across the image; more tell strokes apart better, and forgive less resizing

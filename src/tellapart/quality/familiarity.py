@@ -11,7 +11,7 @@ from onnx.helper import make_tensor_value_info, np_dtype_to_tensor_dtype
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import folds
-from tellapart.imaging.batches import in_threads
+from tellapart.core.threads import in_threads
 from tellapart.model.familiarity import Cloud, Familiarity, Summaries, write_looks
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
-from tellapart.imaging.similarity import fingerprints
+from tellapart.imaging.hashes import fingerprints
 from tellapart.model.familiarity import Familiarity
 from tellapart.model.trust import Thresholds, Trust
 from tellapart.quality import familiarity

@@ -18,7 +18,7 @@ from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.splitting import Split
-from tellapart.core.team import Team
+from tellapart.core.team import Message, Team
 from tellapart.core.version import __version__
 from tellapart.imaging.preparation import Preparation, Survey
 
@@ -139,6 +139,10 @@ class Recipe:
     input_size: Callable[[Job, Any], tuple[int, int]] | None = None
     # (given): those of `auto`'s settings that are meant for this recipe, where others share their names.
     own_settings: Callable[[Mapping[str, object]], dict[str, object]] | None = None
+
+    # (message, examples, run): under torchrun, builds this rank's copy of rank 0's `Learner`.
+    # The message's kind is the recipe's name. Without this, rank 0 learns alone.
+    join: Callable[[Message, Examples, Run], Any] | None = None
 
     # Trials
 

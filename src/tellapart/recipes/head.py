@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.scratch import allocate, stretches, take
 from tellapart.core.splitting import Split, folds
-from tellapart.imaging.scratch import allocate, stretches, take
 from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
 
 FOLDS = 5

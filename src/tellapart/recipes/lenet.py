@@ -164,4 +164,4 @@ def _write(w: dict[str, Floats], graph: Graph, images: str) -> Outputs:
     return Outputs(graph.add("Gemm", features, w["output"], w["output.bias"], transB=1), features)
 
 
-RECIPE = Recipe(Settings, preparation, fit)
+RECIPE = Recipe(Settings, preparation, fit, join=LeNet.from_job)

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Progress
+from tellapart.core.scratch import fetch
 from tellapart.core.team import Message
-from tellapart.imaging.scratch import fetch
 from tellapart.recipes.checkpoint import Checkpoint, State
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.sharing import Shared, part_in

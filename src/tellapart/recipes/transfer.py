@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.scratch import take
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
 from tellapart.embedding.vit import is_plain_dinov2
 from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
-from tellapart.imaging.scratch import take
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Responses, Run
 from tellapart.recipes.head import Head, Linear, fit_head

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Rows
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Note
+from tellapart.core.scratch import take
 from tellapart.core.splitting import even_sample
+from tellapart.imaging.hashes import fingerprints
 from tellapart.imaging.ink import detect_ink, out_of_form
 from tellapart.imaging.preparation import Preparation
-from tellapart.imaging.scratch import take
-from tellapart.imaging.similarity import fingerprints
 from tellapart.model.assembly import full_graph, with_card
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.scratch import allocate, stretches, take
 from tellapart.imaging.preparation import Preparation
-from tellapart.imaging.scratch import allocate, stretches, take
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
 from tellapart.quality.trust import TRAINING_SAMPLE

@@ -7,13 +7,13 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.events import Listener
+from tellapart.core.scratch import allocate
 from tellapart.formats.parts import PART_NAMES
 from tellapart.imaging.batches import Shape, each_image, prepare, survey, training_levels
 from tellapart.imaging.decoding import decode, measure
 from tellapart.imaging.fitting import fit_image
+from tellapart.imaging.hashes import fingerprints
 from tellapart.imaging.preparation import Levels
-from tellapart.imaging.scratch import allocate
-from tellapart.imaging.similarity import fingerprints
 from tellapart.quality.duplicates import SIDE, Candidates, find_candidates, group_pairs
 
 # A JPEG is decoded this many times larger than its thumbnail, which then hardly differs from a PNG's.

@@ -11,7 +11,7 @@ from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
 from tellapart.core.matching import match_classes
 from tellapart.core.wording import listed
-from tellapart.imaging.similarity import fingerprints
+from tellapart.imaging.hashes import fingerprints
 from tellapart.model.file import ModelFile
 from tellapart.quality.overlap import Hashes, trained_share
 from tellapart.quality.scores import Score, calibration_error, score

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Pixels
+from tellapart.core.scratch import allocate, stretches
 from tellapart.imaging.arrays import UNIT_PEAK
-from tellapart.imaging.scratch import allocate, stretches
 
 PixelRange = tuple[float, float]  # the values that become 0 and 255
 

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Original
 from tellapart.core.errors import DataError
 from tellapart.core.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_RECORD_BYTES
+from tellapart.core.scratch import scratch_space
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
-from tellapart.imaging.scratch import scratch_space
 
 MAPPED_BYTES = 2**26  # above this, a stored array is mapped, and unpacked data goes to a temporary file
 _STEP = 2**20

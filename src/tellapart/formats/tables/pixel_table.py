@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Dataset, Pixels
 from tellapart.core.errors import DataError
+from tellapart.core.scratch import allocate
+from tellapart.core.threads import in_threads
 from tellapart.formats.building import build, with_columns
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.emnist import set_upright
@@ -23,8 +25,6 @@ from tellapart.formats.tables.split_columns import Table
 from tellapart.formats.tables.spreadsheet import from_cell
 from tellapart.formats.text import decode_names
 from tellapart.imaging.arrays import UNIT_PEAK, odd_one_out
-from tellapart.imaging.batches import in_threads
-from tellapart.imaging.scratch import allocate
 
 _BLOCK_BYTES = 2**19  # small enough for the parser's arrays to stay in the processor's cache
 _FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit

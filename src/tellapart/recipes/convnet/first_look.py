@@ -10,8 +10,8 @@ from tellapart.core.dataset import Floats, Rows
 from tellapart.core.events import Note, Progress
 from tellapart.core.intervals import balanced_error, interval
 from tellapart.core.machine import cores
+from tellapart.core.scratch import stretches
 from tellapart.core.splitting import Split, hold_out
-from tellapart.imaging.scratch import stretches
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.network import ConvNet, parse_layers

@@ -136,6 +136,7 @@ RECIPE = Recipe(
     preparation,
     fit,
     own_settings=own_settings,
+    join=ConvLearner.from_job,
     short_run=short_run,
     trial_settings=trial_settings,
     slower=with_more_pixels,

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Pixels
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
 
 def fingerprints(pixels: Pixels) -> NDArray[np.uint64]:
     """A hash of each image's exact content."""
