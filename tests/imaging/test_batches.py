@@ -16,7 +16,7 @@ from tests.formats.samples import encoded, noise
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_unreadable_images_are_named_and_the_rest_keep_their_order(threads, monkeypatch):
-    monkeypatch.setattr(batches, "cores", lambda: threads)
+    monkeypatch.setattr("tellapart.core.threads.cores", lambda: threads)
     images = noise(40, 5, 5)
     files = [b"" if row == 7 else encoded(image) for row, image in enumerate(images)]
     events = []
