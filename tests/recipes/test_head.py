@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from tellapart.core.intervals import class_weights
 from tellapart.core.splitting import Split
 from tellapart.recipes import logistic
 from tellapart.recipes.head import fit_head
@@ -32,7 +33,9 @@ def test_the_solver_finds_scikit_learns_optimum(monkeypatch):
     monkeypatch.setattr(logistic, "TOLERANCE", 0)
     features, labels = clusters([60, 20, 5], spread=3, width=6)
     features -= 50
-    weight, _ = logistic.fit_logistic(features, labels, 0.1, np.zeros((3, 6), np.float32))
+    weight, _ = logistic.fit_logistic(
+        features, labels, class_weights(labels), 0.1, np.zeros((3, 6), np.float32)
+    )
     reference = LogisticRegression(C=10 / len(labels), class_weight="balanced", fit_intercept=False, tol=1e-8)
     np.testing.assert_allclose(weight, reference.fit(features, labels).coef_, atol=2e-3)
 
@@ -96,11 +99,11 @@ def test_a_fit_in_parts_is_the_same_on_any_number_of_threads(monkeypatch):
     random = np.random.default_rng(0)
     inputs = random.standard_normal((1000, 20), np.float32)
     labels, start = inputs[:, :3].argmax(axis=1), np.zeros((3, 20), np.float32)
-    whole, _ = logistic.fit_logistic(inputs, labels, 0.01, start)
+    whole, _ = logistic.fit_logistic(inputs, labels, class_weights(labels), 0.01, start)
     monkeypatch.setattr(logistic, "PART_COST", 1)
     fits = []
     for threads in (1, 3):
         monkeypatch.setattr(logistic, "cores", lambda threads=threads: threads)
-        fits.append(logistic.fit_logistic(inputs, labels, 0.01, start)[0])
+        fits.append(logistic.fit_logistic(inputs, labels, class_weights(labels), 0.01, start)[0])
     assert np.array_equal(*fits)
     np.testing.assert_allclose(fits[0], whole, atol=1e-3)

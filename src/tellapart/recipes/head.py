@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.intervals import class_weights
 from tellapart.core.scratch import allocate, stretches, take
 from tellapart.core.splitting import Split, folds
-from tellapart.recipes.logistic import class_shares, fit_logistic, softmax_loss
+from tellapart.recipes.logistic import fit_logistic, softmax_loss
 
 FOLDS = 5
 # For features of length 1, strongest first.
@@ -87,7 +88,8 @@ def fit_head(
     start = np.zeros((classes, inputs.shape[1]), np.float32)
     for fold in fits:
         start += fold.weights(penalty) / len(fits)
-    weight, losses = fit_logistic(take(inputs, learnt), labels[learnt], penalty, start)
+    known = labels[learnt]
+    weight, losses = fit_logistic(take(inputs, learnt), known, class_weights(known), penalty, start)
     final = on_features(weight)
     by_fold = [(fold.held, final if split.reserved else on_features(fold.weights(penalty))) for fold in fits]
     return Head(final, by_fold, penalty, losses)
@@ -108,7 +110,8 @@ class _Fold:
     def weights(self, penalty: float) -> Floats:
         """K x inputs. Each fit starts from the one before."""
         if penalty not in self._weights:
-            self._latest, _ = fit_logistic(take(self._inputs, self._kept), self._known, penalty, self._latest)
+            inputs, row_weights = take(self._inputs, self._kept), class_weights(self._known)
+            self._latest, _ = fit_logistic(inputs, self._known, row_weights, penalty, self._latest)
             self._weights[penalty] = self._latest
         return self._weights[penalty]
 
@@ -138,7 +141,7 @@ def _calibrated_loss(logits: Floats, labels: Labels) -> float:
 
     Half of the weight is shared by class and half by image, since mean recall and accuracy both matter.
     """
-    shares = (class_shares(labels) + np.float32(1 / len(labels))) / 2
+    shares = (class_weights(labels) + 1 / len(labels)) / 2
     return min(softmax_loss(logits * sharpness, labels, shares)[0] for sharpness in _SHARPNESSES)
 
 

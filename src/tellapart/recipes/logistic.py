@@ -1,16 +1,21 @@
-"""Softmax regression with an L2 penalty, in which every class counts the same whatever its size."""
+"""Softmax regression with an L2 penalty and a weight for each row."""
 
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.core.blas import one_blas_thread
 from tellapart.core.dataset import Floats, Labels
 from tellapart.core.machine import cores
 
+RowWeights: TypeAlias = NDArray[np.floating[Any]]
+
+LOWEST_LOGIT = -30  # below the largest; tinier probabilities only slow the processor
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from
 MOST_STEPS = 100
 TOLERANCE = 2e-3  # stop once a step gains less than this share of the loss; answers have settled by then
@@ -19,33 +24,50 @@ LEAST_PART_ROWS = 256  # so that adding up the parts' gradients costs little bes
 _SUFFICIENT = 1e-4  # of the gain that the slope promises
 
 
-def class_shares(labels: Labels) -> Floats:
-    """A weight for each row. They add up to 1, and to the same for each class that is present."""
-    shares = 1 / np.bincount(labels)[labels]
-    return (shares / shares.sum()).astype(np.float32)
+def softmax_loss(logits: Floats, targets: Labels | Floats, weights: RowWeights) -> tuple[float, Floats]:
+    """The weighted cross-entropy of K x N logits, and its gradient, which overwrites them.
 
-
-def softmax_loss(logits: Floats, labels: Labels, shares: Floats) -> tuple[float, Floats]:
-    """The weighted cross-entropy of K x N logits, and its gradient, which overwrites them."""
-    truth = labels, np.arange(len(labels))
+    `targets` and `weights` are as in `fit_logistic`.
+    """
+    weights = weights.astype(np.float32, copy=False)
     logits -= logits.max(axis=0)
-    right = logits[truth]
-    np.exp(np.maximum(logits, -30, out=logits), out=logits)  # tinier numbers only slow the processor
-    totals = logits.sum(axis=0)
-    logits *= shares / totals
-    logits[truth] -= shares
-    return float(shares @ (np.log(totals) - right)), logits
+    true_cells = targets, np.arange(len(targets))
+    has_labels = targets.ndim == 1
+    true_logits = logits[true_cells] if has_labels else np.einsum("kn,nk->n", logits, targets)
+
+    np.maximum(logits, LOWEST_LOGIT, out=logits)
+    exponentials = np.exp(logits, out=logits)
+    totals = exponentials.sum(axis=0)
+    loss = float(weights @ (np.log(totals) - true_logits))
+
+    # The gradient is weights * (probabilities - targets).
+    gradient = np.multiply(exponentials, weights / totals, out=exponentials)
+    if has_labels:
+        gradient[true_cells] -= weights
+    else:
+        gradient -= targets.T * weights
+    return loss, gradient
 
 
-def fit_logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats) -> tuple[Floats, list[float]]:
-    """K x D weights for N x D inputs, and the loss at each step. Quickest on uncorrelated columns."""
-    shares = class_shares(labels)
+def fit_logistic(
+    inputs: Floats, targets: Labels | Floats, weights: RowWeights, penalty: float, start: Floats
+) -> tuple[Floats, list[float]]:
+    """Fit softmax regression. Returns its K x D coefficients, and the loss at each step.
+
+    Args:
+        inputs: N x D, in memory or mapped from a file. The fit is quickest on uncorrelated columns.
+        targets: N labels, or N x K probabilities whose rows each add up to 1.
+        weights: How much each of the N rows counts. They add up to 1.
+        penalty: The loss includes this times half the sum of the squared coefficients.
+        start: K x D coefficients to start from: zeros, or those of a similar fit.
+    """
+    weights = weights.astype(np.float32, copy=False)
     # The parts do not depend on the number of threads, so neither does the result.
     rows = max(LEAST_PART_ROWS, PART_COST // start.size)
     parts = [slice(first, first + rows) for first in range(0, len(inputs), rows)]
 
     def part_objective(weight: Floats, part: slice) -> tuple[float, Floats]:
-        loss, slope = softmax_loss(weight @ inputs[part].T, labels[part], shares[part])
+        loss, slope = softmax_loss(weight @ inputs[part].T, targets[part], weights[part])
         return loss, slope @ inputs[part]
 
     def objective(weight: Floats) -> tuple[float, Floats]:
