@@ -7,6 +7,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 import numpy as np
 
 from tellapart.core.dataset import Dataset
+from tellapart.core.errors import DataError
 from tellapart.formats.class_names import rename, side_file
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node
@@ -24,16 +25,29 @@ def is_emnist_name(name: str) -> bool:
     return re.search(r"(?<![a-z])emnist", name.lower()) is not None
 
 
-def set_upright(dataset: Dataset, node: Node, options: ReadOptions) -> Dataset:
-    """Transpose pixels if asked to, or if they are EMNIST's. A side file shows that `convert` wrote them."""
-    pixels = dataset.originals
-    assert isinstance(pixels, np.ndarray)
-    emnist = is_emnist_name(node.name) and pixels.shape[1:] == (28, 28, 1) and side_file(node) is None
-    if emnist and options.classes is None:
-        characters = next((each for kind, each in _CHARACTERS.items() if kind in node.name.lower()), "")
-        names = {str(number): character for number, character in enumerate(characters) if character != "?"}
-        dataset = rename(dataset, names) if set(dataset.classes) <= names.keys() else dataset
-    if not (emnist if options.transpose is None else options.transpose):
+def set_upright(dataset: Dataset, node: Node, options: ReadOptions, may_be_emnist: bool = True) -> Dataset:
+    """Transpose stored pixels if asked to, or if they are EMNIST's, whose labels then become characters."""
+    pixels, transpose = dataset.originals, options.transpose
+    if not isinstance(pixels, np.ndarray):
+        if transpose:
+            raise DataError(f"--transpose needs raw pixels of one size, which {node.source} does not hold.")
         return dataset
-    note = ("EMNIST is stored transposed, and was set upright. --no-transpose leaves it.",) * emnist
-    return replace(dataset, originals=pixels.swapaxes(1, 2), notes=dataset.notes + note)
+    # A side file shows that `convert` wrote the images, which are then upright.
+    if (
+        may_be_emnist
+        and is_emnist_name(node.name)
+        and pixels.shape[1:] == (28, 28, 1)
+        and not side_file(node)
+    ):
+        if options.classes is None:
+            dataset = _with_characters(dataset, node.name.lower())
+        if transpose is not False:
+            note = "EMNIST is stored transposed, and was set upright. --no-transpose leaves it."
+            dataset, transpose = replace(dataset, notes=(*dataset.notes, note)), True
+    return replace(dataset, originals=pixels.swapaxes(1, 2)) if transpose else dataset
+
+
+def _with_characters(dataset: Dataset, file_name: str) -> Dataset:
+    characters = next((each for kind, each in _CHARACTERS.items() if kind in file_name), "")
+    names = {str(number): character for number, character in enumerate(characters) if character != "?"}
+    return rename(dataset, names) if set(dataset.classes) <= names.keys() else dataset

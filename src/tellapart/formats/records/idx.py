@@ -9,69 +9,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
+from tellapart.core.dataset import UNLABELLED, Part, Rows
 from tellapart.core.errors import DataError
-from tellapart.formats.building import array_labels, build
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.records.emnist import set_upright
-from tellapart.formats.records.formats import IDX
-from tellapart.formats.records.label_files import check_pair, labels_beside
-from tellapart.formats.records.shapes import array_images
+from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
+from tellapart.formats.records.stored_array import Array
 from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.storage.stores import Store, open_packed
 from tellapart.formats.writing.export import Export
 
-_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+__all__ = ["arrays", "companions", "holds_pixels", "labels_file", "read", "write"]
+
+_BYTES, _INTEGERS = 0x08, 0x0C
+_TYPES = {_BYTES: "u1", 0x09: "i1", 0x0B: ">i2", _INTEGERS: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _STANDARD_NAMES = {Part.TRAIN: "train", Part.VALIDATION: "val", Part.TEST: "t10k"}
+_QMNIST_COLUMNS = 8  # each label is followed by seven numbers about its writer
 
 
-def holds_pixels(node: Node, options: ReadOptions) -> bool:
-    dimensions = head_of(node)[3]
-    return dimensions > 2 or (dimensions == 2 and "label" not in node.name.lower())
-
-
-def read(node: Node, options: ReadOptions) -> Dataset:
-    array = _load(node)
-    if not holds_pixels(node, options):
-        raise DataError(f"{node.source} holds IDX labels, not images. Give the images file, or the folder.")
-    pixels = array_images(array, options.dimensions(), node.source)
-    file = labels_file(node, options)
-    labels = array_labels(_first_column(_load(file)), file.source) if file else None
-    if file and labels is not None:
-        check_pair(node.source, len(pixels), file.source, len(labels))
-    notes = [] if file else [f"No IDX labels file with a matching name lies beside {node.source}."]
-    return set_upright(build(node, "IDX", pixels, labels, notes=notes), node, options)
-
-
-def labels_file(node: Node, options: ReadOptions) -> Node | None:
-    return labels_beside(
-        node, IDX, companions(Path(node.name))[0].name, lambda other: holds_pixels(other, options)
-    )
-
-
-def _first_column(labels: NDArray[Any]) -> NDArray[Any]:
-    """QMNIST follows each label with seven numbers about its writer."""
-    return labels[:, 0] if labels.shape[1:] == (8,) and labels.size and labels.max() > 1 else labels
-
-
-def _load(node: Node) -> NDArray[Any]:
-    store = Store.of(node)
-    _, _, code, dimensions = store.read(0, 4)
-    start = 4 + 4 * dimensions
-    if store.size < start:
+def arrays(node: Node, options: ReadOptions) -> list[Array]:
+    head = head_of(node)
+    _, _, code, dimensions = head[:4]
+    if len(head) < 4 + 4 * dimensions:
         raise DataError(f"{node.source} is cut short inside its IDX header. Copy or download it again.")
-    shape = struct.unpack(f">{dimensions}I", store.read(4, 4 * dimensions))
-    dtype = np.dtype(_TYPES[code])
+    shape = struct.unpack_from(f">{dimensions}I", head, 4)
+    if dimensions > 2 or (dimensions == 2 and "label" not in node.name.lower()):
+        return [Array("", shape, True, lambda: _load(node, code, shape))]
+    labels = _load(node, code, shape)
+    is_qmnist = shape[1:] == (_QMNIST_COLUMNS,) and labels.max() > 1
+    return [Array.holding("labels", labels[:, 0] if is_qmnist else labels)]
+
+
+def _load(node: Node, code: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    store, dtype = Store.of(node), np.dtype(_TYPES[code])
+    start = 4 + 4 * len(shape)
     expected = start + math.prod(shape) * dtype.itemsize
-    if store.size != expected or 0 in shape:
-        fault = (
-            "is cut short" if store.size < expected else "is damaged" if store.size > start else "is empty"
-        )
+    if store.size != expected:
+        fault = "is cut short" if store.size < expected else "is damaged"
         raise DataError(
             f"{node.source} {fault}: its header promises {' x '.join(map(str, shape))} values in "
             f"{expected:,} bytes, and it has {store.size:,}. Copy or download it again."
         )
+    if 0 in shape:
+        raise DataError(f"{node.source} is empty. Copy or download it again.")
     return store.array(start, dtype, shape)
 
 
@@ -83,21 +63,21 @@ def companions(path: Path) -> list[Path]:
 
 
 def write(export: Export, path: Path) -> None:
-    export.note_lost_groups()
     """IDX has no place for parts, so data that has some becomes a folder with the file names of MNIST."""
+    export.note_lost_groups()
     if len(export.parts) == 1:
         _write_pair(export, export.rows, path)
         return
     path.mkdir()
+    suffix = ".gz" if path.name.endswith(".gz") else ""
     for part in export.parts:
-        name = f"{_STANDARD_NAMES[part]}-images-idx3-ubyte" + ".gz" * path.name.endswith(".gz")
-        _write_pair(export, export.rows_of(part), path / name)
+        _write_pair(export, export.rows_of(part), path / f"{_STANDARD_NAMES[part]}-images-idx3-ubyte{suffix}")
 
 
 def _write_pair(export: Export, rows: Rows, path: Path) -> None:
     rows, pieces = export.gathered(rows)
     with open_packed(path) as file:
-        file.write(_header(0x08, len(rows), *(export.shape if export.shape[2] > 1 else export.shape[:2])))
+        file.write(_header(_BYTES, len(rows), *export.array_shape))
         file.writelines(pieces)
     labels = export.dataset.labels[rows]
     if (labels == UNLABELLED).all():
@@ -105,7 +85,7 @@ def _write_pair(export: Export, rows: Rows, path: Path) -> None:
         return
     spare = max(export.numbers) + 1  # stands for no label
     numbers = np.array([*export.numbers, spare])[labels]
-    code = 0x08 if numbers.max() < 256 else 0x0C
+    code = _BYTES if numbers.max() < 256 else _INTEGERS
     with open_packed(companions(path)[0]) as file:
         file.write(_header(code, len(rows)) + numbers.astype(_TYPES[code]).tobytes())
     export.save_names(path, export.numbers, spare if UNLABELLED in labels else None)

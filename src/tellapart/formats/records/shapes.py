@@ -10,6 +10,7 @@ from tellapart.core.dataset import Pixels
 from tellapart.core.errors import DataError
 from tellapart.imaging.arrays import as_originals
 
+MOST_CHANNELS = 4
 _SAMPLE = 64
 _SAMPLE_VALUES = 2**17
 _CLEARLY = 0.85  # one reading must be this much smoother than the usual one to be taken instead
@@ -38,7 +39,7 @@ def unflatten(rows: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> 
             f"{where}: each image has {count:,} values, which is no square of grey or RGB pixels. "
             "Give the height, width and channels, such as --shape 32x48x3."
         )
-    planar = found[2] > 4 or (not shape and found[2] == 3 and _is_planar(rows, found[0]))
+    planar = found[2] > MOST_CHANNELS or (not shape and found[2] == 3 and _is_planar(rows, found[0]))
     if planar and not shape:
         found = (3, found[0], found[1])
     if not shape and (truer := _truer_shape(rows, found[1], 1 if planar else found[2])):
@@ -54,8 +55,16 @@ def unflatten(rows: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> 
 
 
 def array_images(array: NDArray[Any], shape: tuple[int, ...] | None, where: str) -> Pixels:
-    """An array of images, flat or not."""
-    return unflatten(array, shape, where)[0] if array.ndim == 2 else _checked_images(array, where)
+    """An array of images, flat or not. If they are not, a given `shape` must be theirs."""
+    if array.ndim == 2:
+        return unflatten(array, shape, where)[0]
+    if shape and math.prod(shape) == max(array.shape[1:], default=0) == math.prod(array.shape[1:]):
+        return unflatten(array.reshape(len(array), -1), shape, where)[0]  # flat, with a spare axis
+    images = _checked_images(array, where)
+    if shape and shape not in (array.shape[1:], images.shape[1:]):
+        asked, found = ("x".join(map(str, sizes)) for sizes in (shape, array.shape[1:]))
+        raise DataError(f"{where}: the images are {found}, not {asked}. Leave out --shape.")
+    return images
 
 
 def _checked_images(array: NDArray[Any], where: str) -> Pixels:

@@ -49,6 +49,11 @@ class Export:
         assert self.preparation is not None
         return self.preparation.height, self.preparation.width, self.preparation.channels
 
+    @property
+    def array_shape(self) -> tuple[int, ...]:
+        """As `shape`, but with no axis for the one channel of grey images."""
+        return self.shape if self.shape[2] > 1 else self.shape[:2]
+
     @cached_property
     def parts(self) -> list[Part]:
         return [Part(part) for part in np.unique(self.dataset.parts[self.rows])]
