@@ -138,6 +138,14 @@ def test_a_raw_shape_that_does_not_fit_needs_the_option(tmp_path):
     assert read(path, shape="5x7x3").originals.shape == (1, 5, 7, 3)
 
 
+def test_tfrecord_options_are_used_or_refused(tmp_path):
+    path = save(tmp_path, "a", tfrecord([{"image": encoded(IMAGES[0]), "depth map": IMAGES[1].tobytes()}]))
+    assert (pixels_of(read(path, images="depth map", transpose=True)) == IMAGES[1].T).all()
+    for option in ({"images": "other"}, {"shape": "8x8"}, {"transpose": True}):
+        with pytest.raises(DataError, match=f"--{next(iter(option))}"):
+            read(path, **option)
+
+
 def test_a_tfrecord_fault_gives_the_record_and_the_offset(tmp_path):
     size = len(RECORDS) // 6
     flipped = bytearray(RECORDS)

@@ -100,4 +100,6 @@ def _label_texts(labels: Array, count: int, file: str) -> list[str]:
     values = values.reshape(1, -1) if count == 1 == labels.shape[0] else values.reshape(labels.sizes)
     if values.ndim == 2 and len(values) != count:
         values = values.T
+    if values.ndim == 1 and values.dtype.kind in "iu":  # the usual case, which this makes quick
+        return list(map(str, values.tolist()))
     return array_labels(values, file)

@@ -13,6 +13,7 @@ from tellapart.core.errors import DataError
 from tellapart.formats.building import as_text, build, minus_one_as_none, with_columns
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import PART_NAMES
+from tellapart.formats.records.emnist import set_upright
 from tellapart.formats.records.tfrecord_example import example_bytes, parse_example
 from tellapart.formats.records.tfrecord_framing import Record, framed, records, unpacked
 from tellapart.formats.records.tfrecord_images import SIZE_KEYS, RecordImages
@@ -56,6 +57,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     found = f'labels in "{key}"' if key else "no labels"
     notes = [f'TFRecord: {form} in "{images.key}", {found}.', *_missing_shards(node)]
     dataset = build(node, "TFRecord", originals, minus_one_as_none(labels), notes=notes)
+    dataset = set_upright(dataset, node, options, may_be_emnist=False)
     table = Table(header, cells.__getitem__, lambda row: f"{node.source}, record {row + 1}")
     return with_columns(dataset, table, [column for column in cells if header[column] != key], grouping)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from tellapart.imaging.signatures import image_kind
 _KEYS = ("img_raw", "image_raw", "image/encoded", "image", "img", "images", "pixels", "data", "x")
 SIZE_KEYS = ("height", "width", "depth", "channels", "rows", "cols", "shape")
 _SAMPLE = 64
+_LEAST_VALUES = 16  # in an image
+_LEAST_PIXEL = 1e-4  # other than 0; bytes that are no floats mostly give far less, or far more than 255
+_LEAST_BYTE_SPREAD = 60  # in a dim photo, every fourth byte can pass for a float's exponent
 
 
 class RecordImages:
@@ -26,24 +30,25 @@ class RecordImages:
 
     def __init__(self, file: Store, first: Record, features: dict[str, Any], options: ReadOptions) -> None:
         self._file, self._where, self._shape = file, first.where, options.dimensions()
-        self.key = _image_key(features, first)
+        self.key = _image_key(features, first, options)
         self._keys = {
             key.rsplit("/")[-1].removeprefix("img_").removeprefix("image_"): key for key in features
         }
         value = features[self.key][0]
         self._numbers = not isinstance(value, bytes)
         self._encoded = not self._numbers and _is_encoded(value)
+        if self._encoded and self._shape:
+            raise DataError(
+                f"{first.where} holds image files, which have their own shapes. Leave out --shape."
+            )
         self._spans: list[Span] = []
         self._raw = Store()
         self._sizes: list[tuple[int, tuple[int, ...]]] = []  # of each image: its bytes, and its stated shape
 
     def add(self, record: Record, features: dict[str, Any]) -> None:
-        values = features.get(self.key)
-        if (
-            not values
-            or isinstance(values[0], bytes) == self._numbers
-            or (not self._numbers and len(values) > 1)
-        ):
+        values = features.get(self.key, ())
+        is_like_first = bool(values) and isinstance(values[0], bytes) != self._numbers
+        if not is_like_first or (not self._numbers and len(values) > 1):
             raise record.fault(f'does not hold one image in "{self.key}"')
         data = np.array(values, np.float32).tobytes() if self._numbers else values[0]
         if self._encoded:
@@ -77,16 +82,16 @@ class RecordImages:
             for name in ("height", "rows", "width", "cols", "depth", "channels", "shape")
             for size in features.get(self._keys.get(name, ""), ())
         ]
-        return (
-            tuple(sizes[:3])
-            if len(sizes) > 1 and all(isinstance(size, int) and size > 0 for size in sizes)
-            else ()
-        )
+        is_shape = len(sizes) > 1 and all(isinstance(size, int) and size > 0 for size in sizes)
+        return tuple(sizes[:3]) if is_shape else ()
 
     def _images(self, rows: Pixels, stated: tuple[int, ...]) -> tuple[Pixels, str]:
         shape = self._shape or stated
-        exact = len(shape) == 3 and np.prod(shape) == rows.shape[1]
-        values = rows.view("<f4") if self._numbers else rows if exact else _as_wider(rows)
+        if self._numbers:
+            values = rows.view("<f4")
+        else:
+            is_byte_for_each_value = len(shape) == 3 and np.prod(shape) == rows.shape[1]
+            values = rows if is_byte_for_each_value else _as_wider(rows)
         if stated and not self._shape:
             # Some writers state the size that an image had before they resized it.
             channels, rest = divmod(values.shape[1], stated[0] * stated[1])
@@ -94,14 +99,19 @@ class RecordImages:
         return unflatten(values, shape or None, self._where)
 
 
-def _image_key(features: dict[str, Any], first: Record) -> str:
+def _image_key(features: dict[str, Any], first: Record, options: ReadOptions) -> str:
     def size(key: str) -> int:
         return len(features[key][0]) if isinstance(features[key][0], bytes) else len(features[key])
 
-    key = next((key for key in _KEYS if key in features), None) or max(features, key=size, default=None)
-    if key is None or (key not in _KEYS and size(key) < 16):
-        raise first.fault(f"holds no image. Its features are: {', '.join(features) or 'none'}")
-    return key
+    if options.images is not None:
+        asked = Path(options.images).as_posix()
+        keys, wanted = [key for key in features if key == asked], f'feature "{asked}" for --images'
+    else:
+        large = [key for key in sorted(features, key=size, reverse=True) if size(key) >= _LEAST_VALUES]
+        keys, wanted = [key for key in _KEYS if key in features] + large, "image"
+    if not keys:
+        raise first.fault(f"holds no {wanted}. Its features are: {', '.join(features) or 'none'}")
+    return keys[0]
 
 
 def _is_encoded(data: bytes) -> bool:
@@ -119,13 +129,12 @@ def _as_wider(rows: Pixels) -> NDArray[Any]:
     """Bytes that are really floats or long integers, as those. 28x28 floats are also 56x56 bytes."""
     sample = np.ascontiguousarray(rows[:: max(1, len(rows) // _SAMPLE)])
     for dtype in map(np.dtype, ("<f8", "<f4", "<i8", "<i4")):
-        if rows.shape[1] % dtype.itemsize or rows.shape[1] < 16 * dtype.itemsize:
+        if rows.shape[1] % dtype.itemsize or rows.shape[1] < _LEAST_VALUES * dtype.itemsize:
             continue
         values = sample.view(dtype)
         values = values[values != 0]
         with np.errstate(all="ignore"):
-            plausible = (np.abs(values) > 1e-4) & (np.abs(values) <= 255)
-        # In a dim photo every fourth byte can pass for a float's exponent, but then all bytes are alike.
-        if len(values) and plausible.mean() > 0.99 and np.ptp(sample) > 60:
+            plausible = (np.abs(values) > _LEAST_PIXEL) & (np.abs(values) <= 255)
+        if len(values) and plausible.mean() > 0.99 and np.ptp(sample) > _LEAST_BYTE_SPREAD:
             return rows.view(dtype)
     return rows

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tellapart.core.dataset import Part
+from tellapart.core.dataset import UNLABELLED, Part
 from tellapart.formats.class_names import SIDE_NAME
 from tellapart.formats.folders.folder_roles import Place, interpret
 from tellapart.formats.parts import PART_NAMES
@@ -33,10 +33,11 @@ def folder_files(export: Export) -> Iterator[tuple[str, bytes]]:
 def _ways(export: Export, folders: list[str]) -> dict[tuple[int, int], tuple[str, ...]]:
     """The folders that lead to the images of each label and part."""
     labels, parts = export.dataset.labels[export.rows].tolist(), export.dataset.parts[export.rows].tolist()
-    return {
-        (label, part): (PART_NAMES[part],) * (len(export.parts) > 1) + tuple(folders[label : label + 1])
-        for label, part in set(zip(labels, parts, strict=True))
-    }
+    ways = {}
+    for label, part in set(zip(labels, parts, strict=True)):
+        way = () if label == UNLABELLED else (folders[label],)
+        ways[label, part] = (PART_NAMES[part], *way) if len(export.parts) > 1 else way
+    return ways
 
 
 def save_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
