@@ -7,12 +7,10 @@ further: a short run to a full one, and a sample to a larger one. Pretrained fea
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
 from tellapart.embedding import BackboneUnavailableError
-from tellapart.imaging.ink import detect_ink
 from tellapart.recipes.contract import Recipe, Run
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import automatic_recipes, recipe_named
@@ -21,7 +19,6 @@ from tellapart.training.data import Selection, TrainingData, read_and_split
 from tellapart.training.fitting import Choice, Trained, affordable, train_named
 from tellapart.training.trials import GROWTH, USUAL_SLOPE, Trial, Trials
 
-TIE = 1.28  # standard errors; a smaller lead than this is luck more than one time in ten
 WORTH_CHASING = 0.005  # a smaller gain does not pay for more work
 FEW_IMAGES = 2000  # up to this many, a mere tie is worth trying all of them for
 SMALL_SIDE = 64  # larger pictures have detail that a quick recipe never sees, so its word is not final
@@ -117,12 +114,7 @@ class Contest:
 
     def leader(self) -> Trial:
         """The trial with the least error so far, or a pretrained one that ties with it."""
-        trials = list(self._latest.values())
-        if not len(self.trials.judged):
-            return max(trials, key=lambda trial: trial.choice.recipe.pretrained)
-        best = min(trials, key=lambda trial: trial.error)
-        tied = (trial for trial in trials if trial.error <= best.error + self._tie_margin(trial, best))
-        return max(tied, key=self._wins_ties)
+        return self.trials.comparison.leader(list(self._latest.values()))
 
     def by_forecast(self) -> Trial:
         """The trial whose recipe is likely to end best, for when there is time to train only one."""
@@ -214,27 +206,14 @@ class Contest:
         if not (trial.short_run and trial.short_run.easy):
             return False
         survey = self._data.selection.survey
-        return max(survey.height, survey.width) <= SMALL_SIDE or self._is_ink
-
-    @cached_property
-    def _is_ink(self) -> bool:
-        return detect_ink(self._data.first.pixels) is not None
-
-    def _wins_ties(self, trial: Trial) -> bool:
-        """Pretrained features cope better with a new camera or light. Pen strokes are redrawn instead."""
-        return trial.choice.recipe.pretrained and not self._is_ink
-
-    def _tie_margin(self, trial: Trial, leader: Trial) -> float:
-        if trial is leader or not self._wins_ties(trial) or self._wins_ties(leader):
-            return 0.0
-        return TIE * self.trials.standard_error(trial, leader)
+        return max(survey.height, survey.width) <= SMALL_SIDE or self.trials.comparison.is_ink
 
     def _could_catch_up(self, trial: Trial, leader: Trial) -> bool:
         if trial is leader or self.trials.is_last(trial):
             return False
-        hoped = self.trials.hoped_error(trial)
-        if self._wins_ties(trial) and len(self.trials.split.train) <= FEW_IMAGES:
-            return hoped <= leader.error + 2 * self._tie_margin(trial, leader)  # a sample may be unlucky
+        hoped, comparison = self.trials.hoped_error(trial), self.trials.comparison
+        if comparison.wins_ties(trial) and len(self.trials.split.train) <= FEW_IMAGES:
+            return hoped <= leader.error + 2 * comparison.tie_margin(trial, leader)  # a sample may be unlucky
         return hoped + WORTH_CHASING < leader.error
 
     def _with_best_settings(self, trial: Trial) -> Trial:

@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from tellapart.core.dataset import Labels, Rows
-from tellapart.core.intervals import balanced_error, class_weights
+from tellapart.core.intervals import balanced_error
 from tellapart.core.splitting import Split, even_sample
 from tellapart.recipes.contract import Examples, Run, ShortRun
 from tellapart.training.budget import Budget
+from tellapart.training.comparison import Comparison
 from tellapart.training.data import TrainingData
 from tellapart.training.fitting import Choice, Trained, fit, require_time, respond, with_deadline
 from tellapart.training.split import with_validation
@@ -60,6 +61,10 @@ class Trials:
         count = max(JUDGED, JUDGED_PER_CLASS * len(self.data.classes))
         return even_sample(self.split.validation, self._labels, count)
 
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison(self.data.first, self.judged)
+
     def first(self, choice: Choice) -> Trial:
         """The cheapest trial that says something."""
         if choice.recipe.short_run:
@@ -73,7 +78,7 @@ class Trials:
             trained = self.full_run(trial, self.split)
             logits = respond(trained.fitted, trained.examples, self.judged).logits
             answers = logits.argmax(axis=1)
-            return replace(trial, answers=answers, error=self._error(answers), trained=trained)
+            return replace(trial, answers=answers, error=self.comparison.error(answers), trained=trained)
         larger = self._on_sample(trial.choice, GROWTH * trial.images)
         measured = math.log(trial.error / larger.error, larger.images / trial.images)
         return replace(larger, slope=float(np.clip(measured, FLAT_SLOPE, STEEP_SLOPE)))
@@ -92,15 +97,6 @@ class Trials:
             odds = trial.error / (1 - trial.error) / math.exp(FULL_RUN_GAIN)
             return odds / (1 + odds)
         return trial.error * (trial.images / len(self.split.train)) ** (slope or trial.slope)
-
-    def standard_error(self, one: Trial, other: Trial) -> float:
-        """Of the difference between two trials' errors. Images of one group tend to be right together."""
-        truth = self._labels[self.judged]
-        weights = class_weights(truth)
-        differences = (one.answers == truth).astype(float) - (other.answers == truth)
-        deviations = weights * (differences - weights @ differences)
-        groups = np.unique(self.split.groups[self.judged], return_inverse=True)[1]
-        return float(np.linalg.norm(np.bincount(groups, deviations)))
 
     def mistakes(self, trial: Trial) -> int:
         """How many held-out images a short run gets wrong. It is cheap, so it answers them all."""
@@ -127,7 +123,9 @@ class Trials:
         run = with_deadline(self._run, self._budget, self.data)
         short_run = choice.recipe.short_run(examples, choice.settings, run)
         answers = short_run.logits(self.judged).argmax(axis=1) if len(self.judged) else self.judged
-        return Trial(choice, answers, self._error(answers), len(self.split.train), short_run, examples)
+        return Trial(
+            choice, answers, self.comparison.error(answers), len(self.split.train), short_run, examples
+        )
 
     def _on_sample(self, choice: Choice, count: int) -> Trial:
         tried = replace(choice, settings=choice.recipe.trial_settings(self.job, choice.settings))
@@ -139,12 +137,7 @@ class Trials:
         examples = Examples(pixels, self._labels[rows], len(self.data.classes), split)
         fitted = choice.recipe.fit(examples, tried.settings, replace(self._run, resumable=False))
         answers = respond(fitted, examples, judged).logits.argmax(axis=1) if len(judged) else judged
-        return Trial(choice, answers, self._error(answers), len(sample))
-
-    def _error(self, answers: Labels) -> float:
-        """By Laplace's rule, so that a few images never show a recipe to be perfect or hopeless."""
-        count = len(self.judged)
-        return (balanced_error(answers, self._labels[self.judged]) * count + 1) / (count + 2)
+        return Trial(choice, answers, self.comparison.error(answers), len(sample))
 
     def mean_recall(self, trial: Trial) -> float:
         return 1 - balanced_error(trial.answers, self._labels[self.judged])
