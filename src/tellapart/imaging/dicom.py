@@ -51,7 +51,7 @@ class DicomImage:
 
     def decode(self) -> Image.Image:
         """An RGB, L or 16-bit grey image."""
-        from pydicom.pixels import apply_color_lut
+        from pydicom.pixels.processing import apply_color_lut
 
         file, stored = self._file, _first_frame(self._file)
         if self.is_grey:
@@ -66,7 +66,7 @@ class DicomImage:
 
 
 def _first_frame(file: Any) -> NDArray[Any]:
-    from pydicom.pixels import pixel_array
+    from pydicom.pixels.utils import pixel_array
 
     try:
         return pixel_array(file, index=0)
@@ -79,7 +79,7 @@ def _first_frame(file: Any) -> NDArray[Any]:
 
 def _brightness(stored: NDArray[Any], file: Any) -> NDArray[Any]:
     """Each pixel from 0, for black, to 1. The scale comes from the file's tags, never from its pixels."""
-    from pydicom.pixels import apply_modality_lut, apply_windowing
+    from pydicom.pixels.processing import apply_modality_lut, apply_windowing
 
     values = apply_modality_lut(stored, file)
     if file.get("VOILUTSequence"):

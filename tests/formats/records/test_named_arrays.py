@@ -11,9 +11,9 @@ import scipy.io
 
 from tellapart import DataError
 from tellapart.core.errors import MissingExtraError
+from tellapart.core.scratch import mapping_of
 from tellapart.formats.building import label_texts
 from tellapart.formats.storage import stores
-from tellapart.imaging.scratch import mapping_of
 from tests.formats.samples import labels, noise, pixels_of, read, smooth
 
 COLOUR, GREY = smooth(6, 10, 12), noise(6, 8, 8)

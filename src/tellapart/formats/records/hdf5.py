@@ -7,12 +7,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from tellapart.core.errors import DataError, MissingExtraError
+from tellapart.core.scratch import allocate
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.storage.stores import Store, check_expansion
-from tellapart.imaging.scratch import allocate
 
 __all__ = ["arrays", "holds_pixels", "labels_file", "read"]
 
