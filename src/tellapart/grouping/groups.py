@@ -98,4 +98,4 @@ def _describe(groups: Rows, signs: list[str], dataset: Dataset, rows: Rows) -> s
 
 
 def _count(groups: Rows) -> int:
-    return len(np.unique(groups))
+    return int(np.count_nonzero(np.bincount(groups)))

@@ -9,6 +9,7 @@ Searching costs about 2 ms an image, so a sample first shows whether the data ha
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,10 +23,12 @@ from tellapart.imaging import neighbours
 SURE_GAP = 0.15  # about one pair of distinct pictures in fifty images comes closer
 LIKELY_GAP = 0.35  # finds more crops, and joins some look-alikes, which does a split no harm
 
+ROUNDING = 1e-3  # a disagreement that is always allowed for, so that equal images never divide by zero
+
 SAMPLE = 64  # images that are checked first
 LEAST_REPEATED = 0.08  # of the sample; fewer repeats than this hardly move a score
-MOSTLY = 0.75
-SAMPLED_CELLS = 3  # the most that the sample is drawn from where classes are large, since each must be read
+MOSTLY = 0.75  # with this share of sure repeats, the whole set was shot or augmented several times
+SAMPLED_CELLS = 2  # the fewest that it is drawn from; large classes are slow to outline
 MATCHES = 16  # that are aligned with each image
 CROWD = 5
 CROWD_RANK = 40  # a picture with more repeats than this is its own crowd
@@ -54,6 +57,14 @@ class Matches:
         return len(np.unique(self.closer_than(SURE_GAP)[0])) > MOSTLY * self.images
 
 
+class _Cell(NamedTuple):
+    """Images that are searched together, with their `alignment.outlines` and `alignment.profiles`."""
+
+    rows: Rows
+    outlines: Floats
+    profiles: Floats
+
+
 def find_repeats(pixels: Pixels, labels: Labels, known: Rows, aspect: float) -> Matches:
     """Likely repeats among prepared images, whose originals' width over height is `aspect`.
 
@@ -61,12 +72,12 @@ def find_repeats(pixels: Pixels, labels: Labels, known: Rows, aspect: float) -> 
     """
     bank = alignment.pose_bank(aspect)
     cells = list(_cells(pixels, labels))
-    sampled = _closest_first([_match(pixels, cell, sample, bank) for cell, sample in _samples(cells)])
+    sampled = _match_all(pixels, list(_samples(cells)), bank)
     one, other = sampled.closer_than(SURE_GAP)
     missed = np.unique(one[known[one] != known[other]])
     if len(missed) <= LEAST_REPEATED * sampled.images and not sampled.mostly_repeats:
         return _closest_first([])
-    return _closest_first([_match(pixels, cell, np.arange(len(cell)), bank) for cell in cells])
+    return _match_all(pixels, [(cell, np.arange(len(cell))) for cell in cells], bank)
 
 
 def _cells(pixels: Pixels, labels: Labels) -> Iterator[Rows]:
@@ -95,30 +106,39 @@ def _samples(cells: list[Rows]) -> Iterator[tuple[Rows, Rows]]:
         yield cells[number], places[sample[owners[sample] == number]]
 
 
-def _match(pixels: Pixels, cell: Rows, places: Rows, bank: Floats) -> Matches:
-    """The images at `places` in a cell, each with its best matches in that cell."""
-    outlines = _outlines(pixels, cell)
-    profiles = alignment.profiles(outlines)
-    others = len(cell) - 1
+def _match_all(pixels: Pixels, wanted: list[tuple[Rows, Rows]], bank: Floats) -> Matches:
+    """For each cell's rows and some places in it, the best matches of the images at those places."""
+
+    def chunks() -> Iterator[tuple[_Cell, Rows]]:
+        for rows, places in wanted:
+            outlines = _outlines(pixels, rows)
+            cell = _Cell(rows, outlines, alignment.profiles(outlines))
+            for own in np.split(places, range(CHUNK, len(places), CHUNK)):
+                yield cell, own
+
+    return _closest_first(list(in_threads(lambda chunk: _match(pixels, *chunk, bank), chunks())))
+
+
+def _match(pixels: Pixels, cell: _Cell, own: Rows, bank: Floats) -> Matches:
+    """The images at the places `own` in a cell, each with its best matches there and its crowd."""
+    others = len(cell.rows) - 1
     crowd_start = min(CROWD_RANK, 2 * others // 3)
     best_ranks = np.arange(min(MATCHES, crowd_start))
-    ranks = np.concatenate([best_ranks, np.arange(crowd_start, min(crowd_start + CROWD, others))])
+    crowd_ranks = np.arange(crowd_start, min(crowd_start + CROWD, others))
+    ranks = np.concatenate([best_ranks, crowd_ranks])
 
-    def match_chunk(own: Rows) -> Matches:
-        size = min(SHORTLIST, others)
-        shortlists = np.argpartition(neighbours.distances(profiles, own), size - 1, axis=1)[:, :size]
-        found, poses = alignment.rough_matches(
-            _thumbnails(pixels, cell[own]), outlines, shortlists, bank, ranks
-        )
-        pairs = np.array([own.repeat(len(ranks)), found.ravel()])
-        needed, (moving, fixed) = np.unique(pairs, return_inverse=True)
-        thumbnails = _thumbnails(pixels, cell[needed])
-        agreement = alignment.aligned_correlations(thumbnails, fixed, moving, poses.reshape(-1, 2, 3))
-        disagreement = 1 - agreement.reshape(found.shape)
-        crowd = np.median(disagreement[:, len(best_ranks) :], axis=1, keepdims=True)
-        return Matches(cell[pairs], ((disagreement + 1e-3) / (crowd + 1e-3)).ravel())
+    size = min(SHORTLIST, others)
+    shortlists = np.argpartition(neighbours.distances(cell.profiles, own), size - 1, axis=1)[:, :size]
+    own_thumbnails = _thumbnails(pixels, cell.rows[own])
+    found, poses = alignment.rough_matches(own_thumbnails, cell.outlines, shortlists, bank, ranks)
 
-    return _closest_first(list(in_threads(match_chunk, np.split(places, range(CHUNK, len(places), CHUNK)))))
+    pairs = np.array([own.repeat(len(ranks)), found.ravel()])
+    needed, (moving, fixed) = np.unique(pairs, return_inverse=True)
+    thumbnails = _thumbnails(pixels, cell.rows[needed])
+    agreement = alignment.aligned_correlations(thumbnails, fixed, moving, poses.reshape(-1, 2, 3))
+    disagreement = 1 - agreement.reshape(found.shape) + ROUNDING
+    crowd = np.median(disagreement[:, len(best_ranks) :], axis=1, keepdims=True)
+    return Matches(cell.rows[pairs], (disagreement / crowd).ravel())
 
 
 def _closest_first(parts: list[Matches]) -> Matches:
@@ -130,7 +150,8 @@ def _closest_first(parts: list[Matches]) -> Matches:
 
 def _outlines(pixels: Pixels, rows: Rows) -> Floats:
     chunks = np.split(rows, range(8 * CHUNK, len(rows), 8 * CHUNK))
-    return np.concatenate([alignment.outlines(_thumbnails(pixels, chunk)) for chunk in chunks])
+    outlined = in_threads(lambda chunk: alignment.outlines(_thumbnails(pixels, chunk)), chunks)
+    return np.concatenate(list(outlined))
 
 
 def _thumbnails(pixels: Pixels, rows: Rows) -> Floats:
