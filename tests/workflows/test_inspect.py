@@ -1,8 +1,5 @@
 """The duplicates and the suspect labels that `inspect` finds."""
 
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,19 +61,6 @@ def test_copies_leaks_and_conflicts_are_told_apart(run_cli, planted):
     text = run_cli("inspect", planted, "--no-suspects").out
     assert text.index("same.bmp") < text.index("Leaks: 1") < text.index("leak.jpg (test, a)")
     assert text.index("Conflicts: 1") < text.index("conflict.jpg (train, b)")
-
-
-def test_the_plain_install_finds_duplicates_and_says_why_not_suspects(planted):
-    code = (
-        "import sys; sys.modules.update(dict.fromkeys('torch onnx sklearn scipy numba timm'.split()));"
-        "from tellapart.cli.app import main; main()"
-    )
-    ran = subprocess.run(
-        [sys.executable, "-c", code, "inspect", planted, "--json"], capture_output=True, check=True
-    )
-    found = json.loads(ran.stdout)
-    assert (len(found["duplicates"]), found["suspects"]) == (3, [])
-    assert 'not checked: that needs the "train" extra' in found["notes"][-1]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from huggingface_hub import constants
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
 from tellapart.core.errors import cause_of
+from tellapart.core.extras import ADD_TRAINING, is_installed
 from tellapart.embedding.backbone import CONFIG, TENSORS, BackboneUnavailableError
 
 _BUSY = (408, 429, 500, 502, 503, 504)  # the statuses that the hub's own client retries
@@ -18,6 +19,7 @@ _FOLDER_REMEDY = f"put the model's {CONFIG} and {TENSORS} in a local folder and 
 _NETWORK_REMEDY = (
     f"Check the network, or set HF_ENDPOINT to a mirror of the Hugging Face hub, or {_FOLDER_REMEDY}."
 )
+_FROM_SCRATCH_REMEDY = f'Or learn from scratch, with no backbone, by adding the "train" extra: {ADD_TRAINING}'
 
 
 class DamagedDownloadError(Exception):
@@ -49,7 +51,10 @@ def seconds_asked_for(error: BaseException) -> int:
 
 
 def unavailable(repository: str, error: Exception) -> BackboneUnavailableError:
+    """The error to show for a failed download, with its cause and what the user can do."""
     cause, remedy = _cause_and_remedy(repository, error)
+    if not is_installed("torch"):
+        remedy += f" {_FROM_SCRATCH_REMEDY}"
     return BackboneUnavailableError(
         f"The backbone {repository} is not on this computer and cannot be downloaded: {cause}. {remedy}"
     )

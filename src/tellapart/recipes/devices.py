@@ -4,6 +4,7 @@ import os
 import warnings
 
 from tellapart.core.errors import UsageError, cause_of
+from tellapart.core.extras import is_installed, require_training
 from tellapart.core.team import Team
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -11,11 +12,17 @@ MPS_TORCH = "2.14"  # before it, batch norm on mps crashes or has wrong gradient
 
 
 def choose_device(asked: str, team: Team | None = None) -> str:
-    """`auto` is a CUDA GPU if one works. The ranks on one machine take its GPUs in turn."""
+    """The device to use when the user `asked` for one of `DEVICES`. Refuses one that cannot work here.
+
+    `auto` is a CUDA GPU if one works, or else the CPU. In a `team`, a machine's ranks take its GPUs in turn.
+    """
     if asked not in DEVICES:
         raise UsageError(f"There is no device {asked!r}. Choose from: {', '.join(DEVICES)}.")
     if asked == "cpu":
         return "cpu"  # without the cost of importing torch
+    if asked == "auto" and not is_installed("torch"):
+        return "cpu"
+    require_training(f"The {asked} device", needs=("torch",))
     fault = _mps_fault(team) if asked == "mps" else _cuda_fault(team)
     if asked == "auto":
         return "cpu" if fault else "cuda"

@@ -8,32 +8,42 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from tellapart import formats
 from tellapart.core.dataset import Dataset
-from tellapart.core.errors import DataError, MissingExtraError
+from tellapart.core.errors import DataError
 from tellapart.imaging.arrays import is_deep_array
 from tellapart.imaging.batches import Shape
 from tellapart.workflows.pixel_scale import PixelRange, choose_range, rescale
 from tellapart.workflows.train import train
-
-try:
-    from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils import assert_all_finite
-    from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
-except ModuleNotFoundError as error:
-    raise MissingExtraError("tellapart.Classifier", "train") from error
 
 _FILE_TYPES = (str, os.PathLike, bytes, Image)
 _FEWEST_COLUMNS = 16  # that have a shape worth asking for; a shorter row is taken as one line of pixels
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`X` is flat rows of pixels, an array of images, or a list of images or paths. Labels keep `y`'s type.
+    """An image classifier for scikit-learn's `Pipeline`, `clone` and `cross_val_score`.
 
-    The arguments are those of `tellapart.train`. After `fit`, `model_` is the `Model`, and `range_` holds
-    the values that count as black and white in every later array, or None if `fit` was given no arrays.
+    Args:
+        recipe: How to learn: "auto", "transfer", "convnet", "mlp" or "lenet". The last three need the
+            `train` extra.
+        effort: "fast", "normal" or "best". The default is "normal", or "best" if `time` is given.
+        time: The longest that `fit` may take, in seconds or as text such as "90s" or "5m".
+        seed: The same seed and data give the same model, unless `time` is given.
+        settings: The recipe's settings by name, such as {"size": 224}.
+        validation: The share of images to hold out, from 0 to 0.5. By default it suits their number.
+        device: "cpu", "cuda", "mps", or "auto" for a CUDA GPU if one works. A GPU needs the `train` extra.
+        shape: The shape of a flat row that is not a square image, such as "32x48x3".
+
+    Attributes:
+        classes_: The labels, sorted, in the type that `y` had.
+        model_: The fitted `tellapart.Model`, which can be saved.
+        range_: The values that count as black and white in every later array, or None if `fit` was given
+            no arrays.
     """
 
     def __init__(
@@ -58,7 +68,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.shape = shape
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` names each image's object, patient or batch. A group is held out whole or not at all."""
+        """Train on labelled images.
+
+        Args:
+            X: Flat rows of pixels, an array of images, or a list of paths, PIL images or arrays.
+            y: A label for each image.
+            groups: The object, patient or batch of each image. A group is held out whole or not at all.
+        """
         for name in ("n_features_in_", "feature_names_in_"):  # an earlier fit may have had flat rows
             if hasattr(self, name):
                 delattr(self, name)
@@ -80,11 +96,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         arguments = {name: value for name, value in self.get_params().items() if name != "shape"}
         self.model_ = train(dataset, **arguments)
         self.classes_ = classes
-        self.range_ = self.model_.card.preparation.levels if deep and arrays else pixel_range
+        self.range_ = pixel_range
+        if deep and arrays:
+            self.range_ = self.model_.card.preparation.levels
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """A column for each of `classes_`."""
+        """A row for each image in `X`, which is given as for `fit`, and a column for each of `classes_`."""
         check_is_fitted(self, "model_")
         images = _checked(X)
         usual = (*self.model_.card.original_size, self.model_.card.preparation.channels)
@@ -95,7 +113,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         _check_finite(images)
         # Blank labels say that X is many images, even where its shape would fit one.
         answers = self.model_.predict(self._dataset(images, self.range_, [""] * len(images), usual))
-        for problem in answers.skipped:
+        if answers.skipped:
+            problem = answers.skipped[0]
             raise DataError(f"{problem.source}: {problem.reason}")
         column = {str(label): number for number, label in enumerate(self.classes_)}
         probabilities = np.zeros((len(answers), len(self.classes_)))
@@ -103,6 +122,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest of `classes_` for each image in `X`, which is given as for `fit`."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -115,6 +135,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _dataset(
         self, images: Any, pixel_range: PixelRange | None, labels: list[str], usual: Shape | None = None
     ) -> Dataset:
+        """Arrays are scaled from `pixel_range`. `usual` is the shape of the images that `fit` was given."""
         if pixel_range and isinstance(images, np.ndarray):
             images = rescale(images, pixel_range)
         elif pixel_range:

@@ -7,15 +7,16 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note
-from tellapart.core.extras import require_training
 from tellapart.quality.suspects import LEAST_IN_CLASS, can_judge, doubts
 
 LEAST_IMAGES = 20
-WEAK = 0.6  # a model that agrees with fewer labels than this misses many wrong ones
+WEAK_AGREEMENT = 0.6  # a model that agrees with fewer labels than this misses many wrong ones
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """An image whose label is probably wrong."""
+
     source: str
     label: str
     suggested: str
@@ -24,6 +25,8 @@ class Suspect:
 
 @dataclass(frozen=True)
 class LabelCheck:
+    """The model that checked the labels."""
+
     recipe: str
     images: int
     agreement: float  # the share of labels that the model gave too
@@ -32,44 +35,50 @@ class LabelCheck:
 def find_suspects(
     dataset: Dataset, readable: Rows, copies: Rows, listener: Listener
 ) -> tuple[list[Suspect], LabelCheck | None]:
-    """Where labels cannot be checked, a note says why. `copies` numbers the `readable` rows' pictures."""
+    """The images whose label a model that never saw them disputes, and how that model did.
+
+    Args:
+        dataset: The images and their labels.
+        readable: The rows whose images can be read.
+        copies: A number for each of those rows. Copies of one picture share theirs.
+        listener: Gets progress and, where labels cannot be checked, a note that says why.
+    """
     labelled = dataset.labels[readable] != UNLABELLED
-    if not (dataset.parts[readable[labelled]] == Part.TRAIN).any():  # a test part alone may learn from itself
-        dataset = replace(dataset, parts=np.full_like(dataset.parts, Part.TRAIN))
-    teaching = labelled & (dataset.parts[readable] == Part.TRAIN)
-    distinct = readable[teaching][np.unique(copies[teaching], return_index=True)[1]]
     if not labelled.any():
         return _left_out("there are none.", listener)
+    if not (dataset.parts[readable[labelled]] == Part.TRAIN).any():  # a test part alone may learn from itself
+        dataset = replace(dataset, parts=np.full_like(dataset.parts, Part.TRAIN))
+    learnable = labelled & (dataset.parts[readable] == Part.TRAIN)
+    _, first_copies = np.unique(copies[learnable], return_index=True)
+    distinct = readable[learnable][first_copies]
     if len(distinct) < LEAST_IMAGES or not can_judge(dataset.labels[distinct]):
         need = f"{LEAST_IMAGES} distinct training images, with {LEAST_IN_CLASS} in each of two classes"
         return _left_out(f"that takes {need}.", listener)
-    try:
-        require_training("that")
-        listener(
-            Note("Looking for wrong labels; --no-suspects skips this. First a short trial picks a recipe.")
-        )
-        from tellapart.training.out_of_fold import answer_out_of_fold
 
-        opinion = answer_out_of_fold(dataset, readable, listener)
+    from tellapart.training.out_of_fold import answer_out_of_fold
+
+    listener(Note("Looking for wrong labels; --no-suspects skips this."))
+    try:
+        answers = answer_out_of_fold(dataset, readable, listener)
     except TellapartError as error:
         return _left_out(str(error), listener)
 
-    agreement = float(np.mean(opinion.logits.argmax(axis=1) == opinion.labels))
-    if agreement < WEAK:
+    agreement = float(np.mean(answers.logits.argmax(axis=1) == answers.labels))
+    if agreement < WEAK_AGREEMENT:
         listener(
             Note(f"The model agrees with only {agreement:.0%} of the labels, so it will miss wrong ones.")
         )
-    names, taught = opinion.classes, opinion.labels[dataset.parts[opinion.rows] != Part.TEST]
+    learnt_labels = answers.labels[dataset.parts[answers.rows] != Part.TEST]
     suspects = [
         Suspect(
-            dataset.sources[int(opinion.rows[doubt.row])],
-            names[opinion.labels[doubt.row]],
-            names[doubt.suggested],
-            round(doubt.chance, 4),
+            source=dataset.sources[int(answers.rows[doubt.row])],
+            label=answers.classes[answers.labels[doubt.row]],
+            suggested=answers.classes[doubt.suggested],
+            chance=round(doubt.chance, 4),
         )
-        for doubt in doubts(opinion.logits, opinion.labels, taught)
+        for doubt in doubts(answers.logits, answers.labels, learnt_labels)
     ]
-    return suspects, LabelCheck(opinion.recipe, len(opinion.rows), agreement)
+    return suspects, LabelCheck(answers.recipe, len(answers.rows), agreement)
 
 
 def _left_out(reason: str, listener: Listener) -> tuple[list[Suspect], None]:

@@ -2,33 +2,33 @@
 
 import operator
 import os
-import time as clock
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from time import perf_counter
 from typing import Any, cast, get_args
 
-import numpy as np
-
-from tellapart import formats
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
-from tellapart.core.errors import DataError, UsageError
+from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
-from tellapart.core.extras import require_training
 from tellapart.core.files import NewName
-from tellapart.core.matching import match_classes
 from tellapart.core.team import Team
-from tellapart.imaging.batches import each_image
-from tellapart.imaging.decoding import check_readable
+from tellapart.formats import ReadOptions
 from tellapart.quality.diagnosis import diagnose
-from tellapart.quality.overlap import Hashes
 from tellapart.recipes.contract import Effort, Run, check_seed
+from tellapart.recipes.devices import choose_device
 from tellapart.recipes.table import RECIPES
+from tellapart.training import auto, missing_recipes
 from tellapart.training.budget import Budget
-from tellapart.workflows.evaluate import Evaluation, score_rows
+from tellapart.training.data import select
+from tellapart.training.finishing import Finished, finish
+from tellapart.training.fitting import Choice, Trained
+from tellapart.workflows.evaluate import Evaluation
+from tellapart.workflows.final_test import choose_final_test
 from tellapart.workflows.guards import MODEL, Inputs
 from tellapart.workflows.inputs import open_data
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
+
+MOST_VALIDATION_SHARE = 0.5
 
 
 def train(
@@ -38,9 +38,9 @@ def train(
     groups: Any = None,
     output: str | os.PathLike[str] | NewName | Callable[[str], NewName] | None = None,
     test: Any = None,
-    recipe: str = "auto",
+    recipe: str | Choice = "auto",
     effort: str | None = None,
-    time: "str | float | Budget | None" = None,
+    time: str | float | Budget | None = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     validation: float | None = None,
@@ -51,62 +51,131 @@ def train(
     listener: Listener = ignore,
     **options: Any,
 ) -> Model:
-    """Train on the data at a path, or on images and their labels. docs/python.md describes each argument."""
+    """Train an image classifier.
+
+    Args:
+        data: The path of a folder or file in any supported format. Or, with `labels`, the images: an array,
+            flat rows of square images, or a list of paths, PIL images and arrays.
+        labels: A label for each image. Labels become text.
+        groups: The object, patient or batch of each image, or None for an image that stands alone. A group
+            is held out whole or not at all, so the score is that on new groups.
+        output: Where to save the model. Without it, no file is written.
+        test: Images to score the finished model on: a path, or a pair of images and labels. The default is
+            the test part of `data`, if it has one. They never steer training.
+        recipe: How to learn: "transfer", "convnet", "mlp" or "lenet". The last three need the `train`
+            extra. "auto" chooses between the first two, by trying those that are installed.
+        effort: "fast", "normal" or "best". The default is "normal", or "best" if `time` is given.
+        time: The longest that the call may take, in seconds or as text such as "90s" or "5m".
+        seed: The same seed and data give the same model, unless `time` is given.
+        settings: The recipe's settings by name, such as {"size": 224}.
+        validation: The share of images to hold out, from 0 to 0.5. By default it suits their number.
+        accept_rate: How often an answer with the verdict "accept" must be right.
+        ink: If the images are pen strokes, whether the model may redraw photos to match them.
+        device: "cpu", "cuda", "mps", or "auto" for a CUDA GPU if one works. A GPU needs the `train` extra.
+        team: The processes that share the work. The command line passes this under torchrun.
+        listener: A function that gets each `Progress` and `Note` event. If it raises, the run stops.
+        **options: How to read the data, such as `encoding`, `shape`, `label_column` or `group_column`.
+            These are the command line's reading options, with underscores.
+
+    Returns:
+        The model. Its `summary` holds the scores and notes.
+
+    Raises:
+        TellapartError: With the cause and the remedy, for bad data, a bad argument or a failed run.
+    """
+    # Refuse bad arguments before any data is read.
     budget = time if time is None or isinstance(time, Budget) else Budget.parse(time)
     effort = effort or ("best" if budget else "normal")
     seed, accept_rate = operator.index(seed), float(accept_rate)  # NumPy's numbers are not JSON
-    _check_choices(recipe, effort, seed, validation, accept_rate)
-    for name in options.keys() - vars(formats.ReadOptions()).keys():
-        raise UsageError(
-            f"train has no argument {name}. A recipe's setting goes in settings={{{name!r}: ...}}."
-        )
-    read_options = formats.ReadOptions(**options)
-    require_training("Training")
-    # These need the `train` extra.
-    from tellapart.recipes.devices import choose_device
-    from tellapart.training import auto
-    from tellapart.training.data import select
-    from tellapart.training.finishing import finish
-
+    settings = settings or {}
+    _check_arguments(effort, seed, validation, accept_rate)
+    read_options = _read_options(options)
+    candidates = _candidates(recipe, settings)
     notes: list[str] = []
+    listener = keeping_notes(_watched_by(budget, listener), notes)
+    run = Run(seed, cast(Effort, effort), listener, choose_device(device, team), team)
 
-    def watch(event: Progress | Note) -> None:
-        if budget and isinstance(event, Progress):
-            budget.watch(event)
-        listener(event)
-
-    report = keeping_notes(watch, notes)
-    dataset = open_data(data, labels, read_options, report, groups)
-    exam = (
-        dataset if test is None else open_data(test, None, replace(read_options, group_column="none"), report)
-    )
-    inputs = Inputs(data, test, (settings or {}).get("backbone"), options=read_options)
-    inputs.add(dataset, exam)
-    output = output(dataset.name) if callable(output) else output
+    # Open the data. Refuse an output that would overwrite it, and test data that cannot be scored.
+    dataset = open_data(data, labels, read_options, listener, groups)
+    inputs = Inputs(data, test, settings.get("backbone"), options=read_options)
+    inputs.add(dataset)
+    test_data = None
+    if test is not None:
+        test_data = open_data(test, None, replace(read_options, group_column="none"), listener)
+        inputs.add(test_data)
+    if callable(output):
+        output = output(dataset.name)
     if output is not None:
         inputs.check(output, MODEL)
     selection = select(dataset, validation)
-    exam_rows = _test_rows(exam, selection.classes, test is not None, report)
-    if test is None:
-        _report_shared_groups(dataset, report)
-    candidates = auto.candidates_for(recipe, settings or {})
-    run = Run(seed, cast(Effort, effort), report, choose_device(device, team), team)
-
-    began = clock.perf_counter()
+    final_test = choose_final_test(dataset, test_data, selection.classes, listener)
     if budget:
-        budget.test_images = len(exam_rows)
-    trained = auto.train_best(candidates, selection, run, budget)
-    fit_seconds = clock.perf_counter() - began - trained.data.reading_seconds
+        budget.test_images = len(final_test.rows)
 
+    # Learn, calibrate and save.
+    began = perf_counter()
+    trained = auto.train_best(candidates, selection, run, budget)
+    fit_seconds = perf_counter() - began - trained.data.reading_seconds
     finished = finish(trained, run, accept_rate, ink=ink)
     model = Model(finished.file, inputs=inputs)
     if output is not None:
         model.save(output)
     trained.fitted.release()
 
-    tested = score_rows(finished.file, exam, exam_rows, report) if len(exam_rows) else None
-    if tested:
-        _report_leaks(tested, exam, finished.hashes, report)
+    # Say how it went.
+    tested = final_test.score(finished, listener)
+    if recipe == "auto":
+        trained = missing_recipes.with_reason(trained)
+        missing_recipes.advise(trained, run, budget)
+    model.summary = _summary(trained, finished, tested, fit_seconds, notes)
+    return model
+
+
+def _check_arguments(effort: str, seed: int, validation: float | None, accept_rate: float) -> None:
+    if effort not in get_args(Effort):
+        raise UsageError(f"There is no effort {effort!r}. Choose from: {', '.join(get_args(Effort))}.")
+    check_seed(seed)
+    if validation is not None and not 0 <= validation <= MOST_VALIDATION_SHARE:
+        raise UsageError(f"The validation share must be from 0 to {MOST_VALIDATION_SHARE}, not {validation}.")
+    if not 0 < accept_rate < 1:
+        raise UsageError(f"The accept rate must be between 0 and 1, such as 0.99, not {accept_rate}.")
+
+
+def _read_options(options: dict[str, Any]) -> ReadOptions:
+    known = vars(ReadOptions())
+    for name in options:
+        if name not in known:
+            raise UsageError(
+                f"train has no argument {name}. A recipe's setting goes in settings={{{name!r}: ...}}."
+            )
+    return ReadOptions(**options)
+
+
+def _candidates(recipe: str | Choice, settings: Mapping[str, object]) -> list[Choice]:
+    """The recipes to choose from. The demo passes a `Choice`, for a recipe that is not in the table."""
+    if isinstance(recipe, Choice):
+        return [recipe]
+    if recipe == "auto":
+        missing_recipes.refuse_their_settings(settings)
+    elif recipe not in RECIPES:
+        raise UsageError(f"There is no recipe {recipe!r}. Choose from: auto, {', '.join(RECIPES)}.")
+    return auto.candidates_for(recipe, settings)
+
+
+def _watched_by(budget: Budget | None, listener: Listener) -> Listener:
+    """A listener that first shows progress to the budget, which stops a run that cannot fit in it."""
+
+    def watch(event: Progress | Note) -> None:
+        if budget and isinstance(event, Progress):
+            budget.watch(event)
+        listener(event)
+
+    return watch
+
+
+def _summary(
+    trained: Trained, finished: Finished, tested: Evaluation | None, fit_seconds: float, notes: list[str]
+) -> Summary:
     test_score = tested.score if tested else None
     problems = diagnose(
         finished.validation,
@@ -115,14 +184,17 @@ def train(
         class_sizes=trained.data.class_sizes(),
         card=finished.file.card,
     )
-    model.summary = Summary(
+    skipped = list(trained.data.skipped)
+    if tested:
+        skipped += tested.skipped
+    return Summary(
         recipe=trained.recipe,
         reason=trained.reason,
         backbone_unavailable=trained.backbone_unavailable,
         classes=trained.data.classes,
         images=len(finished.hashes),
         input_size=trained.input_size,
-        skipped=tuple(dict.fromkeys([*trained.data.skipped, *(tested.skipped if tested else ())])),
+        skipped=tuple(dict.fromkeys(skipped)),
         validation=finished.validation,
         test=test_score,
         fit_seconds=fit_seconds,
@@ -130,59 +202,3 @@ def train(
         notes=(*notes, *(f"Warning: {problem.text}" for problem in problems)),
         problems=tuple(problems),
     )
-    return model
-
-
-def _report_leaks(tested: Evaluation, exam: Dataset, trained_on: Hashes, listener: Listener) -> None:
-    leaked = tested.rows[np.isin(tested.hashes, trained_on)]
-    if len(leaked):
-        listener(
-            Note(
-                f"Warning: the test part holds duplicates of training images ({len(leaked):,} found), "
-                f"such as {exam.sources[leaked[0]]}. That leak flatters the test score."
-            )
-        )
-
-
-def _report_shared_groups(dataset: Dataset, listener: Listener) -> None:
-    if dataset.groups is None:
-        return
-    in_test = dataset.parts == Part.TEST
-    shared = np.flatnonzero(in_test & np.isin(dataset.groups, dataset.groups[~in_test]))
-    if len(shared):
-        listener(
-            Note(
-                f"Warning: {len(shared):,} test images share a group with training images, such as "
-                f"{dataset.sources[shared[0]]}. That leak flatters the test score."
-            )
-        )
-
-
-def _check_choices(recipe: str, effort: str, seed: int, validation: float | None, accept_rate: float) -> None:
-    for name, value, allowed in (
-        ("recipe", recipe, ["auto", *RECIPES]),
-        ("effort", effort, get_args(Effort)),
-    ):
-        if value not in allowed:
-            raise UsageError(f"There is no {name} {value!r}. Choose from: {', '.join(allowed)}.")
-    check_seed(seed)
-    if validation is not None and not 0 <= validation <= 0.5:
-        raise UsageError(f"The validation share must be from 0 to 0.5, not {validation}.")
-    if not 0 < accept_rate < 1:
-        raise UsageError(f"The accept rate must be between 0 and 1, such as 0.99, not {accept_rate}.")
-
-
-def _test_rows(exam: Dataset, classes: tuple[str, ...], asked: bool, listener: Listener) -> Rows:
-    """The rows to score at the end. Data that cannot be scored is refused now, before the work."""
-    rows = exam.rows(Part.TEST)
-    if asked and not len(rows):
-        rows = np.arange(len(exam))
-    if not asked and (exam.labels[rows] == UNLABELLED).all():
-        if len(rows):
-            listener(Note("The test part has no labels, so it is not scored."))
-        return rows[:0]
-    truth, _, _ = match_classes(classes, exam, rows)
-    known = rows[truth[rows] != UNLABELLED]
-    if all(isinstance(result, Skipped) for _, result in each_image(exam, known, check_readable)):
-        raise DataError(f"No test image in {exam.name} can be read. Repair them, or leave the test part out.")
-    return rows
