@@ -1,4 +1,4 @@
-"""A DINOv2 in miniature, with random weights, in the form that the hub gives."""
+"""Backbones in miniature, with random weights, in the form that the hub gives."""
 
 import json
 
@@ -9,6 +9,7 @@ WIDTH, DEPTH, GRID = 128, 4, 13
 
 
 def write_backbone(folder, seed=0):
+    """A DINOv2."""
     random = np.random.default_rng(seed)
     tensors = {
         "cls_token": random.normal(size=(1, 1, WIDTH)),
@@ -46,5 +47,17 @@ def write_backbone(folder, seed=0):
     save_file(
         {name: value.astype(np.float32) for name, value in tensors.items()}, folder / "model.safetensors"
     )
+    (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    return str(folder)
+
+
+def write_resnet(folder):
+    import timm
+
+    folder.mkdir(parents=True, exist_ok=True)
+    network = timm.create_model("test_resnet", num_classes=1000)
+    tensors = {name: value.numpy() for name, value in network.state_dict().items()}
+    save_file(tensors, folder / "model.safetensors")
+    config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": network.pretrained_cfg}
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     return str(folder)

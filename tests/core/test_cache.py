@@ -4,7 +4,7 @@ import numpy as np
 
 from tellapart.core.cache import keep, recall
 from tellapart.core.events import ignore
-from tellapart.embedding import store
+from tellapart.embedding import feature_cache
 from tellapart.training.tuning import study
 
 HASH = "0123456789abcdef" * 2
@@ -37,10 +37,10 @@ def test_keeping_a_file_trims_only_cached_files(cache):
 
 def test_the_embedding_store_trims_only_its_own_files(cache, monkeypatch):
     users = plant_users_files(cache / "embeddings")
-    monkeypatch.setattr(store, "LIMIT_BYTES", 10)
+    monkeypatch.setattr(feature_cache, "LIMIT_BYTES", 10)
     for number in range(3):
-        with store.Store("f" * 16, 2, ignore) as vectors:
-            vectors.add([bytes([number]) * store.KEY_BYTES], np.ones((1, 2), np.float32))
+        with feature_cache.FeatureCache("f" * 16, 2, ignore) as vectors:
+            vectors.add([bytes([number]) * feature_cache.KEY_BYTES], np.ones((1, 2), np.float32))
     assert len(list(cache.glob("embeddings/ffff*"))) == 1
     assert_untouched(users)
 

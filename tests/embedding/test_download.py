@@ -25,6 +25,8 @@ try:
     print(weights.find_weights(sys.argv[1], lambda event: print(getattr(event, "text", "")), seconds).credit)
 except BackboneUnavailableError as error:
     print("unavailable", error)
+except ImportError as error:
+    print(error)
 """
 CREDIT = str({"name": "timm/tiny", "revision": COMMIT, "licence": "cc0-1.0"})
 
@@ -93,6 +95,14 @@ def test_a_backbone_is_downloaded_once_and_only_from_the_endpoint(find, hub):
     hub.paths.clear()
     assert CREDIT in find(hub.server_port)
     assert not hub.paths
+
+
+def test_a_backbone_that_needs_the_extra_is_refused_before_its_weights_are_fetched(find, hub, tmp_path):
+    (tmp_path / "served" / "config.json").write_text('{"architecture": "resnet18"}', encoding="utf-8")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['timm'] = None", encoding="utf-8")
+    search_path = os.pathsep.join([str(tmp_path), *sys.path])
+    assert '"train" extra' in find(hub.server_port, PYTHONPATH=search_path)
+    assert not list((tmp_path / "home").rglob("model.safetensors"))
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json"])

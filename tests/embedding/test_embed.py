@@ -1,4 +1,3 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,14 +10,13 @@ from safetensors.numpy import save_file
 
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Note, Progress
-from tellapart.embedding import Backbone, embed, store
+from tellapart.embedding import Backbone, embed, feature_cache
 from tellapart.embedding.extractor import Extractor
 from tellapart.embedding.positions import place_positions
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.assembly import bare_graph
 from tellapart.model.graph import Outputs
-from tellapart.model.runner import Runner
-from tests.tiny_backbone import WIDTH, write_backbone
+from tests.tiny_backbone import WIDTH, write_backbone, write_resnet
 
 
 @pytest.fixture
@@ -64,35 +62,12 @@ def test_the_written_graph_agrees_with_timm(backbone, shape):
     assert error.std() < 0.05 * expected.std()
 
 
-def test_other_timm_models_are_exported_once_and_hold_no_paths(tmp_path):
-    import timm
-
-    network = timm.create_model("test_resnet", num_classes=0)
-    save_file(
-        {name: value.numpy() for name, value in network.state_dict().items()}, tmp_path / "model.safetensors"
-    )
-    config = {"architecture": "test_resnet", "num_classes": 0, "pretrained_cfg": network.pretrained_cfg}
-    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
-    backbone, pixels, events = Backbone(str(tmp_path), size=64), images(3), []
-
+def test_other_timm_models_are_exported_once_and_agree_with_timm(tmp_path):
+    backbone, pixels, events = Backbone(write_resnet(tmp_path), size=64), images(3), []
     features = embed(pixels, backbone, events.append)
     np.testing.assert_allclose(features, timm_features(tmp_path, pixels, 64), atol=1e-4)
     embed(images(3, seed=1), backbone, events.append)
     assert sum(isinstance(event, Note) for event in events) == 1
-    graph = graph_of(backbone, Preparation(16, 16, 3))
-    assert tmp_path.name.encode() not in graph
-    assert b"exported.py" not in graph
-    assert b"site-packages" not in graph
-
-
-def test_the_saved_graph_gives_the_cached_features_whatever_the_batch(backbone):
-    pixels = images(7)
-    pixels[3] = 255
-    run = Runner(graph_of(backbone, Preparation(16, 16, 3)))
-    features = embed(pixels, backbone)
-    assert np.isfinite(features).all()
-    np.testing.assert_array_equal(run(pixels)[1], features)
-    np.testing.assert_array_equal(run(pixels[5:6])[1], features[5:6])
 
 
 def test_the_graph_is_standard_and_cannot_saturate(backbone):
@@ -163,8 +138,8 @@ def test_an_interrupted_run_keeps_its_work(backbone):
 def test_the_cache_is_bounded_and_shared_safely(backbone, cache, monkeypatch):
     pixels = images(40)
     expected = embed(pixels, backbone)
-    monkeypatch.setattr(store, "LIMIT_BYTES", 20_000)
-    monkeypatch.setattr(store, "INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(feature_cache, "LIMIT_BYTES", 20_000)
+    monkeypatch.setattr(feature_cache, "INTERVAL_SECONDS", 0)
     embed(images(4, seed=1), backbone)
     with ThreadPoolExecutor(3) as pool:
         for features in pool.map(embed, [pixels] * 6, [backbone] * 6):

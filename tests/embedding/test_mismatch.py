@@ -1,10 +1,7 @@
 """A local backbone whose tensors are not those of its architecture is refused, never run half random."""
 
-import json
-
 import numpy as np
 import pytest
-import timm
 from safetensors.numpy import load_file, save_file
 
 from tellapart import UsageError
@@ -12,15 +9,7 @@ from tellapart.core.events import ignore
 from tellapart.embedding import Backbone, embed
 from tellapart.embedding.timm_loading import load_network
 from tellapart.embedding.weights import find_weights
-from tests.tiny_backbone import write_backbone
-
-
-def write_resnet(folder):
-    network = timm.create_model("test_resnet", num_classes=1000)
-    tensors = {name: value.numpy() for name, value in network.state_dict().items()}
-    save_file(tensors, folder / "model.safetensors")
-    config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": network.pretrained_cfg}
-    (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
+from tests.tiny_backbone import write_backbone, write_resnet
 
 
 def prefixed(tensors):

@@ -3,9 +3,8 @@ import pytest
 import torch
 
 from tellapart.core.events import ignore
-from tellapart.embedding import Backbone, embed
+from tellapart.embedding import Backbone, dinov2, embed
 from tellapart.embedding.translation import runner, translate
-from tellapart.embedding.vit import vit_graph
 from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation
 from tests.tiny_backbone import WIDTH, write_backbone
@@ -19,7 +18,7 @@ def backbone(tmp_path):
 
 
 def body_of(backbone, shape):
-    return vit_graph(find_weights(backbone.name, ignore), backbone, Preparation(*shape))
+    return dinov2.build(find_weights(backbone.name, ignore), backbone, Preparation(*shape), ignore).graph
 
 
 @pytest.mark.parametrize("device", ["cpu", *GPUS])

@@ -36,5 +36,13 @@ class BackboneUnavailableError(TellapartError):
 
 @dataclass(frozen=True)
 class Backbone:
-    name: str = SMALL  # a timm model on the hub, with `@revision` if wanted, or a local folder
-    size: int = 154  # the side, in pixels, that images are stretched to; rounded to whole patches
+    """A pretrained network, and the size that it sees images at.
+
+    Args:
+        name: A timm model on the Hugging Face hub, as NAME, OWNER/NAME or NAME@REVISION, or a local folder
+            with its two files. Any but DINOv2 small, base and large needs the `train` extra.
+        size: The side, in pixels, that images are stretched to. It is rounded to suit the network.
+    """
+
+    name: str = SMALL
+    size: int = 154

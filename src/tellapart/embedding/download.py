@@ -3,11 +3,13 @@
 A hub that is busy or slow is asked again. A computer that cannot connect at all is told so within seconds.
 """
 
+import json
 import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -19,11 +21,13 @@ import huggingface_hub as hub
 from huggingface_hub import constants
 from huggingface_hub.utils.tqdm import tqdm
 
+from tellapart.core.errors import MissingExtraError
 from tellapart.core.events import Listener, Note, Progress
 from tellapart.embedding import download_failures as failures
-from tellapart.embedding.backbone import FILES, TENSORS
+from tellapart.embedding.backbone import CONFIG, FILES, TENSORS
 from tellapart.embedding.hashes import is_intact
 from tellapart.embedding.quiet import quiet
+from tellapart.embedding.table import family_of
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # in case the caller had imported it already
 
@@ -50,6 +54,8 @@ def download(repository: str, revision: str, listener: Listener, *, again: bool,
             return _keep_trying(repository, revision, listener, again, time.monotonic() + seconds)
     except _ListenerError as stop:
         raise stop.args[0] from None
+    except MissingExtraError:
+        raise
     except Exception as error:  # the client lets its HTTP library's errors through
         raise failures.unavailable(repository, error) from error
 
@@ -99,19 +105,25 @@ def _first_answer(repository: str, revision: str, wait: float, deadline: float) 
 
 def _fetch(repository: str, revision: str, listener: Listener, wait: float, *, again: bool) -> Path:
     _tell(listener, Note(f"Downloading {repository}. This happens once."))
-    for file in FILES:
-        path = hub.hf_hub_download(
-            repository,
-            file,
-            revision=revision,
-            etag_timeout=wait,
-            force_download=again,
-            tqdm_class=_bar(listener),
-        )
-    folder = Path(path).parent
+    fetch = partial(
+        hub.hf_hub_download,
+        repository,
+        revision=revision,
+        etag_timeout=wait,
+        force_download=again,
+        tqdm_class=_bar(listener),
+    )
+    _check_family(Path(fetch(CONFIG)))
+    folder = Path(fetch(TENSORS)).parent
     if not is_intact(folder, repository):
         raise failures.DamagedDownloadError
     return folder
+
+
+def _check_family(config: Path) -> None:
+    """Refuse a backbone that this installation cannot run, before its large file is fetched."""
+    with suppress(ValueError, LookupError, TypeError):  # a bad config is reported once its hash is checked
+        family_of(json.loads(config.read_bytes())["architecture"])
 
 
 @contextmanager

@@ -22,15 +22,18 @@ CALLS_IN_A_TURN = 4  # between meetings of the ranks: more wastes less, and a st
 
 @dataclass(frozen=True)
 class Engine:
+    """A way to turn images into features."""
+
     run: Callable[[Pixels], Floats]
-    batch: int
-    lanes: int  # calls that run at once
+    batch: int  # images in one call
+    threads: int  # calls that run at once
 
     def each(self, batches: Iterator[Pixels]) -> Iterator[Floats]:
-        """Few batches are queued, so the caller can stop at any time."""
-        return in_threads(self.run, batches) if self.lanes > 1 else map(self.run, batches)
+        """The features of each batch in turn. Few are queued, so the caller can stop at any time."""
+        return in_threads(self.run, batches) if self.threads > 1 else map(self.run, batches)
 
     def all(self, pixels: Pixels) -> Floats:
+        """The features of any number of images."""
         batches = (pixels[start : start + self.batch] for start in range(0, len(pixels), self.batch))
         return np.concatenate(list(self.each(batches)))
 
@@ -58,7 +61,7 @@ def open_engine(body: onnx.GraphProto, device: str) -> Engine:
 
 
 def shared_engine(body: onnx.GraphProto, device: str, team: Team) -> Engine:
-    """Rank 0's view of every rank's engine. They get the graph from it, so they need no download."""
+    """For rank 0: an engine that splits each batch among the ranks. It sends them the graph first."""
     graph = np.frombuffer(body.SerializeToString(), np.uint8)
     backbone = Message("backbone", {"on_cpu": device == "cpu"}, {"graph": graph})
     own = open_engine(body, device)
@@ -72,10 +75,10 @@ def shared_engine(body: onnx.GraphProto, device: str, team: Team) -> Engine:
         rest = (team.receive(rank).arrays["features"] for rank in range(1, 1 + len(theirs)))
         return np.concatenate([first, *rest])
 
-    return Engine(run_everywhere, CALLS_IN_A_TURN * own.batch * own.lanes * team.size, 1)
+    return Engine(run_everywhere, CALLS_IN_A_TURN * own.batch * own.threads * team.size, 1)
 
 
 def engine_in(job: Message, device: str) -> Engine:
-    """Another rank's side of `shared_engine`."""
+    """For any other rank: the engine for the graph that `shared_engine` sent as `job`."""
     body = onnx.GraphProto.FromString(job.arrays["graph"].tobytes())
     return open_engine(body, "cpu" if job.facts["on_cpu"] else device)

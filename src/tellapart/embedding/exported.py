@@ -10,6 +10,7 @@ from tellapart.core.version import __version__
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.patches import resize_matrix
 from tellapart.embedding.quiet import quiet
+from tellapart.embedding.table import Body
 from tellapart.embedding.timm_loading import MismatchError, load_network
 from tellapart.embedding.weights import Weights, unusable
 from tellapart.imaging.preparation import Preparation
@@ -17,18 +18,17 @@ from tellapart.model.graph import OPSET
 
 LIMIT_BYTES = 1 << 30  # for all exported graphs together
 STRIDE = 32  # sizes are multiples of this, so that a network's strides cut nothing off
+PATCH = 14  # the one common side of a patch that does not divide STRIDE
 
 
-def exported_graph(
-    weights: Weights, backbone: Backbone, form: Preparation, listener: Listener
-) -> onnx.GraphProto:
-    """From one image, C x H x W, to the model's pooled features."""
-    step = 14 if "patch14" in str(weights.config["architecture"]) else STRIDE
+def build(weights: Weights, backbone: Backbone, form: Preparation, listener: Listener) -> Body:
+    """The features are the model's own pooled ones."""
+    step = PATCH if f"patch{PATCH}" in str(weights.config["architecture"]) else STRIDE
     size = step * max(1, round(backbone.size / step))
     key = xxhash.xxh3_128_hexdigest(repr((__version__, weights.digest(), size, form)).encode())
     path = cache_folder("backbones") / key
     if content := recall(path):
-        return onnx.GraphProto.FromString(content)
+        return Body(onnx.GraphProto.FromString(content))
 
     listener(Note(f"Converting {weights.credit['name']}. This happens once for each size."))
     try:
@@ -40,7 +40,7 @@ def exported_graph(
             f"{backbone.name} cannot be used as a backbone at size {size}: {cause_of(error)}. Try another."
         ) from error
     keep(path, graph.SerializeToString(), LIMIT_BYTES)
-    return graph
+    return Body(graph)
 
 
 def _export(weights: Weights, size: int, form: Preparation) -> onnx.GraphProto:

@@ -14,15 +14,18 @@ from tellapart.core.scratch import allocate, take
 from tellapart.core.team import Team
 from tellapart.embedding.backbone import Backbone
 from tellapart.embedding.engines import Engine, add_backbone, open_engine, shared_engine
-from tellapart.embedding.store import Store
-from tellapart.embedding.vit import MEAN_PATCH_EMPHASIS, is_plain_dinov2, vit_graph
+from tellapart.embedding.feature_cache import FeatureCache
 from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.graph import Graph
 
 
 class Extractor:
-    """A backbone made ready for images of one form."""
+    """A backbone made ready for images of one form.
+
+    It gives `width` features for each image. `emphasis` is how much a head should rely on each, and `credit`
+    holds the name, revision and licence of the weights.
+    """
 
     def __init__(
         self,
@@ -33,25 +36,19 @@ class Extractor:
         team: Team | None = None,
     ) -> None:
         weights = find_weights(backbone.name, listener)
-        if written := is_plain_dinov2(weights):
-            body = vit_graph(weights, backbone, form)
-        else:
-            from tellapart.embedding.exported import exported_graph
-
-            body = exported_graph(weights, backbone, form, listener)
-            if device != "cpu":
-                listener(Note(f"Only DINOv2 backbones run on {device}, so this one runs on the CPU."))
-        self._device, self._team = device if written else "cpu", team
+        body = weights.family.build(weights, backbone, form, listener)
+        if device != "cpu" and not weights.family.runs_on_gpu:
+            listener(Note(f"This kind of backbone cannot run on {device}, so it runs on the CPU."))
+            device = "cpu"
         self.credit = weights.credit
-        self.width: int = body.output[0].type.tensor_type.shape.dim[0].dim_value
-        # How much a head should rely on each feature.
-        self.emphasis = (
-            np.repeat(np.array([1, MEAN_PATCH_EMPHASIS], np.float32), self.width // 2) if written else 1.0
-        )
+        self.width: int = body.graph.output[0].type.tensor_type.shape.dim[0].dim_value
+        self.emphasis = body.emphasis
+        self._device = device
+        self._team = team
         self._form = form
         self._listener = listener
         # Names in a subgraph must differ from all those around it.
-        self._body = onnx.compose.add_prefix_graph(body, "backbone/", inplace=True)
+        self._body = onnx.compose.add_prefix_graph(body.graph, "backbone/", inplace=True)
 
     def add_to(self, graph: Graph, pixels: str) -> str:
         """Write the backbone into `graph`: float32 N x C x H x W pixels to N x width features."""
@@ -62,29 +59,38 @@ class Extractor:
         keys = [xxhash.xxh3_128_digest(np.ascontiguousarray(image).data) for image in pixels]
         rows = {key: row for row, key in enumerate(keys)}  # copies share one row
         features = allocate((len(pixels), self.width), np.float32)
-        # The graph stands for everything that shapes a vector: weights, size, form and this code.
-        name = xxhash.xxh3_64_hexdigest(self._body.SerializeToString())
-        name += "" if self._device == "cpu" else self._device  # each rounds in its own way
-        with Store(name, self.width, self._listener) as store:
-            filled = store.fill(rows, features)
+        with FeatureCache(self._cache_name(), self.width, self._listener) as cache:
+            filled = cache.fill(rows, features)
             missing = np.array([row for row in rows.values() if not filled[row]], np.intp)
             done = 0
             for batch, vectors in self._compute(pixels, missing):
                 features[batch] = vectors
-                store.add([keys[row] for row in batch], vectors)
-                self._listener(Progress("embedding", done := done + len(batch), len(missing)))
-        return features if len(rows) == len(keys) else take(features, np.array([rows[key] for key in keys]))
+                cache.add([keys[row] for row in batch], vectors)
+                done += len(batch)
+                self._listener(Progress("embedding", done, len(missing)))
+        if len(rows) == len(keys):
+            return features
+        return take(features, np.array([rows[key] for key in keys]))
 
     def seconds_per_image(self) -> float:
-        """Measured now, at full width, with nothing cached."""
+        """How long one image takes, measured now on every core and rank, with nothing cached."""
         engine, form = self._engine, self._form
-        blank = np.zeros((engine.lanes * engine.batch, form.height, form.width, form.channels), np.uint8)
-        engine.run(blank[: self._team.size if self._team else 1])  # the first call is slow
+        blank = np.zeros((engine.threads * engine.batch, form.height, form.width, form.channels), np.uint8)
+        ranks = self._team.size if self._team else 1
+        engine.run(blank[:ranks])  # each rank's first call is slow
         start = time.perf_counter()
         engine.all(blank)
         return (time.perf_counter() - start) / len(blank)
 
+    def _cache_name(self) -> str:
+        """The graph stands for everything that shapes a vector: the weights, size, form and this code."""
+        name = xxhash.xxh3_64_hexdigest(self._body.SerializeToString())
+        if self._device != "cpu":
+            name += self._device  # each rounds in its own way
+        return name
+
     def _compute(self, pixels: Pixels, rows: Rows) -> Iterator[tuple[Rows, Floats]]:
+        """Each batch of the rows, with its features."""
         if len(rows):
             batches = np.split(rows, range(self._engine.batch, len(rows), self._engine.batch))
             yield from zip(batches, self._engine.each(pixels[batch] for batch in batches), strict=True)

@@ -9,6 +9,9 @@ from tellapart.core.dataset import Floats
 from tellapart.embedding.patches import resize_matrix
 
 TRAINED_GRIDS = (7, 16)  # its crops of 98 and 224 pixels; the stored table is for a third grid, of 37
+# Attention is left as it is from this grid up. Below it, the scores shrink by this power of the grid's side.
+FULL_ATTENTION_GRID = 13
+SOFTENING_POWER = 0.27
 
 
 def place_positions(table: Floats, grid: int) -> Floats:
@@ -28,7 +31,7 @@ def place_positions(table: Floats, grid: int) -> Floats:
 
 def attention_gain(grid: int) -> float:
     """What attention's scores are multiplied by. Over few patches it is too sharp, and softening it helps."""
-    return min(1.0, (grid / 13) ** 0.27)
+    return min(1.0, (grid / FULL_ATTENTION_GRID) ** SOFTENING_POWER)
 
 
 def _sampling_matrix(old: int, new: int) -> Floats:

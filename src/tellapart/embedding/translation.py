@@ -40,7 +40,7 @@ def _gather(x: Tensor, places: int | list[int], axis: int = 0) -> Tensor:
     return x[(slice(None),) * axis + (places,)]
 
 
-# Each covers what vit.py and integer.py ask of it, and no more.
+# Each covers what dinov2.py and integer.py ask of it, and no more.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
     "Cast": lambda x, to: x,

@@ -17,6 +17,7 @@ from tellapart.core.events import Listener, Note
 from tellapart.embedding.backbone import CONFIG, REVISIONS, TENSORS
 from tellapart.embedding.download import PATIENCE_SECONDS, cached_folder, download
 from tellapart.embedding.hashes import is_intact, is_pinned_copy
+from tellapart.embedding.table import Family, family_of
 
 __all__ = ["PATIENCE_SECONDS", "Weights", "find_weights", "is_downloaded", "unusable"]
 
@@ -30,9 +31,12 @@ _HUB_NAME = re.compile(r"(?:(\w[\w.-]*)/)?(\w[\w.-]*)(?:@(\w[\w.-]*))?", re.ASCI
 
 @dataclass(frozen=True)
 class Weights:
+    """A backbone's files, found and checked."""
+
     tensors: Path
     config: dict[str, Any]  # timm's config.json
     credit: dict[str, str]  # name, revision and licence; never a path
+    family: Family
 
     def digest(self) -> str:
         return _digest(self.tensors.parent)
@@ -44,7 +48,10 @@ def is_downloaded(repository: str) -> bool:
 
 
 def find_weights(name: str, listener: Listener, seconds: float = math.inf) -> Weights:
-    """If a download is needed, the hub gets at most `seconds` to start sending."""
+    """The files of the backbone with this `name`: a folder, or a model on the hub.
+
+    If a download is needed, the hub gets at most `seconds` to start sending.
+    """
     folder = Path(name).expanduser()
     if name and os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return _read(folder)
@@ -65,6 +72,7 @@ def find_weights(name: str, listener: Listener, seconds: float = math.inf) -> We
 
 
 def unusable(name: str, error: Exception) -> UsageError:
+    """The error to show for a backbone whose files are not as timm writes them."""
     cause = f"{CONFIG} has no {error}" if isinstance(error, KeyError) else error
     return UsageError(
         f"{name} is not a usable backbone: {cause}. "
@@ -73,6 +81,7 @@ def unusable(name: str, error: Exception) -> UsageError:
 
 
 def _read(folder: Path, repository: str | None = None) -> Weights:
+    """`folder` is the hub cache's copy of `repository`, or else the user's own."""
     try:
         config = json.loads((folder / CONFIG).read_bytes())
         architecture, facts = config["architecture"], config["pretrained_cfg"]
@@ -80,15 +89,15 @@ def _read(folder: Path, repository: str | None = None) -> Weights:
         safe_open(folder / TENSORS, "numpy")
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
         raise unusable(repository or str(folder), error) from error
-    is_dinov2 = _DINOV2.fullmatch(repository) if repository else is_pinned_copy(folder / TENSORS)
-    if is_dinov2:
-        licence = _DINOV2_LICENCE
-    credit = {
-        "name": repository or f"local {architecture}",
-        "revision": folder.name if repository else _digest(folder),
-        "licence": str(licence),
-    }
-    return Weights(folder / TENSORS, config, credit)
+    family = family_of(str(architecture))
+    if repository:
+        credit = {"name": repository, "revision": folder.name}
+        relicensed = bool(_DINOV2.fullmatch(repository))
+    else:
+        credit = {"name": f"local {architecture}", "revision": _digest(folder)}
+        relicensed = is_pinned_copy(folder / TENSORS)
+    credit["licence"] = _DINOV2_LICENCE if relicensed else str(licence)
+    return Weights(folder / TENSORS, config, credit, family)
 
 
 def _digest(folder: Path) -> str:

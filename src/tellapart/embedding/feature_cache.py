@@ -20,10 +20,11 @@ from tellapart.core.events import Listener, Note
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against the number of files
 LIMIT_BYTES = 1 << 30  # for all backbones together
 KEY_BYTES = 16
+FLOAT_BYTES = 4
 _CHECKSUM = "[0-9a-f]" * 32  # as a pattern for names
 
 
-class Store:
+class FeatureCache:
     """The vectors of one backbone, each of `width` numbers. Use it in a `with` block."""
 
     def __init__(self, name: str, width: int, listener: Listener) -> None:
@@ -36,7 +37,7 @@ class Store:
         self._saved_at = time.monotonic()
         self._writable = True
 
-    def __enter__(self) -> "Store":
+    def __enter__(self) -> "FeatureCache":
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -56,13 +57,15 @@ class Store:
         return filled
 
     def add(self, keys: Sequence[bytes], vectors: Floats) -> None:
+        """Keep a vector for each key. They reach the disk within `INTERVAL_SECONDS`, or on leaving."""
         self._keys += keys
         self._vectors.append(vectors.astype("<f4").tobytes())
         if time.monotonic() - self._saved_at >= INTERVAL_SECONDS:
             self._save()
 
     def _count(self, file_bytes: int) -> int:
-        return file_bytes // (KEY_BYTES + 4 * self._width)
+        """How many vectors a file of this size holds."""
+        return file_bytes // (KEY_BYTES + FLOAT_BYTES * self._width)
 
     def _look_in(self, path: Path, rows: dict[bytes, int]) -> tuple[list[int], list[int]]:
         """The places in a file that hold wanted keys, and those keys' rows."""
@@ -73,13 +76,13 @@ class Store:
         return places, [rows[keys[place]] for place in places]
 
     def _read(self, path: Path) -> Floats | None:
+        """A file's vectors. A damaged file is deleted, and gives None."""
         content = path.read_bytes()
         if path != self._path(content):
             path.unlink()
             return None
-        return np.frombuffer(content, "<f4", offset=KEY_BYTES * self._count(len(content))).reshape(
-            -1, self._width
-        )
+        after_keys = KEY_BYTES * self._count(len(content))
+        return np.frombuffer(content, "<f4", offset=after_keys).reshape(-1, self._width)
 
     def _path(self, content: bytes) -> Path:
         return self._root / f"{self._name}-{xxhash.xxh3_128_hexdigest(content)}"
