@@ -9,7 +9,6 @@ from tellapart.core.dataset import Floats, Pixels, Rows
 from tellapart.core.scratch import take
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
-from tellapart.embedding.vit import is_plain_dinov2
 from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
@@ -140,7 +139,7 @@ def ladder(job: Job, settings: Settings) -> list[Settings]:
     """The settings worth trying, cheapest first, up to the effort's own. What the user set stays."""
     top = backbone(job.survey, settings, job.run.effort)
     settings = replace(settings, mirror=bool(settings.mirror))  # a budget is better spent on size
-    if settings.backbone is not None and not is_plain_dinov2(find_weights(top.name, job.run.listener)):
+    if settings.backbone is not None and not find_weights(top.name, job.run.listener).family.resizable:
         return [settings]  # each size would need an export of its own
     sizes = [top.size] if settings.size else [*(size for size in RUNGS if size < top.size), top.size]
     first = SMALL if settings.backbone is None else top.name
@@ -160,7 +159,7 @@ def _seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
     chosen = backbone(survey, settings, run.effort)
     name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
     work *= 2 if settings.mirror else 1
-    if name != SMALL and not is_plain_dinov2(find_weights(name, run.listener)):
+    if name != SMALL and not find_weights(name, run.listener).family.resizable:
         return work * _measure(chosen, preparation(survey, settings, run.effort), run)
     measured = _measure(Backbone(name, _MEASURED_SIZE), Preparation(_MEASURED_SIZE, _MEASURED_SIZE, 3), run)
     return measured * work * _work(chosen.size) / _work(_MEASURED_SIZE)
