@@ -182,3 +182,15 @@ def test_a_model_of_dark_scans_gets_dark_ink():
 )
 def test_what_is_not_ink_is_only_resized(image):
     assert np.array_equal(prepared(image), prepared(image, Preparation(28, 28, 1)))
+
+
+@pytest.mark.parametrize("ground", ["white", "black", "paper"])
+@pytest.mark.parametrize("edges", ["top", "bottom", "all"])
+@pytest.mark.parametrize("character", "257")
+def test_a_digit_that_touches_the_edge_is_redrawn_whole(character, edges, ground):
+    cover = write(character, (560, 560), (60, 30), 500, 14)
+    left, top, right, bottom = Image.fromarray(cover > 0.5).getbbox()
+    crop = {"top": np.s_[top:], "bottom": np.s_[:bottom], "all": np.s_[top:bottom, left:right]}[edges]
+    drawing = (255 * cover).astype(np.uint8)
+    picture = {"white": ~drawing, "black": drawing, "paper": on_paper(cover)}[ground]
+    assert likeness(prepared(np.ascontiguousarray(picture[crop])), character) > 0.8

@@ -28,7 +28,7 @@ class Marks:
 
     light: bool  # light ink on a dark ground
     flat: bool  # the ground is one level: a drawing or a scan, not a photo
-    ruled: bool
+    ruling: int  # the darkness of the printed lines that were taken out, or 0
     darkness: Plane  # H x W: the share of the paper's light that is missing, out of 255
     level: float  # the darkness of full ink
     edge: float  # the darkness at which a mark ends
@@ -37,6 +37,10 @@ class Marks:
     ids: NDArray[np.intp]  # N: each mark's value in `labels`
     boxes: NDArray[np.int32]  # N x 4: left, top, right, bottom
     areas: NDArray[np.int32]  # N
+
+    @property
+    def ruled(self) -> bool:
+        return self.ruling > 0
 
     def mask(self, chosen: NDArray[np.intp], box: tuple[int, int, int, int]) -> Plane:
         """1 on the chosen marks, within a box."""
@@ -193,7 +197,7 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
     punched = (narrow > _HOLE * stroke) & (wide < 1.3 * narrow) & (stats[ids, 4] > 0.72 * narrow * wide)
     ids = ids if punched.all() else ids[~punched]
     boxes = np.hstack([stats[ids, :2], stats[ids, :2] + stats[ids, 2:4]])
-    return Marks(light, flat, ruling > 0, darkness, level, edge, stroke, labels, ids, boxes, stats[ids, 4])
+    return Marks(light, flat, ruling, darkness, level, edge, stroke, labels, ids, boxes, stats[ids, 4])
 
 
 def _grain(darkness: Plane) -> float:

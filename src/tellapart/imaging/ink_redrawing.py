@@ -8,6 +8,7 @@ from tellapart.core.dataset import Original, Pixels
 from tellapart.imaging.ink import measure_ink
 from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks, rescale
 from tellapart.imaging.ink_judging import is_ink
+from tellapart.imaging.ink_margins import is_drawing, with_margin
 from tellapart.imaging.ink_ruling import Plane, square
 from tellapart.imaging.preparation import Ink, Preparation
 
@@ -18,6 +19,9 @@ _WORKING_SIDE = (
 )
 _FINE = 112  # strokes are thickened with the character about this large
 _SOFTNESS = 0.6  # pixels of blur; training images were resampled, and harder edges would look unfamiliar
+_DARKEST_RULING = 0.6  # of the pen's darkness
+_THUMBNAIL = 32  # pixels
+_CROP = 300  # pixels; a narrower picture may be all character
 _MOST_MARKS = 20  # in one character
 
 
@@ -26,7 +30,21 @@ def redraw(original: Original, preparation: Preparation) -> Pixels | None:
     grey = decode_grey(original, _WORKING_SIDE)
     if _is_framed(grey, preparation):
         return None
-    marks = find_marks(grey, max(9, min(grey.shape) // 4))
+    marks = _find_marks(grey)
+    amounts = _inked_character(grey, marks)
+    if _needs_a_margin(grey, marks, found=amounts is not None):
+        roomy = with_margin(grey)
+        whole = _inked_character(roomy, _find_marks(roomy))
+        amounts = amounts if whole is None else whole
+    return None if amounts is None else draw(amounts, preparation)
+
+
+def _find_marks(grey: Plane) -> Marks | None:
+    return find_marks(grey, thickest=max(9, min(grey.shape) // 4))
+
+
+def _inked_character(grey: Plane, marks: Marks | None) -> Amounts | None:
+    """The picture's one character, if it has one and that is ink."""
     if marks is None:
         return None
     chosen = _character(marks)
@@ -35,7 +53,30 @@ def redraw(original: Original, preparation: Preparation) -> Pixels | None:
     one_of_many = len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum()
     if tiny or one_of_many or len(chosen) > _MOST_MARKS or _hugs_an_edge(marks, chosen):
         return None
-    return draw(amounts, preparation) if is_ink(grey, marks, chosen, amounts) else None
+    return amounts if is_ink(grey, marks, chosen, amounts) else None
+
+
+def _needs_a_margin(grey: Plane, marks: Marks | None, found: bool) -> bool:
+    """Whether the picture's edge may have hidden a part of the character, or all of it."""
+    flat = marks is not None and marks.flat
+    if is_drawing(grey):
+        # With ink along its border, a drawing is taken for a photo, or its straight strokes for ruling.
+        return not (flat and found) or (marks is not None and marks.ruled)
+    if max(grey.shape) <= _THUMBNAIL:
+        return False  # with a margin, the dark parts of so small a photo pass for ink
+    if marks is None:
+        return min(grey.shape) < _CROP
+    if found and marks.ruled:
+        return (
+            marks.ruling > _DARKEST_RULING * marks.level
+        )  # it was a stroke; a margin would spoil real ruling
+    if found and flat:
+        return False  # on an even ground every stroke shows
+    chosen = _character(marks)
+    if min(grey.shape) >= _CROP and _hugs_an_edge(marks, chosen):
+        return False
+    (left, top, right, bottom), (height, width) = enclose(marks.boxes[chosen]), grey.shape
+    return min(left, top, width - right, height - bottom) <= 2 * marks.stroke
 
 
 def cut_out(marks: Marks, chosen: NDArray[np.intp]) -> Amounts:
