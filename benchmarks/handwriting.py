@@ -1,6 +1,6 @@
 """Real handwriting: the shipped weights, a user's MNIST model, and RapidOCR beside the line reader.
 
-python -m benchmarks.handwriting [digits] [lines] [others] [speed]
+python -m benchmarks.handwriting [digits] [lines] [amounts] [others] [speed]
 
 It needs the `weights` extra, and `apt install fonts-sjfonts fonts-rufscript fonts-tomsontalks
 fonts-tlwg-purisa-ttf`. `lines` and `speed` also need
@@ -17,6 +17,7 @@ import zipfile
 import numpy as np
 
 import tellapart
+from benchmarks.amounts import KINDS, photograph_amount
 from benchmarks.harness import DATA, print_header, print_row
 from benchmarks.jottings import photograph_blank, photograph_numbers, photograph_scribble, photograph_words
 from benchmarks.photos import photograph_digit, photograph_page
@@ -25,6 +26,8 @@ from tellapart.core.dataset import Part
 from tellapart.imaging.ink_redrawing import redraw
 
 PHOTOGRAPHED = slice(500, None, 5)  # of MNIST's test digits; the first 500 are development data
+UNSEEN = slice(2000, None)  # of them, for amounts; the rest shaped the checks of the ink
+AMOUNTS = 100  # of each kind
 PAGES = 8
 OTHERS = 300
 CONFIDENT = 0.8
@@ -110,6 +113,21 @@ def lines():
         print_row(name, len(exact), sum(exact))
 
 
+def amounts():
+    """How often `read` is sure of a wrong amount, where something in the picture can mislead it."""
+    images, labels = mnist_test()
+    print_header("generated amounts", "pictures", "right", "right and sure", "wrong and sure")
+    for seed, kind in enumerate(KINDS):
+        rng, right, sure = np.random.default_rng([seed, 0]), [], []
+        for _ in range(AMOUNTS):
+            picture, texts = photograph_amount(kind, images[UNSEEN], labels[UNSEEN], rng)
+            found = tellapart.read(picture)
+            right.append(" ".join(line.text for line in found) in texts)
+            sure.append(any(line.confidence >= CONFIDENT for line in found))
+        right, sure = np.array(right), np.array(sure)
+        print_row(kind, AMOUNTS, right.sum(), (right & sure).sum(), (~right & sure).sum())
+
+
 def others():
     """What `read` and `digits` make of images that show no number."""
     rng, model = np.random.default_rng(0), tellapart.load("digits")
@@ -165,6 +183,6 @@ def _seconds_each(reader, images):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (digits, lines, others, speed)}
+    parts = {part.__name__: part for part in (digits, lines, amounts, others, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

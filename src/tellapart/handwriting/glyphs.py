@@ -1,6 +1,7 @@
 """Matching the symbols that were read in a line to the ink that shows them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,9 +12,10 @@ from tellapart.imaging.ink_finding import Marks
 from tellapart.imaging.ink_ruling import Plane
 
 # Lengths are in heights of the line.
-_MARGINS = np.array([4, 0.7])  # how far beside the line, and above and below it, its ink may lie
+_MARGINS = np.array([3.7, 0.45])  # how far beside the line, and above and below it, its ink may lie
 _SLACK = 0.15  # how far a symbol may be placed from its ink
 _FLAT = 2.2  # a dash is this many times as wide as it is high
+_SMALL_PICTURE = 200  # pixels; in a larger one the ruling is gone already
 _RULING_VARIES = 2.5  # times its faintest point
 _DARKEST_RULING = 0.55  # of the pen's darkness
 _MOST_PIECES = 400  # the heaviest are kept, which bounds the time that patterned paper takes
@@ -78,21 +80,26 @@ class LineInk:
     level: float  # the darkness of full ink
     stroke: float  # the usual width of a stroke, in pixels
 
-    @property
+    @cached_property
     def digits(self) -> list[Glyph]:
         return [glyph for glyph in self.glyphs if glyph.digit_count]
 
     def mask(self, glyph: Glyph) -> Plane:
         """1 on the glyph's ink, within its box."""
         labels = self.labels[glyph.within]
-        return np.logical_or.reduce([labels == piece for piece in glyph.pieces]).view(np.uint8)
+        mask = labels == glyph.pieces[0]
+        for piece in glyph.pieces[1:]:
+            mask |= labels == piece
+        own: Plane = mask.view(np.uint8)
+        return own
 
 
 def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
     """Cut a line out of the page's ink, and give each symbol to the ink that it was read from."""
     darkness, (left, top) = _cut_level(marks, extent)
-    darkness = _without_ruling(darkness, marks.level)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > marks.edge).view(np.uint8))
+    if min(marks.darkness.shape) < _SMALL_PICTURE:
+        darkness = _without_ruling(darkness, marks.level)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > int(marks.edge)).view(np.uint8))
     pieces = find_pieces(stats, least_area=0.5 * marks.stroke**2)
     within = [piece for piece in pieces if extent.top <= top + piece.middle <= extent.bottom]
     slack = _SLACK * (extent.bottom - extent.top)
@@ -144,7 +151,7 @@ def _cut_level(marks: Marks, extent: Extent) -> tuple[Plane, tuple[int, int]]:
 def _without_ruling(darkness: Plane, level: float) -> Plane:
     """Clear the faint lines that run right across a cut. In a small picture they are still there."""
     for axis, spread in enumerate([(1, 7), (7, 1)]):
-        throughout = cv2.reduce(cv2.dilate(darkness, np.ones(spread, np.uint8)), axis, cv2.REDUCE_MIN)
+        throughout = cv2.dilate(darkness, np.ones(spread, np.uint8)).min(axis=axis, keepdims=True)
         limits = np.minimum(_RULING_VARIES * throughout, _DARKEST_RULING * level).astype(np.uint8)
         darkness = darkness * (darkness > limits)
     return darkness

@@ -113,7 +113,9 @@ def without_bullets(cells: list[Cell]) -> list[Cell]:
 def usual_height(marks: Marks, chosen: Chosen, boxes: NDArray[Any]) -> float:
     """The height of the mark that holds the middle of the ink, so that specks do not count."""
     heights = boxes[chosen, 3] - boxes[chosen, 1]
-    return float(np.quantile(heights, 0.5, weights=np.sqrt(marks.areas[chosen]), method="inverted_cdf"))
+    order = np.argsort(heights)
+    weights = np.cumsum(np.sqrt(marks.areas[chosen[order]]))
+    return float(heights[order[np.searchsorted(weights / weights[-1], 0.5)]])
 
 
 def _writing(marks: Marks) -> Chosen:

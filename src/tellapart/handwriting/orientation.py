@@ -10,15 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tellapart.handwriting.reader import Reading
+from tellapart.handwriting.reader import WORTH_CHECKING, Reading
 from tellapart.imaging.ink_finding import Marks
 from tellapart.imaging.ink_ruling import Plane
 
 Reader = Callable[[Plane, Marks], list[Reading]]
 
-_SURE = 0.75  # a page with no surer line is in doubt already
-_ONE_WAY_UP = re.compile("[347.,]")  # upside down, other symbols still look like digits
-_PROOF = 0.97  # one such symbol in a line as sure as this shows that the page is upright
+_ONE_WAY_UP = re.compile("[34.,]|7.*7")  # other digits, and often a lone 7, come from digits upside down
 _LEAST_DOUBT = 0.002  # the reader's confidence means little beyond this
 _LEADING_ZERO = 10  # times less likely than another first digit
 _UPRIGHT = 1.3  # how much likelier the turned reading must be to count
@@ -28,24 +26,19 @@ _MOST_MARKS = 200  # of the heaviest are looked at for columns
 
 def is_turned(grey: Plane, marks: Marks, readings: list[Reading], read: Reader) -> bool:
     """Whether the page, which gave these readings, reads better another way up."""
-    sure = [reading for reading in readings if reading.confidence > _SURE]
+    sure = [reading for reading in readings if reading.confidence > WORTH_CHECKING]
     if not sure:
         return False
     if not any(re.search(r"\d{3}", reading.text) for reading in sure) and _runs_in_columns(marks):
         rivals = (read(*_turn(grey, marks, quarters)) for quarters in (1, 3))
         if any(_joined_digits(rival) > _joined_digits(readings) + 0.5 for rival in rivals):
             return True
-    if _shows_it_is_upright(sure):
+    if any(_ONE_WAY_UP.search(reading.text) for reading in sure):
         return False
     rival = [reading for reading in read(*_turn(grey, marks, 2)) if reading.text]
     if not rival or [reading.text for reading in rival] == [reading.text for reading in readings]:
         return False
     return _doubt(readings) > _UPRIGHT * _doubt(rival)
-
-
-def _shows_it_is_upright(sure: list[Reading]) -> bool:
-    signs = [reading for reading in sure for _ in _ONE_WAY_UP.findall(reading.text)]
-    return len(signs) > 1 or any(reading.confidence > _PROOF for reading in signs)
 
 
 def _doubt(readings: list[Reading]) -> float:

@@ -24,7 +24,7 @@ from tellapart.handwriting.layout import (
     word_gap,
 )
 from tellapart.handwriting.orientation import is_turned
-from tellapart.handwriting.reader import SHORT, Reading
+from tellapart.handwriting.reader import SHORT, WORTH_CHECKING, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
 from tellapart.imaging.ink_finding import STRIP_HEIGHT, Marks, decode_grey, enclose, find_marks
@@ -97,15 +97,13 @@ def _checked(
     rows: list[Row], grey: Plane, marks: Marks, find: Callable[[Plane, Marks], list[Row]]
 ) -> list[float]:
     """Each row's confidence, lowered if the page is not upright or the ink shows more than was read."""
-    readings = [row.reading for row in rows]
-    turned = is_turned(grey, marks, readings, lambda *page: [row.reading for row in find(*page)])
-    confidences = []
+    readings = []
     for reading, _, extent in rows:
-        doubtful = reading.confidence > _DOUBTFUL and (
-            turned or is_doubtful(match_ink(marks, extent, reading))
-        )
-        confidences.append(_DOUBTFUL if doubtful else reading.confidence)
-    return confidences
+        doubtful = reading.confidence > WORTH_CHECKING and is_doubtful(match_ink(marks, extent, reading))
+        readings.append(reading._replace(confidence=_DOUBTFUL) if doubtful else reading)
+    if is_turned(grey, marks, readings, lambda *page: [row.reading for row in find(*page)]):
+        return [min(reading.confidence, _DOUBTFUL) for reading in readings]
+    return [reading.confidence for reading in readings]
 
 
 def _by_line(grey: Plane, marks: Marks) -> list[Row]:

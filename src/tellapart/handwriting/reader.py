@@ -19,6 +19,7 @@ from tellapart.model.runtime import InferenceSession, open_session
 Spellings = dict[str, float]  # each with the summed chance of the paths that give it
 
 SHORT = 2  # characters; so few are easily seen in what is no number
+WORTH_CHECKING = 0.75  # a reading with less confidence is in doubt already
 WEIGHTS = Path(__file__).parents[1] / "weights" / "lines.onnx"
 
 # Marks count only between digits, and a minus or a decimal point also before them.
@@ -105,10 +106,14 @@ def spell(probabilities: Floats) -> Spellings:
     """Prefix beam search over frames x symbols of CTC output."""
     beam = {"": [1.0, 0.0]}  # the chance of having ended on a blank, and on the last symbol
     blank = probabilities[:, 0] > 1 - _UNLIKELY
-    for frame in probabilities[~(blank & np.r_[True, blank[:-1]])].tolist():  # one of a run of blanks will do
-        likely = [
-            (symbol, chance) for symbol, chance in zip(SYMBOLS, frame, strict=True) if chance > _UNLIKELY
-        ]
+    frames = probabilities[~(blank & np.r_[True, blank[:-1]])]  # one of a run of blanks will do
+    candidates: list[list[tuple[str, float]]] = [[] for _ in frames]
+    places, symbols = np.nonzero(frames > _UNLIKELY)
+    for place, index, chance in zip(
+        places.tolist(), symbols.tolist(), frames[places, symbols].tolist(), strict=True
+    ):
+        candidates[place].append((SYMBOLS[index], chance))
+    for likely in candidates:
         grown: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
         for spelling, (on_blank, on_symbol) in beam.items():
             for symbol, chance in likely:
@@ -119,6 +124,8 @@ def spell(probabilities: Floats) -> Spellings:
                     grown[spelling + symbol][1] += on_blank * chance
                 else:
                     grown[spelling + symbol][1] += (on_blank + on_symbol) * chance
-        ranked = sorted(grown.items(), key=lambda entry: -sum(entry[1]))[:_BEAM]
-        beam = {spelling: ends for spelling, ends in ranked if sum(ends) >= _UNLIKELY * sum(ranked[0][1])}
+        totals = {spelling: on_blank + on_symbol for spelling, (on_blank, on_symbol) in grown.items()}
+        ranked = sorted(totals, key=totals.__getitem__, reverse=True)[:_BEAM]
+        least = _UNLIKELY * totals[ranked[0]]
+        beam = {spelling: grown[spelling] for spelling in ranked if totals[spelling] >= least}
     return {spelling: sum(ends) for spelling, ends in beam.items()}

@@ -1,7 +1,7 @@
 """Telling digits that are struck or scribbled out. Lengths are in heights of the glyph."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+import math
+from itertools import combinations, pairwise
 
 import cv2
 import numpy as np
@@ -18,13 +18,13 @@ _LEAST_BAY = 0.09  # its depth
 _BLOT = 0.36  # the side of a solid square; a loop that has filled in is smaller
 _BLOT_STROKES = 2.8  # and in widths of the pen
 _SHORTEST = 0.7  # of a strike
-_STEEPEST = np.radians(62)  # from the level; the stem of a 4 or a 7 is steeper
-_LEVEL = np.radians(25)
+_STEEPEST = math.radians(62)  # from the level; the stem of a 4 or a 7 is steeper
+_LEVEL = math.radians(25)
 _EACH_SIDE = 0.22  # a strike leaves this much of the digit on both of its sides
 _FREE_END = 0.12  # how far a strike's ends stick out
 _FINE = 0.1  # a pen's width
 _MOSTLY_INK = 0.95
-_SAMPLES = np.linspace(0, 1, 24)[:, None, None]  # along a line, to see whether it is all ink
+_SAMPLES = np.linspace((1, 0), (0, 1), 24)  # the weights of a line's two ends, at points along it
 
 
 def has_struck_digit(ink: LineInk) -> bool:
@@ -34,7 +34,7 @@ def has_struck_digit(ink: LineInk) -> bool:
 
 def _is_struck(ink: LineInk, glyph: Glyph) -> bool:
     darkness = ink.darkness[glyph.within] * ink.mask(glyph)
-    mask = (darkness > _CORE * min(darkness.max(), ink.level)).view(np.uint8)
+    mask = (darkness > int(_CORE * min(darkness.max(), ink.level))).view(np.uint8)
     if _is_blot(mask, ink.stroke):
         return True
     hollows = _count_hollows(mask)
@@ -85,23 +85,25 @@ def _has_strike(mask: Plane, text: str, steepest: float, tangled: bool = False) 
     return any(_is_strike(mask, text, start, end, pen, tangled) for start, end in lines)
 
 
-def _straight_lines(mask: Plane, corners: Plane, steepest: float) -> Iterator[tuple[Plane, Plane]]:
-    """The ends of the straight runs of ink that join two of the glyph's outermost points."""
-    starts, ends = corners[np.array(np.triu_indices(len(corners), 1))]
-    x, y = np.rint(starts + (ends - starts) * _SAMPLES).astype(int).T
-    inked = mask[y, x].mean(axis=1) > _MOSTLY_INK
-    across, down = np.abs(ends - starts).T
-    possible = (
-        inked & (np.hypot(across, down) > _SHORTEST * len(mask)) & (np.arctan2(down, across) < steepest)
-    )
-    return zip(starts[possible], ends[possible], strict=True)
+def _straight_lines(mask: Plane, corners: Plane, steepest: float) -> Plane:
+    """The straight runs of ink that join two of the glyph's outermost points, as N x ends x (x, y)."""
+    shortest, slope = _SHORTEST * len(mask), math.tan(steepest)
+    pairs = [
+        (start, end)
+        for start, end in combinations(corners.tolist(), 2)
+        if math.dist(start, end) > shortest and abs(end[1] - start[1]) < slope * abs(end[0] - start[0])
+    ]
+    lines = np.array(pairs, int).reshape(-1, 2, 2)
+    x, y = np.rint(_SAMPLES @ lines).astype(int).T
+    inked: Plane = lines[mask[y, x].sum(axis=0) > _MOSTLY_INK * len(_SAMPLES)]
+    return inked
 
 
 def _is_strike(mask: Plane, text: str, start: Plane, end: Plane, pen: float, tangled: bool) -> bool:
     """Whether a straight line runs through the middle of the glyph, and sticks out of it."""
-    (height, width), length = mask.shape, float(np.hypot(*(end - start)))
+    (height, width), length = mask.shape, math.dist(start, end)
     dx, dy = (end - start) / length
-    level = abs(dy) < np.sin(_LEVEL)
+    level = abs(dy) < math.sin(_LEVEL)
     spans_several = level and len(text) > 1 and length > 0.85 * width and not set(text) <= set("47-")
     if level and not spans_several and not set(text).isdisjoint("7-"):
         return False  # many hands cross their 7s, and a bar or a minus may run into the next digit

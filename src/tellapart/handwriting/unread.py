@@ -27,7 +27,7 @@ def has_unread_minus(ink: LineInk) -> bool:
     dashes = [glyph for glyph in ink.glyphs if glyph.text == "-"] + ink.strays
     others = [glyph for glyph in ink.glyphs if glyph.text != "-"]
     signed = 0
-    for before, glyph in pairwise([None, *others]):
+    for before, glyph in zip([None, *others], others, strict=False):
         if not glyph.text[0].isdigit():
             continue
         start = glyph.left - _MINUS_REACH * glyph.height
@@ -70,13 +70,12 @@ def _is_full_ink(ink: LineInk, stray: Glyph) -> bool:
 
 def has_unread_character(ink: LineInk) -> bool:
     """Whether a mark as large as a digit, however faint, stands in or next to a number and was not read."""
-    digits = ink.digits
-    height = median(glyph.height for glyph in digits)
-    left = max(0, digits[0].left - round((_FAINT_REACH + 1) * height))
-    unread = _unread_ink(ink, left, digits[-1].right + round((_FAINT_REACH + 1) * height))
+    height = median(glyph.height for glyph in ink.digits)
+    unread, least_area = _unread_ink(ink), 0.3 * height * ink.stroke
+    if cv2.countNonZero(unread) < least_area:
+        return False
     _, _, stats, _ = cv2.connectedComponentsWithStats(unread)
-    stats[:, cv2.CC_STAT_LEFT] += left
-    pieces = find_pieces(stats, least_area=0.3 * height * ink.stroke)
+    pieces = find_pieces(stats, least_area)
     return any(_is_character(ink, piece, height) for piece in pieces)
 
 
@@ -106,16 +105,16 @@ def _is_in_a_word(ink: LineInk, piece: Glyph) -> bool:
     return any(name in "?#" for name, _ in ink.symbols[max(0, after - 1) : after + 1])
 
 
-def _unread_ink(ink: LineInk, left: int, right: int) -> Plane:
-    """1 on whatever stands out from the paper between two columns, and is no part of what was read."""
-    darkness, labels = ink.darkness[:, left:right], ink.labels[:, left:right]
-    was_read = np.zeros(labels.max() + 2, np.uint8)
-    was_read.put([piece for glyph in ink.glyphs for piece in glyph.pieces], 1, mode="clip")
+def _unread_ink(ink: LineInk) -> Plane:
+    """1 on whatever stands out from the paper and is no part of what was read."""
+    darkness, was_read = ink.darkness, np.zeros_like(ink.darkness)
+    for glyph in ink.glyphs:
+        was_read[glyph.within] |= ink.mask(glyph)
     halo = 2 * round(ink.stroke / 2 + 1) + 1
-    elsewhere = cv2.dilate(was_read.take(labels), square(halo)) == 0
+    elsewhere = cv2.dilate(was_read, square(halo)) == 0
     # What is far wider than the pen is shadow, or a punched hole.
     smooth = cv2.morphologyEx(cv2.blur(darkness, (3, 3)), cv2.MORPH_TOPHAT, square(2 * halo + 1))
     counts = np.cumsum(cv2.calcHist([smooth], [0], elsewhere.view(np.uint8), [256], [0, 256]))
     paper = np.searchsorted(counts, 0.85 * counts[-1])
     faintest = max(_FAINTEST * ink.level, _CLEAR_OF_PAPER * paper)
-    return ((smooth > faintest) & elsewhere).view(np.uint8)
+    return ((smooth > int(faintest)) & elsewhere).view(np.uint8)
