@@ -2,13 +2,16 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from tellapart.cli.output import command_line, say
 from tellapart.formats import ReadOptions
+from tellapart.formats.ambiguity import AmbiguousDataError
 
 
 def _option(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
@@ -24,6 +27,21 @@ _OPTIONS = {
     "group_column": _option(
         str | None, "--group-column", "COLUMN", "Names each image's object, patient or batch; or none."
     ),
+    "split_column": _option(
+        str | None, "--split-column", "COLUMN", "Says which rows are train, val or test; or none."
+    ),
+    "split_values": _option(
+        str | None, "--split-values", "MEANINGS", "What the split's values mean, such as 1=train,0=test."
+    ),
+    "pattern": _option(
+        list[str] | None,
+        "--pattern",
+        "PATTERN",
+        "Reads {label}, {group} and {split} from paths: '{group}/{label}/*'.",
+    ),
+    "exclude": _option(
+        list[str] | None, "--exclude", "GLOB", "Leave out these files or folders. Repeatable."
+    ),
     "shape": _option(str | None, "--shape", "HxWxC", "The shape of flat pixels that are not square."),
     "encoding": _option(str | None, "--encoding", "NAME", "Of text and of names in archives, such as gbk."),
     "by_folder": _option(
@@ -35,13 +53,27 @@ _OPTIONS = {
 }
 
 
+def _say_remedies(error: AmbiguousDataError) -> None:
+    """Each remedy as the command that was typed, with the options that would read the data."""
+    typed = sys.argv[1:]
+    end = typed.index("--") if "--" in typed else len(typed)
+    say(f"Error: {error.cause}")
+    for aim, arguments in error.remedies:
+        say(f"To {aim}, run:")
+        say(f"  {command_line(*typed[:end], *arguments, *typed[end:])}")
+
+
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer these options in place of the command's keyword parameter `options: ReadOptions`."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         options = ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS})
-        command(**arguments, options=options)
+        try:
+            command(**arguments, options=options)
+        except AmbiguousDataError as error:
+            _say_remedies(error)
+            raise typer.Exit(1) from error
 
     signature = inspect.signature(command)
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]

@@ -14,10 +14,13 @@ from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_CLASSES
 from tellapart.core.scratch import allocate
 from tellapart.formats.groups import GroupNames, gather_groups, read_groups
+from tellapart.formats.labels import as_text
+from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.parts import EXCLUDED
 from tellapart.formats.storage.nodes import Node, natural_order
 from tellapart.formats.storage.stores import OnDemand
-from tellapart.formats.tables.split_columns import Table, find_part_columns, parts_notes, read_parts
+from tellapart.formats.tables.split_columns import parts_notes, read_parts, split_columns
+from tellapart.formats.tables.table import Table
 
 _SUFFIXES = r"(\.[A-Za-z][\w-]*?)?(\.(gz|bz2|xz|zlib))?$"
 
@@ -55,10 +58,19 @@ def stem(node: Node) -> str:
     return (node.name if node.is_folder else re.sub(_SUFFIXES, "", node.name, count=1)) or "model"
 
 
-def index_labels(labels: Sequence[str], where: str) -> tuple[Labels, tuple[str, ...]]:
+def index_labels(
+    labels: Sequence[str], where: str, order: Sequence[str] = ()
+) -> tuple[Labels, tuple[str, ...]]:
+    """Each label's position among the classes, which follow `order` or else their natural order."""
+    ranks = {name: rank for rank, name in enumerate(order)}
     # macOS spells an accented name with other code points than everyone else does.
     spellings = {label: unicodedata.normalize("NFC", label) for label in set(labels)}
-    classes = tuple(sorted(set(spellings.values()) - {""}, key=natural_order))
+    classes = tuple(
+        sorted(
+            set(spellings.values()) - {""},
+            key=lambda name: (ranks.get(name, len(ranks)), natural_order(name)),
+        )
+    )
     if len(classes) > MAX_CLASSES:
         raise DataError(
             f"{where} has {len(classes):,} different labels, and the limit is {MAX_CLASSES:,} classes. "
@@ -69,18 +81,14 @@ def index_labels(labels: Sequence[str], where: str) -> tuple[Labels, tuple[str, 
     return np.fromiter(map(positions.__getitem__, labels), np.intp, len(labels)), classes
 
 
+def relabel(dataset: Dataset, labels: Sequence[str], where: str, order: Sequence[str] = ()) -> Dataset:
+    positions, classes = index_labels(labels, where, order)
+    return replace(dataset, labels=positions, classes=classes)
+
+
 def label_texts(dataset: Dataset) -> list[str]:
     names = (*dataset.classes, "")  # UNLABELLED picks the last
     return [names[label] for label in dataset.labels.tolist()]
-
-
-def as_text(label: Any) -> str:
-    """A label of any type. 7.0 is "7", and None or NaN is no label."""
-    if isinstance(label, float | np.floating):
-        return "" if label != label else str(int(label)) if float(label).is_integer() else str(label)
-    if isinstance(label, bytes):
-        return label.decode(errors="backslashreplace")
-    return "" if label is None or type(label).__name__ == "NAType" else str(label)
 
 
 def array_labels(labels: NDArray[Any], where: str) -> list[str]:
@@ -109,10 +117,16 @@ def minus_one_as_none(labels: list[str]) -> list[str]:
     return ["" if label == "-1" else label for label in labels]
 
 
-def with_columns(dataset: Dataset, table: Table, others: Sequence[int], grouping: Sequence[int]) -> Dataset:
+def with_columns(
+    dataset: Dataset,
+    table: Table,
+    others: Sequence[int],
+    grouping: Sequence[int],
+    options: ReadOptions = DEFAULTS,
+) -> Dataset:
     """Add the parts and groups that a table gives. `others` are its columns besides images and labels."""
-    chosen = find_part_columns(table, others)
-    parts = read_parts(table, chosen, label_texts(dataset)) if chosen else dataset.parts
+    chosen = split_columns(table, others, dataset.name, options)
+    parts = read_parts(table, chosen, label_texts(dataset), options) if chosen else dataset.parts
     return replace(
         dataset,
         parts=parts,

@@ -13,11 +13,10 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.files import atomic_write
-from tellapart.formats.building import as_text
+from tellapart.formats.labels import as_text, survive_a_table, tidy_labels
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_named
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
-from tellapart.formats.tables.columns import tidy_labels
 from tellapart.formats.text import decode_text
 
 # `convert` writes these: a JSON object from each stored label to its class, or to "" for no label.
@@ -44,7 +43,7 @@ def side_file_content(stored: Sequence[str], names: Sequence[str]) -> bytes:
 def keep_spellings(table: Path, classes: Sequence[str]) -> None:
     """Give a table a side file if its labels, such as 1.0 and 2.0, would come back in another spelling."""
     side, read_as = table.with_name(table.name + SIDE_SUFFIX), tidy_labels(list(classes))
-    if read_as != list(classes) or side.exists():
+    if not survive_a_table(classes) or side.exists():
         with atomic_write(side) as file:
             file.write(side_file_content(read_as, classes))
 

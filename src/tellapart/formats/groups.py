@@ -9,9 +9,10 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Rows
 from tellapart.core.errors import DataError
+from tellapart.formats.labels import quoted, tidy_labels
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.split_columns import Table
+from tellapart.formats.tables.table import Table
 
 GroupNames = Mapping[str, Sequence[str]]  # for each column, a name for each row
 
@@ -23,9 +24,7 @@ def read_groups(table: Table, chosen: Iterable[int]) -> GroupNames:
     found = {}
     for column in chosen:
         cells = ["" if cell.casefold() in _NO_NAME else cell for cell in table.cells(column)]
-        found[table.name(column)] = [
-            unicodedata.normalize("NFC", cell) for cell in columns.tidy_labels(cells)
-        ]
+        found[table.name(column)] = [unicodedata.normalize("NFC", cell) for cell in tidy_labels(cells)]
     return found
 
 
@@ -45,7 +44,7 @@ def gather_groups(count: int, pieces: Iterable[tuple[Iterable[int], GroupNames]]
 def settle_groups(dataset: Dataset, options: ReadOptions, where: str) -> Dataset:
     """Number the groups that the tables name, once all of them are read, and say what was found."""
     found = {column: names for column, names in dataset.group_names.items() if any(names)}
-    if options.asks_for_groups and not found:
+    if options.asks_for_groups and not found and options.purpose != "predict":
         cause = "that column is empty" if dataset.group_names else "it has no table of its images"
         raise DataError(
             f"--group-column {options.group_column} cannot be used with {where}, since {cause}. Make a CSV "
@@ -68,12 +67,10 @@ def _follows_labels(names: Sequence[str], dataset: Dataset) -> bool:
 
 
 def _groups_note(dataset: Dataset, found: GroupNames, groups: Rows, options: ReadOptions) -> str:
-    note = (
-        f"Images with one value in column {columns.quoted(found)} stay together: {groups.max() + 1:,} groups."
-    )
+    note = f"Images with one value in column {quoted(found)} stay together: {groups.max() + 1:,} groups."
     if alone := sum(not any(names) for names in zip(*found.values(), strict=True)):
         note += f" {alone:,} of {len(dataset):,} images have no value, and stand alone."
-    if options.asks_for_groups:
+    if options.asks_for_groups or "{group}" in found:
         return note
     if not dataset.classes:
         return f"{note} If those values are the labels, name the column with --label-column."

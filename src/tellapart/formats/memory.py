@@ -11,13 +11,16 @@ from PIL.Image import Image
 
 from tellapart.core.dataset import Dataset, Original, Pixels
 from tellapart.core.errors import DataError
-from tellapart.formats.building import array_labels, as_text, build
+from tellapart.formats.building import array_labels, build
 from tellapart.formats.class_names import name_classes
+from tellapart.formats.labels import as_text
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.records.shapes import array_images, square_shape
 from tellapart.formats.storage.nodes import DiskNode, Node
 from tellapart.formats.storage.stores import OnDemand
 from tellapart.imaging.batches import Shape
+
+_FOR_FOLDERS = ("images", "pattern", "exclude", "by_folder", "split_values")
 
 
 def from_memory(
@@ -30,6 +33,9 @@ def from_memory(
     """
     if options.asks_for_groups:
         raise DataError("group_column names a column of a table. For images in memory, give groups instead.")
+    options.refuse(
+        ["label_column", "split_column", *_FOR_FOLDERS], "these images", "they are given one by one"
+    )
     if isinstance(images, str | os.PathLike | bytes | Image):
         images = [images]
     if hasattr(images, "__array__"):  # tensors and data frames too

@@ -12,12 +12,13 @@ from tellapart.formats.building import stem, without_excluded
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.format import Format
 from tellapart.formats.groups import settle_groups
+from tellapart.formats.labels import lookalike_notes
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.registry import IMAGE, TEXT, head_of, recognise
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
 from tellapart.imaging.signatures import IMAGE_SUFFIXES, is_web_page
 
-_KNOWN = "images, class folders, zip, tar, label lists, CSV, xlsx, IDX, TFRecord, npz and Parquet"
+_KNOWN = "images, class folders, zip, tar, label lists, CSV, xlsx, JSON, IDX, TFRecord, npz and Parquet"
 
 
 def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
@@ -31,12 +32,17 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
     if not len(dataset):
         cause = "".join(f" {entry.source}: {entry.reason}." for entry in dataset.skipped[:1])
         raise DataError(f"{path} holds no images.{cause} tellapart reads {_KNOWN}.")
+    if options.purpose == "predict":
+        return replace(dataset, parts=np.zeros_like(dataset.parts))
+    if not dataset.parts.any():
+        options.refuse(["split_values"], path, "nothing in it is held out")
     dataset = without_excluded(dataset)
     if not len(dataset):
         raise DataError(f"Every image in {path} is marked as excluded. Mark some as train.")
     if (dataset.parts == dataset.parts[0]).all():  # a part that stands alone is simply the data
         dataset = replace(dataset, parts=np.zeros_like(dataset.parts))
-    return settle_groups(name_classes(dataset, None, options), options, path)
+    dataset = settle_groups(name_classes(dataset, None, options), options, path)
+    return replace(dataset, notes=(*dataset.notes, *lookalike_notes(dataset.classes)))
 
 
 def read_node(node: Node, options: ReadOptions) -> Dataset:
@@ -54,6 +60,9 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
     if format is None:
         raise DataError(_unknown(node.source, head))
     if not hasattr(format.module, "unpack"):
+        options.refuse(["pattern", "by_folder"], node.source, "it is no folder or archive")
+        if not hasattr(format.module, "list_table"):
+            options.refuse(["exclude"], node.source, "it names no files")
         return name_classes(format.module.read(node, options), node, options)
     if not isinstance(node, DiskNode):
         raise DataError(f"{node.source} is an archive inside an archive. Unpack the outer one first.")

@@ -26,10 +26,11 @@ _WORKBOOK = ZIP_START + rb"(%s|mimetypeapplication/vnd.oasis)|\xd0\xcf\x11\xe0" 
 IMAGE = Format("image", "single_image", image_kind)
 PARQUET = Format("Parquet", "tables.parquet", matches(rb"PAR1[\0-\x1f]"), r"\.parquet$")
 WORKBOOK = Format("workbook", "tables.workbook", matches(_WORKBOOK))
+CVAT = Format("CVAT", "tables.cvat", matches(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<annotations[\s>]"))
 TEXT = Format("text", "tables.text_file", _is_text)
 # These two are read through TEXT, which tells them apart by their cells.
 PIXEL_TABLE = Format("pixel table", "writing.pixel_csv", lambda head: False, r"\.csv(\.gz)?$", True)
-LABEL_LIST = Format("label list", "tables.label_list", lambda head: False, r"\.txt$")
+LABEL_LIST = Format("label list", "writing.label_list", lambda head: False, r"\.txt$")
 FOLDER = Format("class folders", "folders.class_folders", lambda head: False, r"^[^.]*$|\.\d+$")
 
 # The first that matches is taken.
@@ -40,6 +41,7 @@ FORMATS = (
     PARQUET,
     WORKBOOK,
     *ARCHIVES,
+    CVAT,
     TEXT,
     PIXEL_TABLE,
     LABEL_LIST,

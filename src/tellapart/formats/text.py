@@ -27,16 +27,16 @@ def encoding_of(data: bytes, asked: str | None, source: str, in_zip: bool = Fals
         with suppress(UnicodeError):
             data.decode()
             return "utf-8"
-        for encoding in ["cp437", "cp1252"] if in_zip else ["cp1252"]:
-            if _reads_as_latin(data, encoding):
-                return encoding
+    # chardet mixes up the Western code pages in zips: of 108 samples, it garbled 2 and refused at least 11.
+    for encoding in ("cp437", "cp1252") if in_zip else ():
+        if _reads_as_latin(data, encoding):
+            return encoding
     import chardet
 
-    # chardet expects prose, so it gets each label once, without the file names around it.
+    # chardet expects prose, so it gets each label once, without the file names around it. Given the whole
+    # of 24 sample lists in GBK, it garbled 3 and refused 6; given only their labels, it read them all.
     sample = data if wide else b"/".join(dict.fromkeys(_NOT_ASCII.findall(data))) + b"/"
     candidates = [*_READ, *_REFUSED, *(["cp437"] if in_zip else [])]
-    if not _may_be_korean(sample):
-        candidates.remove("cp949")
     guess = codecs.lookup(chardet.detect(sample, include_encodings=candidates)["encoding"] or "utf-8").name
     if guess == "cp437" and not _UNLIKELY_CP437.search(data):
         return guess
@@ -47,12 +47,6 @@ def encoding_of(data: bytes, asked: str | None, source: str, in_zip: bool = Fals
             "Russian, cp850 (zip) or cp1252 for Western Europe."
         )
     return guess
-
-
-def _may_be_korean(sample: bytes) -> bool:
-    """GBK is mostly valid as Korean too, but then has far more Chinese characters than Korean text does."""
-    text = sample.decode("cp949", "ignore")
-    return 10 * len(re.findall("[\u4e00-\u9fff\uf900-\ufaff]", text)) <= len(re.findall("[가-힣]", text))
 
 
 def _reads_as_latin(data: bytes, encoding: str) -> bool:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import UNLABELLED, Labels, Rows
 from tellapart.core.errors import UsageError
-from tellapart.formats.building import as_text, index_labels
-from tellapart.formats.tables.columns import visible
+from tellapart.formats.building import index_labels
+from tellapart.formats.labels import as_text, visible
 from tellapart.labelling.store import Step
 
 LONGEST_NAME = 200

@@ -27,7 +27,7 @@ def read_folder(folder: Path, ignore_labels: bool, listener: Listener) -> Datase
     """The folder's image files, with any labels that they have."""
     if folder.is_file():
         raise DataError(f"{folder} is not a folder. Unpack it into one with `tellapart convert`.")
-    dataset = formats.read(folder, formats.ReadOptions(by_folder=ignore_labels))
+    dataset = formats.read(folder, formats.ReadOptions(by_folder=ignore_labels, purpose="label"))
     if not all(map(os.path.lexists, dataset.sources[:1])):
         raise DataError(f"{folder} holds {dataset.format} data. Make image files with `tellapart convert`.")
     inside = os.path.join(folder, "")  # noqa: PTH118 (for its closing slash)

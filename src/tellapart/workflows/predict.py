@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,7 @@ def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: L
             return False
         return not formats.is_image_file(Path(item))
 
+    options = replace(options, purpose="predict", shared=len(inputs) > 1)
     datasets = []
     for is_data, run in groupby(inputs, holds_many):
         if is_data:

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from time import perf_counter
 from typing import Any, cast, get_args
 
@@ -101,7 +101,7 @@ def train(
     inputs.add(dataset)
     test_data = None
     if test is not None:
-        test_data = open_data(test, None, replace(read_options, group_column="none"), listener)
+        test_data = open_data(test, None, read_options.for_test_data(), listener)
         inputs.add(test_data)
     if callable(output):
         output = output(dataset.name)

@@ -234,10 +234,10 @@ def test_a_list_in_another_script_is_not_garbled(folder, encoding, label):
 @pytest.mark.parametrize(
     ("limit", "text"),
     [
-        ("label_list.MAX_LIST_BYTES", "1.png,a\n2.png,b\n"),
-        ("label_list.MAX_LIST_LINES", "1.png,a\n" * 11),
-        ("list_cells.MAX_LIST_CELLS", "1.png,a\n" * 6),
-        ("list_cells.MAX_LIST_CELLS", "file,label,a,b\n1.png,a\n2.png,b\n3.png,b\n"),
+        ("list_text.MAX_LIST_BYTES", "1.png,a\n2.png,b\n"),
+        ("list_text.MAX_LIST_LINES", "1.png,a\n" * 11),
+        ("list_text.MAX_LIST_CELLS", "1.png,a\n" * 6),
+        ("list_text.MAX_LIST_CELLS", "file,label,a,b\n1.png,a\n2.png,b\n3.png,b\n"),
     ],
 )
 def test_a_list_past_a_limit_is_refused(folder, monkeypatch, limit, text):

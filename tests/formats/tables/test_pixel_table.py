@@ -9,8 +9,8 @@ from PIL import Image
 
 from tellapart import DataError
 from tellapart.formats.building import label_texts
-from tellapart.formats.tables import pixel_lines as cells
-from tellapart.formats.tables import pixel_table
+from tellapart.formats.tables import pixel_text
+from tellapart.formats.tables import text_rows as cells
 from tests.formats.samples import digits, labels, noise, pixels_of, read, smooth
 
 IMAGES, LABELS = digits()
@@ -35,7 +35,7 @@ def scaled(form):
 
 @pytest.fixture
 def save(tmp_path, monkeypatch):
-    monkeypatch.setattr(pixel_table, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(pixel_text, "_BLOCK_BYTES", 500)
 
     def save(content):
         (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())

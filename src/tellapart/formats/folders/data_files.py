@@ -13,7 +13,7 @@ from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import family, part_named, part_within
 from tellapart.formats.registry import labels_file_of
 from tellapart.formats.storage.nodes import Node
-from tellapart.formats.tables.columns import NoGroupColumnError
+from tellapart.formats.tables.columns import NoColumnError
 
 Reader = Callable[[Node, ReadOptions], Dataset]
 
@@ -45,10 +45,10 @@ def read_data_files(
 def _read(found: Found, options: ReadOptions, read_file: Reader) -> Dataset:
     try:
         return read_file(found.node, options)
-    except NoGroupColumnError:
-        if _part(found) != Part.TEST:  # a test file is never split, so it needs no groups
+    except NoColumnError:
+        if _part(found) != Part.TEST:  # a test file is never split, so it needs no groups or parts
             raise
-        return read_file(found.node, replace(options, group_column="none"))
+        return read_file(found.node, replace(options, group_column="none", split_column=None))
 
 
 def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:

@@ -1,17 +1,34 @@
 """What the folders above an image say about its class and its part."""
 
+import os
+import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tellapart.core.dataset import Part
-from tellapart.core.errors import DataError
-from tellapart.formats.parts import family, looks_like_parts, part_meant, part_named, part_within
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
+from tellapart.formats.folders.patterns import literal
+from tellapart.formats.parts import (
+    family,
+    is_plain_part,
+    looks_like_parts,
+    part_meant,
+    part_named,
+    part_within,
+)
 
 Way = tuple[str, ...]  # the folders from the top to an image
 
-UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "_unlabelled", "_unlabeled")
-_MERE_HOLDERS = ("images", "image", "imgs", "img", "data", "unknown", "all")
+UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "_unlabelled", "_unlabeled", "no_label")
+HOLDER_FOLDERS = ("images", "imgs", "img", "jpegimages", "data", "dataset")
+_STORAGE = re.compile(
+    r"(.*[\W_])?((part|batch|fold|chunk|shard|split|set|subset|folder|upload|images)[\W_]?(\d+|[\W_][a-z]))"
+    r"|annotations?|labels"
+)
 
 
 class Place(NamedTuple):
@@ -37,6 +54,46 @@ def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
         [f"Folders inside a class, such as {'/'.join(nested[:2])}, count as that class."] if nested else []
     )
     return {way: Place(_label(rest)) for way, rest in inner.items()}, notes
+
+
+def is_storage_folder(name: str) -> bool:
+    """Whether a name such as `images`, `annotations` or `part_1` says only how the files are kept."""
+    return name.lower() in HOLDER_FOLDERS or _STORAGE.fullmatch(name.lower()) is not None
+
+
+def parts_in_paths(ways: Sequence[Way], labels: Sequence[str]) -> NDArray[np.uint8]:
+    """The part of each image whose label is known already, if folders such as test/ lead to it."""
+    distinct = set(zip(ways, labels, strict=True))
+    shared = len(os.path.commonprefix([way for way, _ in distinct]))  # noqa: RUF071 (by steps)
+    parts = {(way, label): _part_on_the_way(way[shared:], label) for way, label in distinct}
+    held_out = {label for (_, label), part in parts.items() if part}
+    others = {label for (_, label), part in parts.items() if not part}
+    names_train = Part.TRAIN in parts.values()
+    is_a_class = not names_train and bool(others) and held_out.isdisjoint({"", *others})
+    if not held_out or is_a_class:
+        return np.zeros(len(ways), np.uint8)
+    unplaced = [way for (way, label), part in parts.items() if label and part is None]
+    if names_train and unplaced:
+        raise _in_no_part(min(unplaced))
+    return np.array([parts[pair] or Part.TRAIN for pair in zip(ways, labels, strict=True)], np.uint8)
+
+
+def _part_on_the_way(way: Way, label: str) -> int | None:
+    """By the folder that says it most plainly."""
+    steps = list(way)
+    if label in steps:  # the folder of a class, which may be named train
+        steps.remove(label)
+    meant = [step for step in steps if part_meant(step) is not None]
+    return part_meant(max(meant, key=is_plain_part)) if meant else None
+
+
+def _in_no_part(way: Way) -> AmbiguousDataError:
+    folder = "/".join(way)
+    return AmbiguousDataError(
+        f"It is unclear whether the images in {folder or '.'}/ may be trained on, since others are in "
+        "train and test folders. Move them into a folder named train, val, test or exclude.",
+        [Remedy("leave them out", ["--exclude", literal(folder)])] if way else [],
+    )
 
 
 def _label(way: Way) -> str:
@@ -96,10 +153,7 @@ def _parts_inside_classes(ways: dict[Way, Way]) -> dict[Way, int]:
         return {}
     for way, rest in ways.items():
         if names_train and _label(rest) and parts.get(way) is None:
-            raise DataError(
-                f"It is unclear whether the images in {'/'.join(way)}/ may be trained on, since the classes "
-                "have train and test folders. Move them into a folder named train, val, test or exclude."
-            )
+            raise _in_no_part(way)
     return {way: part for way, part in parts.items() if part}
 
 
@@ -121,10 +175,14 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
     several = len(set(named.values())) > 1
     if not sorted_inside & named.keys():
         return named if several and not others else {}
+    if several or not others:
+        return named
+    # One part, such as train/, stands beside other folders.
     classes = set().union(*(_subfolders(tops[name]) for name in named))
-    alike = all(_subfolders(tops[name]) and _subfolders(tops[name]) <= classes for name in others)
-    strays = len(others) < len(classes) and not any(() in tops[name].values() for name in named)
-    return named if several or (alike and len(classes) > 1) or strays or not others else {}
+    if len(classes) > 1 and all(set() < _subfolders(tops[name]) <= classes for name in others):
+        return named
+    holds_loose_images = any(() in tops[name].values() for name in named)
+    return named if len(others) < len(classes) and not holds_loose_images else {}
 
 
 def _parts_then_classes(
@@ -142,7 +200,9 @@ def _parts_then_classes(
         ways = tops[top] if names <= trained else _unwrapped(tops[top])
         names = _subfolders(ways)
         lone = next(iter(names)).lower() if len(names) == 1 and not names & trained else ""
-        holder = lone in _MERE_HOLDERS or part_within(lone) is not None  # test/images/
+        holder = (
+            lone in (*HOLDER_FOLDERS, "image", "unknown", "all") or part_within(lone) is not None
+        )  # test/images/
         places |= {way: Place("" if holder else _label(rest), part) for way, rest in ways.items()}
     others = [name for name in tops if name not in parts and _label((name,))]
     return places, [

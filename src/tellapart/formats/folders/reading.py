@@ -1,30 +1,77 @@
-"""A folder or an archive: does it hold images, images with lists of their labels, or data files?"""
+"""A folder or an archive: does it hold images, images with tables about them, or data files?"""
 
 from dataclasses import replace
 
 from tellapart.core.dataset import Dataset, Skipped
-from tellapart.formats.folders.class_folders import from_images
+from tellapart.formats.building import relabel
+from tellapart.formats.class_names import side_file
+from tellapart.formats.folders.class_folders import choose_images, from_paths
 from tellapart.formats.folders.data_files import Reader, read_data_files
-from tellapart.formats.folders.walking import walk
-from tellapart.formats.options import ReadOptions
+from tellapart.formats.folders.patterns import Exclusions
+from tellapart.formats.folders.walking import Contents, images_folder, walk
+from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
 from tellapart.formats.storage.nodes import Node, reasons
 
 
 def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
-    with reasons(top.source):
-        contents = walk(top)
-    dataset = from_images(top, contents.images, options)
-    others, reason = [found.node for found, _ in contents.others], "not an image"
-    used: list[Node] = []
-    if others and (options.asks_for_groups or not options.by_folder):
-        if len(dataset.classes) < 2 and (files := read_data_files(top, contents, options, read_file)):
-            dataset, used = files
-            others += [found.node for found in contents.images]
-            reason = f"not part of the {dataset.format} data"
-        elif contents.images:
-            from tellapart.formats.folders.side_tables import apply_lists
-
-            dataset, used = apply_lists(dataset, contents, options)
+    exclusions = Exclusions(options)
+    contents = _walk(top, exclusions, options)
+    others = [found.node for found, _ in contents.others]
+    in_class_folders = len({image.folders for image in contents.images if image.folders}) > 1
+    data_files = None
+    if others and not (options.patterns or options.by_folder or in_class_folders):
+        data_files = read_data_files(top, contents, replace(options, exclude=None), read_file)
+    if data_files:
+        dataset, used = data_files
+        others += [found.node for found in contents.images]
+        reason = f"not part of the {dataset.format} data"
+    else:
+        dataset, used = _read_images(top, contents, exclusions, options)
+        reason = "not an image"
     sources = {node.source for node in used}
     unused = [Skipped(node.source, reason) for node in others if node.source not in sources]
-    return replace(dataset, skipped=(*dataset.skipped, *contents.skipped, *unused))
+    return replace(
+        dataset,
+        skipped=(*dataset.skipped, *contents.skipped, *unused),
+        notes=(*exclusions.notes(top.source), *dataset.notes),
+    )
+
+
+def _walk(top: Node, exclusions: Exclusions, options: ReadOptions) -> Contents:
+    with reasons(top.source):
+        return walk(top, leave_out=exclusions.cover if options.exclusions else None)
+
+
+def _read_images(
+    top: Node, contents: Contents, exclusions: Exclusions, options: ReadOptions
+) -> tuple[Dataset, list[Node]]:
+    """The dataset, and the tables that went into it."""
+    home, images = None, contents.images
+    if options.images is not None and not (options.shared and images):
+        home = images_folder(top, options)
+        images = _walk(home, exclusions, options).images
+    if images:
+        options.refuse(["shape", "transpose"], top.source, "it holds image files")
+    chosen = choose_images(top, images, options)
+    dataset, doubt = from_paths(top, chosen, options)
+    if side_file(top) is not None:  # `convert` wrote these folders
+        doubt = None
+    used: list[Node] = []
+    if images and contents.others and (not options.by_folder or options.asks_for_groups_or_parts):
+        from tellapart.formats.folders.side_tables import find_tables
+        from tellapart.formats.folders.table_merging import apply_tables
+
+        listings = find_tables(contents.others, chosen.images, home, options)
+        used = [listing.node for listing in listings]
+        if listings and options.purpose != "predict":
+            dataset, labelled = apply_tables(dataset, chosen.images, listings, doubt is not None, options)
+            doubt = None if labelled else doubt
+    if images and not used:
+        options.refuse([*COLUMN_OPTIONS, "images"], top.source, "it has no table of its images")
+    if doubt and options.purpose != "label":
+        raise doubt
+    if doubt:  # the images are about to be labelled anyway
+        dataset = relabel(dataset, [""] * len(dataset), top.source)
+    return replace(
+        dataset, skipped=(*dataset.skipped, *chosen.skipped), notes=(*chosen.notes, *dataset.notes)
+    ), used

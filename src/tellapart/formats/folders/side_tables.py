@@ -1,174 +1,126 @@
-"""Label lists that lie among the images of a folder, and how they combine with its class folders."""
+"""Finding the tables among a folder's images that say something about them."""
 
-import os
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
-from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import in_part, index_labels, label_texts
-from tellapart.formats.class_names import name_classes
-from tellapart.formats.folders.walking import Contents, Found
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
+from tellapart.formats.folders.patterns import literal
+from tellapart.formats.folders.walking import Found
 from tellapart.formats.format import Format
-from tellapart.formats.groups import gather_groups
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import EXCLUDED, family, part_within
-from tellapart.formats.registry import TEXT, WORKBOOK, head_of
+from tellapart.formats.parts import part_meant, part_within
+from tellapart.formats.registry import TEXT, head_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.label_list import read_list
-from tellapart.formats.tables.split_columns import UnclearPartError
+from tellapart.formats.tables.annotations import FEW_ROWS
+from tellapart.formats.tables.file_finding import FileFinder, UnclearFileError
+from tellapart.formats.tables.label_list import Listing, find_listed_files
+from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.text_rows import IMAGE_SUFFIX, is_image_name
 
-_MOST_TRIED = 20  # a folder may hold a caption file for every image
-_MEANT = re.compile(r"label|annot|class|categor|truth|标签|类别|標籤", re.IGNORECASE)
-_ANSWERS = re.compile(r"submission|confidence", re.IGNORECASE)  # a model's answers are not labels
-
-
-def apply_lists(dataset: Dataset, contents: Contents, options: ReadOptions) -> tuple[Dataset, list[Node]]:
-    """The dataset with the labels and parts that its lists give, and the files that were used."""
-    sorted_already = len(dataset.classes) > 1
-    candidates = [(found, format) for found, format in contents.others if format in (TEXT, WORKBOOK)]
-    candidates.sort(key=lambda each: (not _is_meant(each[0].node.name), len(each[0].folders)))
-    lists, without_groups = {}, []
-    for found, format in candidates[:_MOST_TRIED]:
-        assert format is not None
-        try:
-            listed = _as_list(found, format, contents, options, sorted_already)
-        except columns.NoGroupColumnError as error:
-            listed = _as_list(found, format, contents, replace(options, group_column="none"), sorted_already)
-            if listed or _mentions_images(_start(found.node, format), contents):
-                without_groups.append(error)
-        if listed:
-            lists[found.node] = listed
-    if without_groups and not any(listed.group_names for listed in lists.values()):
-        raise without_groups[0]
-    return (_merge(dataset, lists) if lists else dataset), list(lists)
+_MOST_TRIED = 2000  # there may be a table for each class
+_LABEL_WORDS = re.compile(r"label|annot|class|categor|truth|标签|类别|標籤", re.IGNORECASE)
+_NO_TABLE = re.compile(
+    r"readme|licen[sc]e|submission|\.(md|rst|py|ipynb|sh|log|ya?ml|html?|svg)$", re.IGNORECASE
+)
 
 
-def _is_meant(text: str) -> bool:
-    return _MEANT.search(text) is not None or _part_of(text) is not None
-
-
-def _part_of(name: str) -> int | None:
-    return EXCLUDED if name.lower().startswith("exclude") else part_within(name)
-
-
-def _start(node: Node, format: Format) -> str:
-    head = head_of(node) if format is TEXT else b""
-    return head.replace(b"\0", b"").decode(errors="replace")
-
-
-def _mentions_images(text: str, contents: Contents) -> bool:
-    return not {image.node.name for image in contents.images}.isdisjoint(re.split(r'[\s,;|"/\\]+', text))
-
-
-def _as_list(
-    found: Found, format: Format, contents: Contents, options: ReadOptions, sorted_already: bool
-) -> Dataset | None:
-    """A file whose name or header says that it holds labels, parts or groups must be readable."""
-    node = found.node
-    start = _start(node, format)
-    header = start.strip().partition("\n")[0][:200]
-    if _ANSWERS.search(f"{node.name} {header}") or start.startswith(("{", "[")):
-        return None
-    holds_labels = _is_meant(node.name) or _MEANT.search(header) is not None
-    names = re.split(r"[,;|\t]", header) + header.split()
-    meant = holds_labels or any(map(columns.gives_parts_or_groups, names))
-    only_describes = options.by_folder or (sorted_already and not holds_labels)
-    if only_describes:
-        if not (meant or options.asks_for_groups or format is WORKBOOK):
-            return None
-        options = replace(options, label_column="none")
-    try:
-        store, plain = format.module.plain_store(node, options)
-        listed = read_list(node, store, plain, contents.images)
-    except columns.NoGroupColumnError:
-        raise
-    except DataError as error:
-        is_list = meant and not node.name.lower().startswith("readme") and _mentions_images(start, contents)
-        if is_list or isinstance(error, UnclearPartError):
-            raise DataError(f"{error} To ignore that file, give --by-folder.") from error
-        return None
-    if only_describes and not (listed.group_names or listed.parts.any()):
-        return None
-    if not meant and (len(listed) <= len(listed.skipped) or len(listed.classes) == len(listed) > 10):
-        return None
-    return in_part(name_classes(listed, node, options), _part_of(node.name))
-
-
-def _merge(dataset: Dataset, lists: dict[Node, Dataset]) -> Dataset:
-    rows = {_key(source): row for row, source in enumerate(dataset.sources)}
-    labels, parts = [""] * len(dataset), dataset.parts.copy()
-    for node, listed in lists.items():
-        for source, label, part in zip(listed.sources, label_texts(listed), listed.parts, strict=True):
-            row = rows.get(_key(source))
-            if row is None:
-                raise DataError(
-                    f"{node.source} lists {source}, which lies elsewhere. Give that list itself as the data."
-                )
-            if label and labels[row] not in ("", label):
-                raise DataError(
-                    f'{source} is listed both as "{labels[row]}" and, in {node.source}, as "{label}". '
-                    "Keep one label, or give one list itself as the data."
-                )
-            labels[row], parts[row] = label or labels[row], max(parts[row], part)
-    by_folder = label_texts(dataset)
-    if _only_hold_files(by_folder, labels):
-        by_folder = [""] * len(dataset)
-    names = _folder_names(labels, by_folder, dataset, next(iter(lists)))
-    merged = [folder or names.get(label, label) for folder, label in zip(by_folder, labels, strict=True)]
-    positions, classes = index_labels(merged, dataset.name)
-    grouped = [
-        ([rows[_key(source)] for source in listed.sources], listed.group_names)
-        for listed in lists.values()
-        if listed.group_names
+def find_tables(
+    others: Sequence[tuple[Found, Format | None]],
+    images: Sequence[Found],
+    home: Node | None,
+    options: ReadOptions,
+) -> list[Listing]:
+    """`home` is where names start from, if not beside each table."""
+    stems = {image.stem for image in images}
+    # A file that is named after an image is its caption or its boxes.
+    candidates = [
+        (found, format)
+        for found, format in others
+        if format and found.stem not in stems and not _NO_TABLE.search(found.node.name)
     ]
-    read = "Labels" if any(labels) else "Parts or groups"
-    return replace(
-        dataset,
-        format=dataset.format if any(by_folder) or not any(labels) else "label list",
-        labels=positions,
-        classes=classes,
-        parts=parts,
-        group_names=gather_groups(len(dataset), grouped),
-        skipped=tuple(entry for listed in lists.values() for entry in listed.skipped),
-        notes=(
-            *(dataset.notes if any(by_folder) else ()),
-            f"{read} were read from {', '.join(node.name for node in lists)}.",
-            *(note for listed in lists.values() for note in listed.notes),
-        ),
-    )
-
-
-def _only_hold_files(by_folder: list[str], labels: list[str]) -> bool:
-    """Whether the folders are no classes: `images/`, or `batch1/` and `batch2/`, each with mixed labels."""
-    pairs = {(folder, label) for folder, label in zip(by_folder, labels, strict=True) if folder and label}
-    listed = {folder for folder, _ in pairs}
-    if not pairs or not set(by_folder).isdisjoint(set(labels) - {""}):
-        return False
-    mixed = len(pairs) >= 2 * len(listed) and len(set(map(family, listed))) == 1
-    return mixed or len(set(by_folder) - {""}) == 1
-
-
-def _key(source: str) -> str:
-    return os.path.normcase(os.path.normpath(source))
-
-
-def _folder_names(labels: list[str], by_folder: list[str], dataset: Dataset, file: Node) -> dict[str, str]:
-    """The folder for each listed label. The two may name the classes differently, but must agree."""
-    folders: dict[str, str] = {}
-    listed: dict[str, str] = {}
-    for source, label, folder in zip(dataset.sources, labels, by_folder, strict=True):
-        if not (label and folder):
-            continue
-        crossed = label != folder and label in dataset.classes and not label.isdecimal()
-        if (
-            crossed
-            or folders.setdefault(label, folder) != folder
-            or listed.setdefault(folder, label) != label
-        ):
-            raise DataError(
-                f'{source} is in the folder "{folder}" but listed as "{label}". To go by the list, give '
-                f"{file.source} as the data; to go by the folders, give --by-folder."
+    candidates.sort(key=lambda each: (not _is_meant(each[0].node.name), len(each[0].folders)))
+    tables = {}
+    for found, format in candidates[:_MOST_TRIED]:
+        if table := _open(found, format, stems, options):
+            tables[found] = table
+    finder = FileFinder(lambda: images, options.encoding)
+    listings: list[Listing] = []
+    # Tables of paths come first, since the others may refer to their rows.
+    for found in sorted(tables, key=lambda found: not _has_paths(tables[found])):
+        node, table = found.node, tables[found]
+        try:
+            listing = _by_ids(node, table, listings) or find_listed_files(
+                node, table, home or node.parent, finder, options
             )
-    return folders
+        except UnclearFileError as error:
+            if options.purpose == "predict" or not _is_meant(node.name, table.header):
+                continue
+            raise AmbiguousDataError(error.cause, [*error.remedies, _leave_out(found)]) from error
+        if listing and _is_about_images(listing):
+            listings.append(listing)
+    return listings
+
+
+def names_labels(file_name: str) -> bool:
+    return _LABEL_WORDS.search(file_name) is not None
+
+
+def _is_meant(file_name: str, header: Sequence[str] = ()) -> bool:
+    """Whether a table's name or its header says that it holds labels, parts or groups."""
+    if names_labels(file_name) or part_within(file_name) is not None:
+        return True
+    return bool(columns.label_columns(header)) or any(map(columns.gives_parts_or_groups, header))
+
+
+def _leave_out(table: Found) -> Remedy:
+    return Remedy(f"ignore {table.node.name}", ["--exclude", literal(table.path)])
+
+
+def _open(found: Found, format: Format, stems: set[str], options: ReadOptions) -> Table | None:
+    """None for a file that is no table. One that was plainly meant to label the images must be readable."""
+    node = found.node
+    if not hasattr(format.module, "list_table"):
+        return None
+    start = head_of(node).replace(b"\0", b"").decode(errors="replace") if format is TEXT else ""
+    words = re.split(r'[\s,;:|"/\\{}\[\]]+', start)
+    names_images = bool(re.search(IMAGE_SUFFIX, start)) or any(
+        word in stems for word in words if not word.isdecimal()
+    )
+    try:
+        table = format.module.list_table(node, options)
+    except DataError as error:
+        if names_images and _is_meant(node.name, words[:20]) and options.purpose != "predict":
+            raise AmbiguousDataError(str(error), [_leave_out(found)]) from error
+        return None
+    if "confidence" in table.header and {"source", "guess"} & set(table.header):  # a model's answers
+        return None
+    if table.header == ["", ""] and re.search("split|partition", node.name) and part_meant(node.name) is None:
+        return table._replace(header=["file", "split"])
+    return table
+
+
+def _has_paths(table: Table) -> bool:
+    return any(is_image_name(table.cells(column)[0]) for column in range(min(2, len(table.header))))
+
+
+def _by_ids(node: Node, table: Table, listings: Sequence[Listing]) -> Listing | None:
+    """For a table of `id label`, where another of `id path` has the very same ids."""
+    if _has_paths(table) or len(table.cells(0)) <= FEW_ROWS:
+        return None
+    for other in listings:
+        if other.column == 1 and len(other.files) == len(table.cells(0)):
+            by_id = dict(zip(other.table.cells(0), other.files, strict=True))
+            if len(by_id) == len(other.files) and by_id.keys() == set(table.cells(0)):
+                return Listing(node, table, 0, [by_id[cell] for cell in table.cells(0)])
+    return None
+
+
+def _is_about_images(listing: Listing) -> bool:
+    """False for prose that mentions a file, and for lines of `0 cat` beside images named 0.jpg and 1.jpg."""
+    table, names = listing.table, listing.table.cells(listing.column)
+    is_numbered = len(table.header) == 2 and all(map(str.isdecimal, names))
+    if is_numbered and len(set(table.cells(1 - listing.column))) == len(names):
+        return False
+    return _is_meant(listing.node.name, table.header) or 2 * sum(map(bool, listing.files)) > len(names)

@@ -1,5 +1,7 @@
 """Everything under a folder, sorted into images and other files."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +11,24 @@ from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.class_names import SIDE_SUFFIX
 from tellapart.formats.format import Format
+from tellapart.formats.options import ReadOptions
 from tellapart.formats.registry import IMAGE, head_of, recognise
-from tellapart.formats.storage.nodes import Node
+from tellapart.formats.storage.formats import ARCHIVES
+from tellapart.formats.storage.nodes import DiskNode, Node, reasons
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
 
 class Found(NamedTuple):
     node: Node
     folders: tuple[str, ...]  # the way to it from the top
+
+    @property
+    def path(self) -> str:
+        return "/".join((*self.folders, self.node.name))
+
+    @property
+    def stem(self) -> str:
+        return self.node.name.rpartition(".")[0] or self.node.name
 
 
 @dataclass
@@ -26,7 +38,7 @@ class Contents:
     skipped: list[Skipped] = field(default_factory=list)
 
 
-def walk(top: Node, deepest: int = MAX_DEPTH) -> Contents:
+def walk(top: Node, deepest: int = MAX_DEPTH, leave_out: Callable[[str], bool] | None = None) -> Contents:
     """A file with an image's suffix is not opened here; if it is something else, decoding says so."""
     contents = Contents()
 
@@ -40,6 +52,8 @@ def walk(top: Node, deepest: int = MAX_DEPTH) -> Contents:
             try:
                 if child.is_folder:
                     visit(child, (*folders, child.name), (*above, place) if place else above)
+                elif leave_out and leave_out(Found(child, folders).path):
+                    continue
                 elif child.name.lower().endswith(IMAGE_SUFFIXES):
                     contents.images.append(Found(child, folders))
                 elif not child.name.endswith(SIDE_SUFFIX):
@@ -49,6 +63,22 @@ def walk(top: Node, deepest: int = MAX_DEPTH) -> Contents:
 
     visit(top, (), ())
     return contents
+
+
+def images_folder(data: Node, options: ReadOptions) -> Node:
+    """What `--images` names, from the current folder or from that of the data."""
+    path = os.path.expanduser(options.images or "")  # noqa: PTH111
+    beside = data if data.is_folder else data.parent
+    for node in filter(None, (DiskNode(os.curdir).find(path), beside.find(path))):
+        if node.is_folder:
+            return node
+        with reasons(node.source):
+            format = recognise(head_of(node))
+        if format in ARCHIVES and isinstance(node, DiskNode):
+            return format.module.unpack(node, options).top
+    raise DataError(
+        f"--images {path} is not a folder, a zip or a tar. Give the one that holds the images in {data.name}."
+    )
 
 
 def _sort(found: Found, contents: Contents) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import array_labels, as_text, index_labels, with_columns
+from tellapart.formats.building import array_labels, index_labels, with_columns
 from tellapart.formats.class_names import numbered, rename
+from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_within
 from tellapart.formats.records.stored_array import Array, find_array
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.split_columns import Table
+from tellapart.formats.tables.table import Table
 
 _CLASS_LIST = re.compile(r"(list )?(classes|categories)|(class|label|target|category) ?(names|list)")
 
@@ -62,7 +63,7 @@ def with_labels(
 
     table = Table(header, cells, lambda row: f"{file}, row {row + 1}")
     others = [column for column, array in enumerate(per_image) if array is not labels]
-    return with_columns(dataset, table, others, grouping)
+    return with_columns(dataset, table, others, grouping, options)
 
 
 def _column_name(array: Array) -> str:

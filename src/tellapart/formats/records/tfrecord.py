@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import as_text, build, minus_one_as_none, with_columns
+from tellapart.formats.building import build, minus_one_as_none, with_columns
+from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.records.emnist import set_upright
@@ -20,7 +21,7 @@ from tellapart.formats.records.tfrecord_images import SIZE_KEYS, RecordImages
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.storage.stores import Store, open_packed
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.split_columns import Table
+from tellapart.formats.tables.table import Table
 from tellapart.formats.writing.export import Export
 
 _PART_KEY = "split"
@@ -59,7 +60,9 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     dataset = build(node, "TFRecord", originals, minus_one_as_none(labels), notes=notes)
     dataset = set_upright(dataset, node, options, may_be_emnist=False)
     table = Table(header, cells.__getitem__, lambda row: f"{node.source}, record {row + 1}")
-    return with_columns(dataset, table, [column for column in cells if header[column] != key], grouping)
+    return with_columns(
+        dataset, table, [column for column in cells if header[column] != key], grouping, options
+    )
 
 
 def _examples(store: Store, where: str) -> Iterator[tuple[Record, dict[str, Any]]]:

@@ -1,164 +1,173 @@
-"""A list of image files and their labels."""
+"""A table that names image files."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Skipped
+from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
-from tellapart.core.files import readable
-from tellapart.core.limits import MAX_LIST_BYTES, MAX_LIST_LINES
-from tellapart.formats.building import build
-from tellapart.formats.folders.walking import Found
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
+from tellapart.formats.building import build, label_texts, select, stem
+from tellapart.formats.folders.companions import companions_among, is_companion_folder
+from tellapart.formats.folders.folder_roles import HOLDER_FOLDERS, parts_in_paths
+from tellapart.formats.folders.patterns import Exclusions
+from tellapart.formats.folders.walking import Found, images_folder, walk
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import PART_NAMES, is_plain_part, part_meant
-from tellapart.formats.storage.nodes import Node
-from tellapart.formats.storage.stores import OnDemand, Store
-from tellapart.formats.tables.columns import tidy_labels
-from tellapart.formats.tables.list_cells import is_image_name
-from tellapart.formats.tables.list_paths import resolve
-from tellapart.formats.tables.list_rows import Row, label_first, parse_list
-from tellapart.formats.text import decode_text
-from tellapart.formats.writing.export import Export
-from tellapart.formats.writing.file_names import Namer, safe_name
-from tellapart.formats.writing.folder_files import save_files
+from tellapart.formats.storage.nodes import DiskNode, Node, reasons
+from tellapart.formats.storage.stores import OnDemand
+from tellapart.formats.tables import columns
+from tellapart.formats.tables.annotations import Roles, annotate, describe_labels, find_roles
+from tellapart.formats.tables.file_finding import FileFinder
+from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.text_rows import SAMPLE_ROWS, is_image_name
+
+_DEEPEST = 8  # a list may lie in a home folder, which is too much to search through
 
 
-def read_list(
-    node: Node, store: Store, options: ReadOptions, known: Sequence[Found] | None = None
-) -> Dataset:
-    where = node.source
-    _check_size(store, where)
-    rows, parts, group_names, remarks, notes = parse_list(
-        decode_text(store.read(0, store.size), options.encoding, where), where, options
-    )
-    if (turned := label_first(rows)) and not node.parent.find(rows[0].name):
-        rows = turned if any(resolve([row.name for row in turned], node, options, known)[0]) else rows
-    files, folder = resolve([row.name for row in rows], node, options, known)
-    if not any(files):
-        raise DataError(_nothing_found(where, rows[0], options))
-    if parts is None:
-        parts = _parts_in_paths(rows, where)
-    kept = [place for place, file in enumerate(files) if file]
-    missing = [row for row, file in zip(rows, files, strict=True) if not file]
-    if folder:
-        remarks.append(f"the images are in {folder}/")
-    if remarks:
-        notes.insert(0, f"{node.name}: {'; '.join(remarks)}.")
-    return build(
+class Listing(NamedTuple):
+    node: Node
+    table: Table
+    column: int  # of the files' names
+    files: list[Node | None]  # for each row; None where there is no such file
+    left_out: Collection[int] = ()  # rows whose files exist, but are not wanted
+
+    @property
+    def free(self) -> list[int]:
+        return [column for column in range(len(self.table.header)) if column != self.column]
+
+
+def read_list(node: Node, table: Table, options: ReadOptions) -> Dataset:
+    options.refuse(["shape", "transpose"], node.source, "it names image files")
+    home = node.parent if options.images is None else images_folder(node, options)
+    exclusions = Exclusions(options)
+    finder = FileFinder(lambda: _images_below(home, exclusions), options.encoding)
+    listing = find_listed_files(node, table, home, finder, options)
+    if listing is None:
+        raise _nothing_found(node, table, options)
+    roles = find_roles(listing.table, listing.free, node.source, options)
+    dataset = listed_dataset(listing, roles, options)
+    paths = [
+        source.removeprefix(home.source + os.sep).removeprefix(home.source + ":")
+        for source in dataset.sources
+    ]
+    paths = [path.replace(os.sep, "/") for path in paths]
+    if options.exclusions:
+        kept = np.flatnonzero([not exclusions.cover(path) for path in paths])
+        dataset, paths = select(dataset, kept), [paths[row] for row in kept]
+    if not roles.splits and options.split_column is None and options.purpose != "predict":
+        ways = [tuple(path.split("/")[:-1]) for path in paths]
+        dataset = replace(dataset, parts=parts_in_paths(ways, label_texts(dataset)))
+    return replace(dataset, notes=(*dataset.notes, *exclusions.notes(node.source)))
+
+
+def find_listed_files(
+    node: Node, table: Table, home: Node, finder: FileFinder, options: ReadOptions
+) -> Listing | None:
+    """None if no column of the table names files that exist."""
+    for each in filter(None, (_with_labels_apart(table, home), table)):
+
+        def hints(row: int, table: Table = each) -> list[str]:
+            return [stem(node), *(table.cells(column)[row] for column in range(len(table.header)))]
+
+        for column in _name_columns(each, options):
+            files = finder.find(each.cells(column), home, hints)
+            if any(files):
+                return Listing(node, each, column, files)
+    return None
+
+
+def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Dataset:
+    """The listed images that exist. The others are named as skipped."""
+    node, table, column, files, left_out = listing
+    names = table.cells(column)
+    dataset = build(
         node,
         "label list",
-        OnDemand([file for file in files if file]),
-        [rows[place].label for place in kept],
-        sources=[file.source for file in files if file],
-        parts=None if parts is None else parts[kept],
-        skipped=[Skipped(row.name, f"no such file (line {row.line} of {where})") for row in missing],
-        notes=notes,
-        group_names={column: [names[place] for place in kept] for column, names in group_names.items()},
+        OnDemand([file or b"" for file in files]),
+        sources=[file.source if file else "" for file in files],
+        skipped=[
+            Skipped(names[row], f"no such file ({table.place(row)})")
+            for row, file in enumerate(files)
+            if not file and row not in left_out
+        ],
+        notes=[f"{node.name}: {describe_labels(table, roles)}."]
+        if len(listing.free) > 1 and roles.labels
+        else [],
     )
+    dataset = annotate(dataset, table, roles, node, options)
+    _check_labels_are_no_files(dataset, table)
+    return dataset if all(files) else select(dataset, np.flatnonzero([file is not None for file in files]))
 
 
-def _check_size(store: Store, where: str) -> None:
-    if store.size > MAX_LIST_BYTES:
-        limit = f"{MAX_LIST_BYTES >> 20} MB"
-    elif sum(chunk.count(b"\n") for chunk in store.chunks()) > MAX_LIST_LINES:
-        limit = f"{MAX_LIST_LINES:,} lines"
-    else:
-        return
-    raise DataError(
-        f"{where} is no table of pixels, and over the limit of {limit} for a label list. "
-        "Keep only the rows and columns that you need, or sort the images into class folders."
+def _name_columns(table: Table, options: ReadOptions) -> list[int]:
+    """The columns that may name the files, the likeliest first."""
+    width, named = len(table.header), columns.file_columns(table.header)
+    chosen = columns.find_column(options.label_column, table.header, width)
+    # A table's `id` often only numbers its rows, so other columns come first.
+    others = [column for column in range(width) if column not in named]
+    ordered = sorted(
+        [*named, *others], key=lambda column: (columns.is_index(table.header[column]), column == chosen)
     )
+    samples = {column: [cell for cell in table.cells(column)[:SAMPLE_ROWS] if cell] for column in ordered}
+    with_suffix = [column for column, cells in samples.items() if any(map(is_image_name, cells))]
+    if with_suffix:
+        return with_suffix
+    if not any(table.header):
+        return [column for column in ordered[:2] if 2 * len(set(samples[column])) > len(samples[column])]
+    labels = columns.label_columns(table.header)
+    return [
+        column
+        for column, cells in samples.items()
+        if column in named or (column not in (*labels, chosen) and len(set(cells)) == len(cells) > 0)
+    ]
 
 
-def _nothing_found(where: str, first: Row, options: ReadOptions) -> str:
+def _with_labels_apart(table: Table, home: Node) -> Table | None:
+    """A list whose only column is names with a space in them, read again as `label file`."""
+    names = table.cells(0)
+    if len(table.header) > 1 or home.find(names[0]):
+        return None
+    halves = [name.split(None, 1) for name in names]
+    if any(len(pair) != 2 for pair in halves):
+        return None
+    return Table(["", ""], list(zip(*halves, strict=True)).__getitem__, table.place)
+
+
+def _images_below(home: Node, exclusions: Exclusions) -> Sequence[Found]:
+    """Those that a name may stand for, if it is no path. Masks are not among them."""
+    with reasons(home.source):
+        images = walk(home, _DEEPEST, exclusions.cover).images
+    masks = companions_among(images)
+    if all(any(map(is_companion_folder, image.folders)) for image in images):
+        return []
+    return [image for image in images if image not in masks]
+
+
+def _nothing_found(node: Node, table: Table, options: ReadOptions) -> DataError:
+    column = next(iter(_name_columns(table, options)), 0)
+    name = table.cells(column)[0][:80]
     place = f"in {options.images}" if options.images else "beside it or in a folder below"
-    if is_image_name(first.name):
-        return (
-            f"None of the files that {where} lists, such as {first.name} on line {first.line}, is {place}. "
-            "Give their folder with --images."
+    start = f"None of the files that {node.source} lists is {place}"
+    if not is_image_name(name):
+        start = f"{node.source} is no table of pixels, and none of its cells names an image {place}"
+    cause = f'{start}, such as "{name}" ({table.place(0)}).'
+    if isinstance(node, DiskNode) and options.images is None:
+        for holder in HOLDER_FOLDERS:
+            folder = os.path.normpath(f"{node.parent.source}/../{holder}")
+            if DiskNode(folder).is_folder:
+                return AmbiguousDataError(cause, [Remedy(f"look in {folder}", ["--images", folder])])
+    return DataError(f"{cause} Give the images' folder with --images.")
+
+
+def _check_labels_are_no_files(dataset: Dataset, table: Table) -> None:
+    """A name that holds the delimiter spills into the column of labels."""
+    odd = [label for label, name in enumerate(dataset.classes) if is_image_name(name)]
+    if 0 < len(odd) < len(dataset.classes):  # a whole column of names is meant
+        row = int(np.isin(dataset.labels, odd).argmax())
+        raise DataError(
+            f'{table.place(row)}: the label "{dataset.classes[dataset.labels[row]]}" looks like the end of '
+            "a file's name. Put quotes around a name that holds the delimiter."
         )
-    return (
-        f"{where} is neither a table of pixels nor a list of images: line {first.line} starts "
-        f'"{first.name[:40]}", and no such image is {place}. '
-        "If it is a list, give the images' folder with --images."
-    )
-
-
-def _parts_in_paths(rows: Sequence[Row], where: str) -> NDArray[np.uint8] | None:
-    """The parts, if paths lead through folders such as train/ and test/ that are not simply their classes."""
-    ways = [(tuple(row.name.replace("\\", "/").split("/")[:-1]), row.label) for row in rows]
-    distinct = set(ways)
-    shared = len(os.path.commonprefix([way for way, _ in distinct]))  # noqa: RUF071 (by steps)
-    folders = {(way, label): _part_folder(way[shared:], label) for way, label in distinct}
-    parts = {way: part_meant(folder) for way, folder in folders.items()}
-    held_out = {label for (_, label), part in parts.items() if part}
-    others = {label for (_, label), part in parts.items() if not part}
-    if not held_out:
-        return None
-    names_train = Part.TRAIN in parts.values()
-    if not names_train and others and held_out.isdisjoint({"", *others}):  # the folder is a class after all
-        return None
-    for row, way in zip(rows, ways, strict=True):
-        if names_train and parts[way] is None and row.label:
-            raise DataError(
-                f"{where}, line {row.line}: {row.name} is in no train, val or test folder, though other "
-                'files are. Add a column "split" with train, val, test or exclude.'
-            )
-    return np.array([parts[way] or Part.TRAIN for way in ways], np.uint8)
-
-
-def _part_folder(way: Sequence[str], label: str) -> str:
-    """The folder on the way to a file that says most plainly which part it is in, or ""."""
-    steps = list(way)
-    if label in steps:  # the folder of a class, which may be named train
-        steps.remove(label)
-    meant = [step for step in steps if part_meant(step) is not None]
-    return max(meant, key=is_plain_part, default="")
-
-
-def list_bytes(pairs: Iterable[tuple[str, str]]) -> bytes:
-    """`file label` lines, with a tab between them if a space would be unclear to other programs."""
-    pairs = list(pairs)
-    gap = "\t" if any(" " in name or " " in label for name, label in pairs) else " "
-    return "".join(f"{name}{gap}{label}\n" if label else f"{name}\n" for name, label in pairs).encode()
-
-
-def companions(path: Path) -> list[Path]:
-    return [path.with_name(os.fsdecode(f"{_plain_name(path.stem)}_images".encode()))]
-
-
-def write(export: Export, path: Path) -> None:
-    export.note_lost_groups()
-    dataset, namer, (images,) = export.dataset, Namer(), companions(path)
-    stored = [*dataset.classes] if _survive(dataset.classes) else [str(number) for number in export.numbers]
-    pairs = []
-
-    def files() -> Iterator[tuple[str, bytes]]:
-        for row, data, suffix in export.files():
-            folder = f"{PART_NAMES[dataset.parts[row]]}/" * (len(export.parts) > 1)
-            name = namer.image(folder, dataset, row, suffix, _plain_name)
-            label = dataset.labels[row]
-            pairs.append((f"{readable(images.name)}/{name}", "" if label == UNLABELLED else stored[label]))
-            yield name, data
-
-    save_files(images, files())
-    path.write_bytes(list_bytes(pairs))
-    export.save_names(path, stored)
-
-
-def _plain_name(name: str) -> str:
-    """Without what could be taken for the end of the name on a line."""
-    return re.sub(r"[,;'.#=+@\u2028\u2029\x85，：]|^-", "_", safe_name(name))
-
-
-def _survive(classes: Sequence[str]) -> bool:
-    """Whether these names come back from a list as they went in."""
-    plain = all(
-        re.fullmatch(r"\w([\w .()+'-]*[\w.)+])?|-\d+", name) and not is_image_name(name) for name in classes
-    )
-    return plain and tidy_labels(list(classes)) == list(classes)

@@ -1,65 +1,59 @@
-"""A text file: is it a table of pixels or a list of labels?"""
+"""A text file: JSON, a table of pixels or a list of images."""
 
-import codecs
 import re
-from dataclasses import replace
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.storage.stores import Store
-from tellapart.formats.text import encoding_of, not_text
-from tellapart.imaging.signatures import IMAGE_SUFFIXES
+from tellapart.formats.tables import pixel_columns
+from tellapart.formats.tables.pixel_text import first_rows, read_pixel_text, with_pixels_unpacked
+from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.text_rows import utf8_text
 
-_HEAD_BYTES = 2**16
-_CELL = rb'"?[A-Za-z_]{0,8}[-+.]?\d[\d.xeE+-]{0,30}"?[,;\t |]{1,9}'  # a number, or a name such as pixel7
-_IMAGE_NAME = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)).encode(), re.IGNORECASE)
+# The readers of lists and JSON are imported on use, since they need pyarrow.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{"\]])')
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
-    return read_store(node, *plain_store(node, options))
+    store = utf8_text(node, options.encoding)
+    if _is_json(store):
+        from tellapart.formats.tables.json_file import json_columns
+        from tellapart.formats.tables.typed_columns import read_columns
 
-
-def read_store(node: Node, store: Store, options: ReadOptions) -> Dataset:
-    head = store.read(0, _HEAD_BYTES)
-    if is_pixel_table(head) or _is_tiny_table(head):
-        from tellapart.formats.tables.pixel_table import read_table
-
-        return read_table(node, store, options)
+        return read_columns(node, json_columns(store, node.source), options)
+    wide = with_pixels_unpacked(store, node.source)
+    rows, delimiter = first_rows(wide, node.source)
+    if pixel_columns.holds_pixels([row.cells for row in rows], options):
+        return read_pixel_text(node, wide, rows, delimiter, options)
     from tellapart.formats.tables.label_list import read_list
+    from tellapart.formats.tables.list_text import text_table
 
-    return read_list(node, store, options)
+    return read_list(node, text_table(store, node.source, options), options)
 
 
 def holds_pixels(node: Node, options: ReadOptions) -> bool:
-    return is_pixel_table(head_of(node, _HEAD_BYTES).replace(b"\0", b""))
+    """Judged by the ASCII characters at the file's start, so that its encoding does not matter."""
+    text = re.sub(rb"[^\t\n -~]", b"", head_of(node, 2**16).replace(b"\r", b"\n"))
+    if _JSON.match(text):
+        return re.search(rb"\[\s*([\d.]+\s*,\s*){15}", text) is not None
+    head = Store.holding(iter([text.replace(b'"', b"")]))
+    rows, _ = first_rows(with_pixels_unpacked(head, node.source), node.source)
+    return pixel_columns.holds_pixels([row.cells for row in rows], options)
 
 
-def is_pixel_table(head: bytes) -> bool:
-    """A list may mark its classes in columns of 0 and 1, so beside file names it takes more numbers."""
-    run = 250 if _IMAGE_NAME.search(head) else 15
-    return re.search(rb"(?<![\w.])(r1c1(_r)?\b|(?>%s){%d})" % (_CELL, run), head) is not None
+def list_table(node: Node, options: ReadOptions) -> Table:
+    from tellapart.formats.tables.json_file import json_columns
+    from tellapart.formats.tables.list_text import text_table
 
-
-def _is_tiny_table(head: bytes) -> bool:
-    one_hot = not re.search(rb"[,;\t ]\"?([2-9]|1\d|0[.,]0*[1-9])", head)
+    store = utf8_text(node, options.encoding)
     return (
-        not one_hot and not _IMAGE_NAME.search(head) and re.search(rb"(?>%s){3}\d" % _CELL, head) is not None
+        json_columns(store, node.source).table()
+        if _is_json(store)
+        else text_table(store, node.source, options)
     )
 
 
-def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
-    """The text with one byte for each ASCII character and a line feed in each line's end."""
-    store = Store.of(node)
-    head = store.read(0, _HEAD_BYTES)
-    if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = encoding_of(head, options.encoding, node.source)
-        try:
-            store = Store.holding(text.encode() for text in codecs.iterdecode(store.chunks(), encoding))
-        except UnicodeError as error:
-            raise not_text(node.source, encoding) from error
-        options = replace(options, encoding="utf-8")
-    if re.search(rb"\r[^\r\n]", head.replace(b"\0", b"")):  # as Excel for Mac once saved them
-        store = Store.holding(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in store.chunks())
-    return store, options
+def _is_json(store: Store) -> bool:
+    return _JSON.match(store.read(0, 2**10)) is not None

@@ -1,9 +1,9 @@
-"""Excel and OpenDocument workbooks. The fullest sheet is read as the CSV that it would be saved as."""
+"""Excel and OpenDocument workbooks. Only the fullest sheet is read."""
 
-import csv
-import io
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
@@ -11,32 +11,55 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Pass
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_SHEET_CELLS
-from tellapart.formats.building import as_text
+from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.storage.stores import Store
 from tellapart.formats.storage.zip_archive import open_zip
-from tellapart.formats.tables.text_file import is_pixel_table, read_store
+from tellapart.formats.tables import pixel_columns
+from tellapart.formats.tables.label_list import read_list
+from tellapart.formats.tables.list_text import rows_table
+from tellapart.formats.tables.pixel_parsing import parse_rows
+from tellapart.formats.tables.pixel_table import read_pixels
+from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.text_rows import Row, tidy_cells
 from tellapart.formats.tables.workbook_gaps import check_strays
+
+_SAMPLE_ROWS = 100
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
     fullest, *others = _sheets(node)
-    dataset = read_store(node, _as_csv(fullest), replace(options, encoding="utf-8"))
-    unread = [
-        Skipped(f"{node.source}:{sheet.name}", f"only the sheet {fullest.name} is read")
-        for sheet in others
-        if sheet.height
-    ]
+    if _holds_pixels(fullest, options):
+        dataset = _read_pixels(node, fullest, options)
+    else:
+        dataset = read_list(node, rows_table(list(_rows(fullest)), node.source), options)
+    reason = f"only the sheet {fullest.name} is read"
+    unread = [Skipped(f"{node.source}:{sheet.name}", reason) for sheet in others if sheet.height]
     return replace(dataset, skipped=(*dataset.skipped, *unread))
 
 
 def holds_pixels(node: Node, options: ReadOptions) -> bool:
-    return is_pixel_table(plain_store(node, options)[0].read(0, 2**16))
+    return _holds_pixels(_sheets(node)[0], options)
 
 
-def plain_store(node: Node, options: ReadOptions) -> tuple[Store, ReadOptions]:
-    return _as_csv(_sheets(node)[0]), replace(options, encoding="utf-8")
+def list_table(node: Node, options: ReadOptions) -> Table:
+    return rows_table(list(_rows(_sheets(node)[0])), node.source)
+
+
+def _holds_pixels(sheet: CalamineSheet, options: ReadOptions) -> bool:
+    return pixel_columns.holds_pixels([row.cells for row in islice(_rows(sheet), _SAMPLE_ROWS)], options)
+
+
+def _read_pixels(node: Node, sheet: CalamineSheet, options: ReadOptions) -> Dataset:
+    where, rows = node.source, _rows(sheet)
+    top = list(islice(rows, _SAMPLE_ROWS))
+    start = pixel_columns.find_start(top, where)
+    above = top[start - 1].cells if start else []
+    header, sample = pixel_columns.find_header(above, [row.cells for row in top[start:]], where)
+    layout = pixel_columns.find_layout(header, sample, where, options)
+    batches = (parse_rows([row], layout, where) for row in chain(top[start:], rows) if row.cells != above)
+    return read_pixels(node, layout, batches, sheet.height, options)
 
 
 def _sheets(node: Node) -> list[CalamineSheet]:
@@ -73,11 +96,8 @@ def _open_document(store: Store) -> CalamineWorkbook:
         return CalamineWorkbook.from_path(path)
 
 
-def _as_csv(sheet: CalamineSheet) -> Store:
-    store = Store()
-    for row in sheet.iter_rows() if sheet.height else ():
-        line = io.StringIO()
-        cells = row if row.count("") < len(row) else ()
-        csv.writer(line).writerow(as_text(cell).replace("\n", " ") for cell in cells)
-        store.add(line.getvalue().encode())
-    return store
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    """The rows that hold something."""
+    for line, values in enumerate(sheet.iter_rows() if sheet.height else (), 1):
+        if values.count("") < len(values) and any(cells := tidy_cells(map(as_text, values))):
+            yield Row(line, cells)

@@ -7,9 +7,9 @@ import numpy as np
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_COLUMNS
+from tellapart.formats.labels import survive_a_table
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.storage.stores import open_packed
-from tellapart.formats.tables.columns import tidy_labels
 from tellapart.formats.tables.spreadsheet import as_cell
 from tellapart.formats.writing.export import Export
 
@@ -62,4 +62,4 @@ def _quoted(label: str) -> bytes:
 def _survive(classes: tuple[str, ...]) -> bool:
     """Whether these names come back from a table as they went in."""
     plain = all(name == name.strip() and name.isprintable() for name in classes)
-    return plain and tidy_labels(list(classes)) == list(classes)
+    return plain and survive_a_table(classes)

@@ -1,0 +1,83 @@
+"""Labels as people type them: stray characters, other spellings, and several in one cell."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+SEPARATOR = "\x1f"  # joins the items of a cell that is a list
+_INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", ord("\n"): " ", ord("\r"): ""}
+_MOST_SHOWN = 5
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def as_text(label: Any) -> str:
+    """A label of any type. 7.0 is "7", and None or NaN is no label."""
+    if isinstance(label, float | np.floating):
+        return "" if label != label else str(int(label)) if float(label).is_integer() else str(label)
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    return "" if label is None or type(label).__name__ == "NAType" else str(label)
+
+
+def visible(label: str) -> str:
+    return label.translate(_INVISIBLE).strip()
+
+
+def tidy_labels(labels: list[str]) -> list[str]:
+    """Undo what saving and pasting do to labels: invisible characters, and `7.0` or `7.000e+00` for `7`."""
+    plain = {label: visible(label) for label in set(labels)}
+    labels = list(map(plain.__getitem__, labels))
+    distinct = set(labels) - {""}
+    if not all(re.fullmatch(r"-?\d{1,9}([.,]0+|([.,]\d+)?[eE]\+\d\d)", label) for label in distinct):
+        return labels
+    numbers = {label: float(label.replace(",", ".")) for label in distinct}
+    if len(set(numbers.values())) < len(numbers) or not all(map(float.is_integer, numbers.values())):
+        return labels
+    return [str(int(numbers[label])) if label else "" for label in labels]
+
+
+def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, list[str]]:
+    """Those of these different labels that are several in one, such as "rust scab", with their pieces.
+
+    "big cat" is one label, unless "big" and "cat" are labels too. With `plural`, for a column that is
+    named like "tags", it is enough that one of them is.
+    """
+    pieces = {label: re.findall(r"[^\[\]'\",;|\x1f]+", label) for label in labels}
+    pieces = {label: [piece.strip() for piece in found if piece.strip()] for label, found in pieces.items()}
+    uses = Counter(piece for found in pieces.values() for piece in set(found))
+    combined = {}
+    for label, found in pieces.items():
+        words = found if len(found) > 1 else label.split()
+        are_labels = [word in pieces for word in words]
+        is_list = len(found) > 1 and re.search(r"[;|]|^\[", label) and any(uses[each] > 1 for each in found)
+        if len(words) > 1 and (SEPARATOR in label or is_list or (any if plural else all)(are_labels)):
+            combined[label] = words
+    return combined
+
+
+def survive_a_table(classes: Sequence[str]) -> bool:
+    """Whether these names are read from a table's cells just as they were written."""
+    return tidy_labels(list(classes)) == list(classes) and not combined_labels(classes)
+
+
+def lookalike_notes(classes: Sequence[str]) -> list[str]:
+    """A note on classes that differ only in case, width, spacing or a full stop."""
+    spellings = defaultdict(list)
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" '\"").rstrip(" .,;:!?。")
+        if len(plain) > 1 or not plain.isascii():  # "A" and "a" are different characters to tell apart
+            spellings[re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", plain)].append(name)
+    alike = [quoted(names) for plain, names in spellings.items() if plain and len(names) > 1]
+    if not alike:
+        return []
+    return [
+        f"These labels look alike, but are separate classes: {'; '.join(alike[:_MOST_SHOWN])}. "
+        "If they mean the same, spell them the same."
+    ]

@@ -1,0 +1,165 @@
+"""What a table says about its images: a label, a part and a group for each row."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tellapart.core.dataset import Dataset
+from tellapart.formats.ambiguity import AmbiguousDataError
+from tellapart.formats.building import relabel, with_columns
+from tellapart.formats.class_names import side_file
+from tellapart.formats.labels import SEPARATOR, combined_labels, quoted, tidy_labels
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.parts import part_meant
+from tellapart.formats.storage.nodes import Node
+from tellapart.formats.tables import columns
+from tellapart.formats.tables.split_columns import split_columns
+from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.text_rows import is_number
+
+FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit
+_MARKS = {"0": False, "0.0": False, "0,0": False, "1": True, "1.0": True, "1,0": True}
+
+
+class Roles(NamedTuple):
+    splits: list[int]
+    groups: list[int]
+    labels: list[int]  # the columns that may hold the labels, the likeliest first
+    one_hot: bool = False  # those columns hold the labels together, one for each class
+
+
+def find_roles(table: Table, free: Sequence[int], where: str, options: ReadOptions) -> Roles:
+    """`free` are the columns besides those of the images."""
+    if options.purpose == "predict":
+        return Roles([], [], [])
+    width = len(table.header)
+    groups = columns.group_columns(options, table.header, width, where)
+    free = [column for column in free if any(table.cells(column))]
+    if options.label_column is not None:
+        chosen = columns.chosen_column(options, table.header, width, where)
+        splits = split_columns(table, [column for column in free if column != chosen], where, options)
+        return Roles(splits, groups, [] if chosen is None else [chosen])
+    # A lone column of "train" and "test" holds labels, and so may a column named train beside bus and car.
+    marks = _mark_columns(table, [column for column in free if column not in groups])
+    classes = marks if any(part_meant(table.header[column]) is None for column in marks) else []
+    named = columns.label_columns([table.header[column] for column in free])
+    others = [column for place, column in enumerate(free) if place not in named]
+    splits = split_columns(table, others, where, options, bool(named) or (len(free) > 1 and not classes))
+    free = [column for column in free if column not in (*splits, *groups)]
+    return Roles(splits, groups, *_label_candidates(table, free))
+
+
+def annotate(
+    dataset: Dataset,
+    table: Table,
+    roles: Roles,
+    node: Node,
+    options: ReadOptions,
+    classes: Sequence[str] = (),
+) -> Dataset:
+    """The dataset, which has an image for each row of the table, with their labels, parts and groups.
+
+    `classes` are the names that the file declares, if it does. They are kept as they are.
+    """
+    if roles.labels:
+        labels = _label_cells(table, roles, node.source)
+        labels = labels if classes else tidy_labels(labels)
+        declared = bool(classes) or options.classes is not None or side_file(node) is not None
+        _check_one_label_each(table, roles, labels, declared)
+        dataset = relabel(dataset, labels, node.source, classes)
+    if not roles.splits:
+        options = replace(options, split_column="none")
+    return with_columns(dataset, table, roles.splits, roles.groups, options)
+
+
+def _label_cells(table: Table, roles: Roles, where: str) -> list[str]:
+    names = [table.name(column) for column in roles.labels]
+    if not roles.one_hot:
+        if len(names) > 1:
+            raise columns.undecided(where, names)
+        return list(table.cells(roles.labels[0]))
+    if re.fullmatch(r"(label|class|target|y)[\W_]?", prefix := os.path.commonprefix(names), re.IGNORECASE):  # noqa: RUF071
+        names = [name.removeprefix(prefix) for name in names]
+    return [
+        SEPARATOR.join(names[place] for place in np.flatnonzero(row)) for row in _marks(table, roles.labels)
+    ]
+
+
+def describe_labels(table: Table, roles: Roles) -> str:
+    if roles.one_hot:
+        return "a column of 0 and 1 for each class"
+    if not roles.labels:
+        return "no labels"
+    name = table.header[roles.labels[0]]
+    return f'labels in column "{name}"' if name else f"labels in column {roles.labels[0] + 1}"
+
+
+def numbers_rows(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(map(str.isdecimal, cells))
+
+
+def holds_text(cells: Sequence[str]) -> bool:
+    return not all(map(is_number, set(cells) - {""}))
+
+
+def _label_candidates(table: Table, free: list[int]) -> tuple[list[int], bool]:
+    """The last two fields of `Roles`."""
+    named = [free[place] for place in columns.label_columns([table.header[column] for column in free])]
+    possible = [column for column in free if _may_hold_labels(table, column, alone=len(free) == 1)]
+    if marks := _mark_columns(table, free):
+        one_each = (_marks(table, marks).sum(axis=1) == 1).all()
+        # A class may be named "y" or "kind", but a column of labels may as well hold only 0 and 1.
+        if (one_each and set(named) <= set(marks)) or (not named and set(possible) <= set(marks)):
+            return marks, True
+    if named:
+        return named, False
+    texts = [column for column in possible if holds_text(table.cells(column))]
+    if len(texts) == 1 and not any(table.header):  # beside a box's corners, say
+        return texts, False
+    return texts + [column for column in possible if column not in texts], False
+
+
+def _may_hold_labels(table: Table, column: int, alone: bool) -> bool:
+    name, cells = table.header[column], table.cells(column)
+    if not columns.is_index(name):
+        return columns.may_hold_labels(name)
+    if not any(table.header):
+        return not numbers_rows(cells) or (alone and len(cells) <= FEW_ROWS)
+    # pandas writes its index under no name. That may hold labels, but numbers repeat in joined frames too.
+    return not name and holds_text(cells) and len(set(cells)) < len(cells)
+
+
+def _mark_columns(table: Table, among: Sequence[int]) -> list[int]:
+    """The named columns that hold only 0 and 1, if there are several."""
+    found = [each for each in among if table.header[each] and set(table.cells(each)) <= _MARKS.keys()]
+    return found if len(found) > 1 else []
+
+
+def _marks(table: Table, chosen: Sequence[int]) -> np.ndarray:
+    """Rows x classes, true where the row has the class."""
+    return np.array([[_MARKS.get(cell, False) for cell in table.cells(column)] for column in chosen]).T
+
+
+def _check_one_label_each(table: Table, roles: Roles, labels: list[str], declared: bool) -> None:
+    """With `declared` names, only a cell that is a list can hold several."""
+    plural = columns.plain(table.header[roles.labels[0]]) in ("labels", "tags")
+    combined = combined_labels({label for label in labels if SEPARATOR in label or not declared}, plural)
+    if not combined:
+        return
+    row = next(row for row, label in enumerate(labels) if label in combined)
+    pieces = combined[labels[row]]
+    cause = (
+        f"{table.place(row)} has several labels: {quoted(pieces[:6])}. Each image can have only one class, "
+        "so keep one label in each row."
+    )
+    if roles.one_hot:
+        raise AmbiguousDataError(cause, columns.label_remedies([table.name(each) for each in roles.labels]))
+    if SEPARATOR not in labels[row]:
+        cause += (
+            f' If "{labels[row]}" is one class, list all the classes in a file, and give it with --classes.'
+        )
+    raise AmbiguousDataError(cause)

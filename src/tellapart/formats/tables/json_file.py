@@ -1,0 +1,137 @@
+"""JSON and JSON Lines as a table, in the shapes that people and labelling tools write."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any
+
+import pyarrow as pa
+
+from tellapart.core.errors import DataError
+from tellapart.formats.labels import SEPARATOR, as_text
+from tellapart.formats.parts import is_plain_part
+from tellapart.formats.storage.nodes import reasons
+from tellapart.formats.storage.stores import Store
+from tellapart.formats.tables.columns import file_columns, gives_parts_or_groups
+from tellapart.formats.tables.list_text import check_cells, list_text
+from tellapart.formats.tables.text_rows import IMAGE_SUFFIX, is_image_name
+from tellapart.formats.tables.typed_columns import TypedColumns
+
+Record = dict[str, Any]
+
+_IMAGE = re.compile(IMAGE_SUFFIX)
+_FILLED = re.compile(r"\S")
+
+
+def json_columns(store: Store, where: str) -> TypedColumns:
+    values = _parse(list_text(store, where), where)
+    try:
+        records = _records(values[0] if len(values) == 1 else values)
+    except (KeyError, TypeError, AttributeError, RecursionError):  # it only looked like a tool's export
+        records = []
+    if not records:
+        raise DataError(
+            f'{where} is JSON, but no table. Write a list of {{"file": "1.jpg", "label": "cat"}}.'
+        )
+    return record_columns(records, where)
+
+
+def record_columns(records: list[Record], where: str) -> TypedColumns:
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_cells(len(names) * len(records), where)
+    with reasons(where):
+        table = pa.table({name: _array([record.get(name) for record in records]) for name in names})
+    return TypedColumns(
+        where, table.schema, len(table), lambda chosen, rows: iter(table.select(chosen).to_batches(rows))
+    )
+
+
+def _parse(text: str, where: str) -> list[Any]:
+    """The one value of a JSON file, or the value on each line."""
+    decoder, values, place = json.JSONDecoder(), [], 0
+    try:
+        while start := _FILLED.search(text, place):
+            value, place = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{where} is not valid JSON ({error}). Mend it there.") from error
+    return values
+
+
+def _array(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):  # the types are mixed, as in "cat" and 7
+        lists = (value if isinstance(value, list) else [value] for value in values)
+        return pa.array([SEPARATOR.join(map(as_text, items)) for items in lists])
+
+
+def _records(value: Any) -> list[Record]:
+    if isinstance(value, list):
+        return [_record(item) for item in value]
+    if "images" in value and "categories" in value:
+        return _coco_records(value)
+    lists = {key: items for key, items in value.items() if isinstance(items, list) and items}
+    tables = {key: items for key, items in lists.items() if isinstance(items[0], dict | list)}
+    if lists and all(map(is_plain_part, lists)):  # {"train": [...], "test": [...]}
+        return [_record(item) | {"split": key} for key, items in lists.items() for item in items]
+    if tables:  # {"version": 1, "samples": [...]}
+        return _records(max(tables.values(), key=len))
+    if len(lists) == len(value) and not any(map(is_image_name, value)):
+        if file_columns(list(value)):  # {"file": [...], "label": [...]}
+            return [dict(zip(value, row, strict=False)) for row in zip(*value.values(), strict=False)]
+        return [{"file": file, "label": label} for label, files in lists.items() for file in files]
+    if file_columns(list(value)):
+        if all(isinstance(column, dict) for column in value.values()):  # as pandas writes a frame
+            return [{name: value[name].get(row) for name in value} for row in next(iter(value.values()))]
+        return [_record(value)]
+    # {"1.jpg": "cat"} or {"1.jpg": {"label": "cat"}}
+    return [
+        {"file": key} | (item if isinstance(item, dict) else {"label": item}) for key, item in value.items()
+    ]
+
+
+def _record(item: Any) -> Record:
+    if isinstance(item, str):
+        return {"file": item}
+    if isinstance(item, list):  # ["1.jpg", "cat"]
+        return {str(number): cell for number, cell in enumerate(item, 1)}
+    if isinstance(item.get("data"), dict) and ("annotations" in item or "completions" in item):
+        return _label_studio_record(item)
+    return _flattened(item)
+
+
+def _flattened(record: Record) -> Record:
+    """With the values of nested objects as columns. {"label": {"name": "cat"}} has the label "cat"."""
+    flat = {key: value for key, value in record.items() if not isinstance(value, dict)}
+    for key, inner in record.items():
+        if isinstance(inner, dict):
+            for name, value in _flattened(inner).items():
+                flat.setdefault(key if name in ("name", "choices") else name, value)
+    return flat
+
+
+def _label_studio_record(task: Record) -> Record:
+    """The task's file, and a column for each question. A model's predictions are not labels."""
+    answers: dict[str, dict[str, None]] = defaultdict(dict)
+    for annotation in task.get("annotations") or task.get("completions") or ():
+        for result in () if annotation.get("was_cancelled") else annotation.get("result") or ():
+            chosen = result["value"].get("choices") or [
+                way[-1] for way in result["value"].get("taxonomy", ())
+            ]
+            answers[result.get("from_name", "label")] |= dict.fromkeys(chosen)
+    # Whatever else was imported with the file must not pass for the answer.
+    data = {
+        key: cell
+        for key, cell in task["data"].items()
+        if _IMAGE.search(str(cell)) or gives_parts_or_groups(key)
+    }
+    return data | {name: list(chosen) for name, chosen in answers.items() if chosen}
+
+
+def _coco_records(coco: Record) -> list[Record]:
+    names = {category["id"]: category["name"] for category in coco["categories"]}
+    labels: dict[Any, dict[str, None]] = defaultdict(dict)
+    for annotation in coco.get("annotations", ()):
+        labels[annotation["image_id"]][names[annotation["category_id"]]] = None
+    return [{"file": image["file_name"], "label": list(labels[image["id"]])} for image in coco["images"]]

@@ -1,0 +1,88 @@
+"""A pixel table in a text file, which is read a block at a time."""
+
+import re
+from itertools import islice
+
+import numpy as np
+
+from tellapart.core.dataset import Dataset
+from tellapart.core.threads import in_threads
+from tellapart.formats.options import ReadOptions
+from tellapart.formats.storage.nodes import Node
+from tellapart.formats.storage.stores import Store
+from tellapart.formats.tables.pixel_columns import find_header, find_layout, find_start
+from tellapart.formats.tables.pixel_parsing import parse_block
+from tellapart.formats.tables.pixel_table import read_pixels
+from tellapart.formats.tables.text_rows import Row, blocks, decode, find_delimiter, split_rows
+
+# All of an image's pixels in one cell, with spaces between them, as in FER-2013.
+_PACKED = re.compile(rb'(?<![^,;\t\n])"?\[? *(\d[\d.]*(?: +\d[\d.]*){15,}+) *\]?"?(?![^,;\t\r\n])')
+_BLOCK_BYTES = 2**19  # small enough for the parser's arrays to stay in the processor's cache
+_HEAD_BYTES = 2**17
+_HEAD_ROWS = 60
+_PLACES = 48  # further rows from all over the file, since one that is sorted by class starts with one label
+
+
+def first_rows(store: Store, where: str) -> tuple[list[Row], str]:
+    """The rows at the top of a text file, and its delimiter."""
+    text = decode(b"".join(block.text for block in islice(blocks(store, where, _HEAD_BYTES), 2)), where)
+    delimiter = find_delimiter(text, where)
+    return list(islice(split_rows(text, delimiter, where), _HEAD_ROWS)), delimiter
+
+
+def read_pixel_text(
+    node: Node, store: Store, rows: list[Row], delimiter: str, options: ReadOptions
+) -> Dataset:
+    """`rows` are the first rows."""
+    where = node.source
+    start = find_start(rows, where)
+    above = rows[start - 1].cells if start else []
+    spread = _spread(store, len(delimiter.join(rows[-1].cells)) + 1, delimiter)
+    header, sample = find_header(above, [row.cells for row in rows[start:]] + spread, where)
+    layout = find_layout(header, sample, where, options)
+    # Once it has freed one large array, glibc keeps freed memory. Until then it hands the parser's arrays
+    # back to the system after each block, and fetching them again takes longer than the parsing.
+    np.empty(30 * 2**20, np.uint8)
+    jobs = blocks(store, where, _BLOCK_BYTES, rows[start].line)
+    batches = in_threads(lambda block: parse_block(block, delimiter, layout, above, where), jobs)
+    return read_pixels(node, layout, batches, _most_rows(store, len(layout.pixels)), options)
+
+
+def with_pixels_unpacked(store: Store, where: str) -> Store:
+    """The table with a column for each pixel, if it has them all in one cell."""
+    head = b"".join(block.text for block in islice(blocks(store, where, 2**12), 2))
+    match = _PACKED.search(head)
+    if match is None:
+        return store
+    start = head.rfind(b"\n", 0, match.start()) + 1
+    before, after = head[start : match.start()], head[match.end() : match.end() + 1].strip(b"\r\n")
+    delimiter = before[-1:] or after
+    if not delimiter:  # the spaces are the table's delimiter
+        return store
+    wide = Store()
+    if names := head[:start].rstrip():
+        names = names.rpartition(b"\n")[2]
+        cells, column = names.split(delimiter), before.count(delimiter)
+        cells[column : column + 1] = [b"pixel%d" % place for place in range(len(match[1].split()))]
+        wide.add(b"\n" * (head.count(b"\n", 0, start) - 1) + delimiter.join(cells) + b"\n")
+    for block in blocks(store, where, _BLOCK_BYTES, head.count(b"\n", 0, start) + 1):
+        wide.add(_PACKED.sub(lambda cell: delimiter.join(cell[1].split()), block.text))
+    return wide
+
+
+def _spread(store: Store, line_bytes: int, delimiter: str) -> list[list[str]]:
+    """Rows from below the first ones, split roughly. They only help to tell the columns apart."""
+    rows: list[list[str]] = []
+    step = max(line_bytes, store.size // min(_PLACES, 1 + _BLOCK_BYTES // line_bytes))
+    for start in range(line_bytes * _HEAD_ROWS, store.size, step):
+        lines = store.read(start, 4 * line_bytes).split(b"\n", 2)
+        if len(lines) == 3 and b'"' not in lines[1]:
+            rows += [row.cells for row in split_rows(lines[1].decode(errors="replace"), delimiter, "")]
+    return rows
+
+
+def _most_rows(store: Store, pixels: int) -> int:
+    shortest = store.size // (2 * pixels - 1) + 1
+    if shortest * pixels < 2**28:  # memory that is never written costs nothing
+        return shortest
+    return min(shortest, 1 + sum(chunk.count(b"\n") for chunk in store.chunks()))
