@@ -24,6 +24,7 @@ import numpy as np
 
 from benchmarks.harness import DATA, print_header, print_row, run_python
 from tellapart.core.machine import cores
+from tellapart.core.splitting import Split
 
 WAYS = ["default", "spinning", "fixed"]
 HEAD_SHAPE = (3000, 768, 20)  # images, features and classes
@@ -54,9 +55,10 @@ def head():
     labels = random.integers(0, classes, images)
     centres = 0.1 * random.standard_normal((classes, width), np.float32)
     features = centres[labels] + random.standard_normal((images, width), np.float32)
+    rows = np.arange(images)
     began = time.perf_counter()
-    fitted = fit_head(features, labels, classes, np.arange(images))
-    return time.perf_counter() - began, fitted.weight.tobytes()
+    fitted = fit_head(features, labels, classes, Split(rows, rows[:0], rows))
+    return time.perf_counter() - began, fitted.final.weight.tobytes()
 
 
 def predict():
