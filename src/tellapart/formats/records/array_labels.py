@@ -1,13 +1,12 @@
 """The labels, parts, groups and class names of an array of images, from the arrays that go with it."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import array_labels, index_labels, with_columns
+from tellapart.formats.building import array_labels, relabel, with_columns
 from tellapart.formats.class_names import numbered, rename
 from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
@@ -42,6 +41,8 @@ def with_labels(
     dataset: Dataset, arrays: list[Array], options: ReadOptions, where: str, file: str
 ) -> Dataset:
     """The images at `where`, with what these arrays of `file` say about them."""
+    if options.purpose == "predict":
+        return dataset
     per_image = [array for array in arrays if array.sizes == (len(dataset),)]
     header = [_column_name(array) for array in per_image]
     grouping = columns.group_columns(options, header, len(header), file)
@@ -50,13 +51,8 @@ def with_labels(
     labels = _choose_labels([array for array in arrays if array not in groups], len(dataset), options, file)
     if labels is not None:
         texts = _label_texts(labels, len(dataset), file)
-        if len(texts) != len(dataset):
-            raise DataError(
-                f"{where} has {len(dataset):,} images, but {file}:{labels.name} has {len(texts):,} labels. "
-                "They are not a pair. To read the images without labels, give --label-column none."
-            )
-        positions, classes = index_labels(texts, file)
-        dataset = replace(dataset, labels=positions, classes=classes)
+        check_pair(where, len(dataset), f"{file}:{labels.name}", len(texts))
+        dataset = relabel(dataset, texts, file)
 
     def cells(column: int) -> list[str]:
         return [as_text(value).strip() for value in per_image[column].load().ravel()]
@@ -64,6 +60,14 @@ def with_labels(
     table = Table(header, cells, lambda row: f"{file}, row {row + 1}")
     others = [column for column, array in enumerate(per_image) if array is not labels]
     return with_columns(dataset, table, others, grouping, options)
+
+
+def check_pair(images: str, count: int, labels: str, label_count: int) -> None:
+    if count != label_count:
+        raise DataError(
+            f"{images} has {count:,} images, but {labels} has {label_count:,} labels. They are not a pair. "
+            "To read the images without labels, give --label-column none."
+        )
 
 
 def _column_name(array: Array) -> str:

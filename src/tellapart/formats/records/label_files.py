@@ -2,22 +2,23 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.format import Format
-from tellapart.formats.options import ReadOptions
+from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
 from tellapart.formats.records.array_labels import with_labels
 from tellapart.formats.records.stored_array import Array
-from tellapart.formats.registry import head_of, recognise
+from tellapart.formats.registry import TEXT, head_of, recognise
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.imaging.signatures import is_web_page
 
 _X_OR_Y = r"(?<![a-z]){0}(?![a-z])|^{0}(?=train|test|val)|(?:(?<=train)|(?<=test)|(?<=val)){0}(?![a-z])"
 _IMAGE_WORDS = re.compile(r"images?|imgs?|pixels|features|data(?!set)|" + _X_OR_Y.format("x"))
 _LABEL_WORDS = re.compile(r"labels?|lbls?|targets?|" + _X_OR_Y.format("y"))
-_FORM_WORDS = re.compile(r"\d+x\d+|idx\d?|ubyte|\.(gz|np[yz]|h5|hdf5?|mat|[ct]sv|txt|xlsx)\b")
+_FORM_WORDS = re.compile(r"\d+x\d+|idx\d?|ubyte|\.(gz|np[yz]|h5|hdf5?|mat|[ct]sv|txt)\b")
 
 
 def format_of(node: Node) -> Format:
@@ -32,16 +33,17 @@ def arrays_in(node: Node, options: ReadOptions) -> list[Array]:
 
 def file_beside(images: Node, options: ReadOptions) -> Node | None:
     """The file whose name differs from that of the images as `y_train.csv` does from `x_train.npy`."""
-    if options.label_column == "none":
-        return None
+    own_format = format_of(images)
     for node in _named_alike(images):
         with reasons(node.source):
             head = head_of(node)
         format = recognise(head)
-        if format is format_of(images) and hasattr(format.module, "arrays"):
+        if format is TEXT and _LABEL_WORDS.search(_spaced(node.name)):
+            return node
+        if format is own_format and hasattr(own_format.module, "arrays"):
             if not any(array.may_be_images for array in arrays_in(node, options)):
                 return node
-        elif "label" in node.name.lower() and format is None:
+        elif format is None and "label" in node.name.lower():
             what = "a web page, not data" if is_web_page(head) else "not a file of labels"
             raise DataError(f"{node.source} is {what}. Copy or download it again.")
     return None
@@ -49,12 +51,19 @@ def file_beside(images: Node, options: ReadOptions) -> Node | None:
 
 def with_labels_beside(dataset: Dataset, images: Node, options: ReadOptions) -> Dataset:
     """The dataset of a file that holds only images, with what its labels file says, row by row."""
-    file = file_beside(images, options)
-    if file is None and options.label_column is None:
-        note = f"No labels file with a matching name lies beside {images.source}."
-        dataset = replace(dataset, notes=(*dataset.notes, note))
-    arrays = arrays_in(file, options) if file else []
-    return with_labels(dataset, arrays, options, images.source, (file or images).source)
+    if options.purpose == "predict":
+        return dataset
+    is_wanted = options.label_column != "none" or options.asks_for_groups_or_parts
+    file = file_beside(images, options) if is_wanted else None
+    if file and format_of(file) is TEXT:
+        from tellapart.formats.records.label_table import with_label_table  # imports pyarrow
+
+        return with_label_table(dataset, images, file, options)
+    if file:
+        return with_labels(dataset, arrays_in(file, options), options, images.source, file.source)
+    options.refuse(COLUMN_OPTIONS, images.source, "it holds only images, and has no labels file beside it")
+    note = f"No labels file with a matching name lies beside {images.source}."
+    return replace(dataset, notes=(*dataset.notes, note)) if is_wanted else dataset
 
 
 def _named_alike(images: Node) -> list[Node]:
@@ -79,9 +88,14 @@ def _usual_name(images: Node) -> str:
     return re.sub(_X_OR_Y.format("x"), "y", images.name.lower())
 
 
+@lru_cache(maxsize=2**12)  # each shard in a folder asks for the keys of all
 def _key(name: str) -> str:
     """What the names of an images file and its labels file share."""
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    name = _spaced(name)
     for words in (_FORM_WORDS, _IMAGE_WORDS, _LABEL_WORDS):
         name = words.sub(" ", name)
     return re.sub(r"[\W_]", "", name)
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()

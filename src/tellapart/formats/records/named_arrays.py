@@ -12,6 +12,7 @@ import numpy as np
 
 from tellapart.core.dataset import Dataset, Part
 from tellapart.core.errors import DataError
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.building import build, in_part, join
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import is_plain_part, part_within
@@ -58,7 +59,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     for part, group in sorted(by_part.items()):
         if any(array.may_be_images for array in group):
             datasets.append(in_part(_read_part(node, group, options, is_whole=len(by_part) == 1), part))
-        else:
+        elif options.purpose != "predict":
             _refuse_row_numbers(group, node.source)
     dataset = join(node, datasets)
     if class_lists and options.classes is None:
@@ -110,9 +111,10 @@ def _read_part(node: Node, arrays: list[Array], options: ReadOptions, is_whole: 
     else:
         dataset = with_labels(dataset, others, options, where, node.source)
     if rivals and (images.is_named_images or not dataset.classes):
-        raise DataError(
-            f"{node.source} has several arrays of images: {listed([images, *rivals])}. To read one, give "
-            f"--images {images.name}. To read all, save them as one array, with an array of their labels."
+        raise AmbiguousDataError(
+            f"{node.source} has several arrays of images: {listed([images, *rivals])}. To read all, save "
+            "them as one array, with an array of their labels.",
+            [Remedy(f"read {array.name} alone", ["--images", array.name]) for array in [images, *rivals][:4]],
         )
     return dataset
 
