@@ -19,7 +19,7 @@ from tellapart.formats.records import npz
 from tellapart.formats.records.tfrecord_example import example_bytes
 from tellapart.formats.records.tfrecord_framing import framed
 from tellapart.formats.storage import stores as storage
-from tests.formats.samples import digits, encoded, labels, noise, pixels_of, read, smooth
+from tests.formats.samples import digits, encoded, labels, noise, pixels_of, read, smooth, table
 
 IMAGES, LABELS = digits(6)
 NUMBERS = np.array(LABELS, int)
@@ -144,6 +144,13 @@ def test_tfrecord_options_are_used_or_refused(tmp_path):
     for option in ({"images": "other"}, {"shape": "8x8"}, {"transpose": True}):
         with pytest.raises(DataError, match=f"--{next(iter(option))}"):
             read(path, **option)
+
+
+@pytest.mark.parametrize("kind", ["npz", "tfrecord"])
+def test_a_split_column_of_any_name(tmp_path, kind):
+    path = table(tmp_path, kind, lbl=["a", "b", "a"], in_trial=["1", "1", "2"])
+    dataset = read(path, split_column="in_trial", split_values="1=train,2=test")
+    assert (label_texts(dataset), dataset.parts.tolist()) == (["a", "b", "a"], [0, 0, 2])
 
 
 def test_a_tfrecord_fault_gives_the_record_and_the_offset(tmp_path):

@@ -46,9 +46,10 @@ def with_labels(
     per_image = [array for array in arrays if array.sizes == (len(dataset),)]
     header = [_column_name(array) for array in per_image]
     grouping = columns.group_columns(options, header, len(header), file)
-    groups = [per_image[column] for column in grouping]
+    split = columns.find_column(options.split_column, header, len(header))
+    taken = [per_image[column] for column in [*grouping, split] if column is not None]
 
-    labels = _choose_labels([array for array in arrays if array not in groups], len(dataset), options, file)
+    labels = _choose_labels([array for array in arrays if array not in taken], len(dataset), options, file)
     if labels is not None:
         texts = _label_texts(labels, len(dataset), file)
         check_pair(where, len(dataset), f"{file}:{labels.name}", len(texts))

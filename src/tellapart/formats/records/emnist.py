@@ -7,7 +7,6 @@ from string import ascii_lowercase, ascii_uppercase, digits
 import numpy as np
 
 from tellapart.core.dataset import Dataset
-from tellapart.core.errors import DataError
 from tellapart.formats.class_names import rename, side_file
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node
@@ -29,8 +28,7 @@ def set_upright(dataset: Dataset, node: Node, options: ReadOptions, may_be_emnis
     """Transpose stored pixels if asked to, or if they are EMNIST's, whose labels then become characters."""
     pixels, transpose = dataset.originals, options.transpose
     if not isinstance(pixels, np.ndarray):
-        if transpose:
-            raise DataError(f"--transpose needs raw pixels of one size, which {node.source} does not hold.")
+        options.refuse(["transpose"], node.source, "it holds no raw pixels of one size")
         return dataset
     # A side file shows that `convert` wrote the images, which are then upright.
     if (

@@ -53,7 +53,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     by_part: dict[Part, list[Array]] = {}
     for array in arrays:
         if array not in class_lists:
-            by_part.setdefault(_part_of(array), []).append(array)
+            by_part.setdefault(_part_of(array, options), []).append(array)
 
     datasets = []
     for part, group in sorted(by_part.items()):
@@ -67,11 +67,11 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     return set_upright(dataset, node, options, may_be_emnist=format in (IDX, MATLAB))
 
 
-def _part_of(array: Array) -> Part:
+def _part_of(array: Array, options: ReadOptions) -> Part:
     """`x_test` belongs to the test part, but `is_test` is a column about the images that have no part."""
     if len(array.sizes) == 1 and not array.may_be_images:
         is_flag = is_plain_part(array.name) and array.load().dtype == bool
-        if is_flag or columns.is_split(array.name):
+        if is_flag or columns.is_split(array.name) or array.name == options.split_column:
             return Part.TRAIN
     return part_within(array.name) or Part.TRAIN
 
@@ -102,7 +102,8 @@ def _read_part(node: Node, arrays: list[Array], options: ReadOptions, is_whole: 
         notes.append(f"{where} was read row by row. If the images look mirrored, give --transpose.")
     if unread := [array for array in arrays if array.may_be_images and array is not images]:
         notes.append(f"{where} was read, and not {listed(unread)}. To choose, give --images NAME.")
-    pixels = array_images(values, options.dimensions(), where)
+    is_shaped = values.ndim > 2  # a shared --shape is then meant for the other data
+    pixels = array_images(values, None if is_shaped and options.shared else options.dimensions(), where)
     sources = [f"{where}:{row}" for row in range(1, len(pixels) + 1)]
     dataset = build(node, format.name, pixels, sources=sources, notes=notes)
 
@@ -139,13 +140,9 @@ def _runs_along_last_axis(images: Array, arrays: list[Array], node: Node, option
 def _choose_images(arrays: list[Array], options: ReadOptions, where: str) -> tuple[Array, list[Array]]:
     """The array of images, and any others that have as good a claim but for their size."""
     candidates = [array for array in arrays if array.may_be_images]
-    if options.images is not None:
-        asked = find_array(candidates, Path(options.images).as_posix())
-        if asked is None:
-            raise DataError(
-                f"--images {options.images} names no array of images in {where}. It has {listed(candidates)}."
-            )
+    if options.images is not None and (asked := find_array(candidates, Path(options.images).as_posix())):
         return asked, []
+    options.refuse(["images"], where, f"its only images are {listed(candidates)}")
 
     def claim(array: Array) -> tuple[bool, int]:
         return array.is_named_images, len(array.shape)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ _PART_KEY = "split"
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
+    if options.purpose == "predict":
+        options = replace(options, label_column="none", group_column="none")
     store = unpacked(node)
     examples = _examples(store, node.source)
     first = next(examples)
@@ -36,11 +39,13 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     if _PART_KEY not in header:  # later records may have it
         header.append(_PART_KEY)
     grouping = columns.group_columns(options, header, len(header), node.source)
-    not_labels = {images.key, *(header[column] for column in grouping)}
+    split = columns.find_column(options.split_column, header, len(header))
+    asked = grouping if split is None else [*grouping, split]
+    not_labels = {images.key, *(header[column] for column in asked)}
     cells: dict[int, list[str]] = {
         column: []
         for column, name in enumerate(header)
-        if column in grouping or columns.is_split(name) or columns.may_be_split(name)
+        if column in asked or columns.is_split(name) or columns.may_be_split(name)
     }
     key, labels = None, []
     for record, features in chain([first], examples):

@@ -37,10 +37,8 @@ class RecordImages:
         value = features[self.key][0]
         self._numbers = not isinstance(value, bytes)
         self._encoded = not self._numbers and _is_encoded(value)
-        if self._encoded and self._shape:
-            raise DataError(
-                f"{first.where} holds image files, which have their own shapes. Leave out --shape."
-            )
+        if self._encoded:
+            options.refuse(["shape"], first.where, "it holds image files")
         self._spans: list[Span] = []
         self._raw = Store()
         self._sizes: list[tuple[int, tuple[int, ...]]] = []  # of each image: its bytes, and its stated shape
@@ -103,14 +101,14 @@ def _image_key(features: dict[str, Any], first: Record, options: ReadOptions) ->
     def size(key: str) -> int:
         return len(features[key][0]) if isinstance(features[key][0], bytes) else len(features[key])
 
-    if options.images is not None:
-        asked = Path(options.images).as_posix()
-        keys, wanted = [key for key in features if key == asked], f'feature "{asked}" for --images'
-    else:
-        large = [key for key in sorted(features, key=size, reverse=True) if size(key) >= _LEAST_VALUES]
-        keys, wanted = [key for key in _KEYS if key in features] + large, "image"
+    if options.images is not None and (asked := Path(options.images).as_posix()) in features:
+        return asked
+    names = ", ".join(features) or "none"
+    options.refuse(["images"], first.where, f"its only features are {names}")
+    large = [key for key in sorted(features, key=size, reverse=True) if size(key) >= _LEAST_VALUES]
+    keys = [key for key in _KEYS if key in features] + large
     if not keys:
-        raise first.fault(f"holds no {wanted}. Its features are: {', '.join(features) or 'none'}")
+        raise first.fault(f"holds no image. Its features are: {names}")
     return keys[0]
 
 
