@@ -97,8 +97,9 @@ def test_images_and_labels_are_found(tmp_path, write, images, arrays):
 
 
 @every_kind
-def test_parts_and_class_names(tmp_path, write):
-    arrays = {"x_train": GREY[:4], "y_train": NUMBERS[:4] + 1, "x_test": GREY[4:], "y_test": NUMBERS[4:] + 1}
+@pytest.mark.parametrize("names", ["x_train y_train x_test y_test", "XTrain YTrain XTest YTest"])
+def test_parts_and_class_names(tmp_path, write, names):
+    arrays = dict(zip(names.split(), [GREY[:4], NUMBERS[:4] + 1, GREY[4:], NUMBERS[4:] + 1], strict=True))
     dataset = read(write(tmp_path / "a", arrays | {"class_names": PETS}))
     assert (label_texts(dataset), dataset.parts.tolist()) == (PETS * 2, [0, 0, 0, 0, 2, 2])
     assert labels(tmp_path / "a", label_column="y_train") == PETS * 2
@@ -182,6 +183,11 @@ def test_a_large_hdf5_array_is_mapped(tmp_path, monkeypatch, write):
     assert mapping_of(dataset.originals) or sys.platform == "win32"
 
 
+def test_an_hdf5_table_gives_its_columns(tmp_path):
+    rows = np.rec.fromarrays([NUMBERS * 0.5, NUMBERS], names="depth,label")
+    assert labels(hdf5(tmp_path / "a", {"x": GREY, "meta": rows})) == list("012012")
+
+
 def test_hdf5_that_promises_too_much_or_points_elsewhere_is_refused(tmp_path):
     with h5py.File(tmp_path / "a", "w") as file:
         file.create_dataset("x", (10**6, 1000, 1000), "u1", chunks=True)
@@ -217,8 +223,9 @@ def test_a_cifar_10_batch(tmp_path):
     assert labels(path) == ["9", "0", "1"]
     assert (pixels_of(read(path)) == PHOTOS).all()
     path.write_bytes(path.read_bytes()[:-1])
+    (tmp_path / "data_batch_2.bin").write_bytes(cifar([9, 0, 1]))
     with pytest.raises(DataError, match=r"CIFAR.*cut short"):
-        read(path)
+        read(tmp_path)
 
 
 def test_cifar_100_has_fine_and_coarse_labels(tmp_path):

@@ -2,15 +2,12 @@
 
 import re
 
-import numpy as np
-
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.building import array_labels, relabel, with_columns
 from tellapart.formats.class_names import numbered, rename
 from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import part_within
 from tellapart.formats.records.stored_array import Array, find_array
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.table import Table
@@ -22,7 +19,7 @@ def is_class_list(array: Array) -> bool:
     """Whether this names each class once. With repeats, an array named `classes` holds the labels."""
     if not _CLASS_LIST.fullmatch(array.role) or len(array.sizes) > 1:
         return False
-    return len(np.unique(array.load())) == array.sizes[0]
+    return len(set(map(as_text, array.load().flat))) == array.sizes[0]
 
 
 def with_class_names(dataset: Dataset, class_list: Array, counts_from_one: bool) -> Dataset:
@@ -75,7 +72,7 @@ def _column_name(array: Array) -> str:
     """`train_groups` and `test_groups` are one column."""
     if columns.is_split(array.name):
         return array.name
-    return array.role if part_within(array.name) is not None and array.role else array.name.split("/")[-1]
+    return array.role if array.part is not None and array.role else array.name.split("/")[-1]
 
 
 def _choose_labels(arrays: list[Array], count: int, options: ReadOptions, file: str) -> Array | None:

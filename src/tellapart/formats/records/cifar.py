@@ -4,7 +4,7 @@ import numpy as np
 
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.records.named_arrays import holds_pixels, read
+from tellapart.formats.records.named_arrays import read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.storage.stores import Store
@@ -32,6 +32,11 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
         f"{node.source} is not in a known format. If it is a CIFAR batch, it is damaged or cut short, since "
         f"its {store.size:,} bytes are not whole records. Copy or download it again."
     )
+
+
+def holds_pixels(node: Node, options: ReadOptions) -> bool:
+    """In a folder, the name decides. So a batch that is cut short is refused, and not passed over."""
+    return ".bin" in node.name.lower()
 
 
 def labels_file(node: Node, options: ReadOptions) -> Node | None:

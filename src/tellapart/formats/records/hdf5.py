@@ -18,10 +18,14 @@ __all__ = ["arrays", "holds_pixels", "labels_file", "read"]
 
 
 def arrays(node: Node, options: ReadOptions) -> list[Array]:
-    return [
-        Array(name, dataset.shape, dataset.dtype.kind in "buif", load)
-        for name, dataset, load in datasets(node)
-    ]
+    found = []
+    for name, dataset, load in datasets(node):
+        if dataset.dtype.names:  # a table, with a field for each column
+            table = load()
+            found += [Array.holding(f"{name}/{field}", table[field]) for field in dataset.dtype.names]
+        else:
+            found.append(Array(name, dataset.shape, dataset.dtype.kind in "buif", load))
+    return found
 
 
 def datasets(node: Node) -> list[tuple[str, Any, "partial[NDArray[Any]]"]]:

@@ -32,12 +32,10 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
 
 def _variables(node: Node) -> list[Array]:
     if head_of(node).startswith(b"MATLAB 7.3"):
-        return [
-            _from_hdf5(name, dataset, load)
-            for name, dataset, load in hdf5.datasets(node)
-            if not name.startswith("#")
-            and "MATLAB_empty" not in dataset.attrs  # "#refs#" holds cells' contents
-        ]
+        # "#refs#" holds the contents of cells.
+        variables = [each for each in hdf5.datasets(node) if not each[0].startswith("#")]
+        with reasons(node.source):
+            return [_from_hdf5(*each) for each in variables if "MATLAB_empty" not in each[1].attrs]
     try:
         from scipy.io import loadmat, whosmat
     except ImportError as error:

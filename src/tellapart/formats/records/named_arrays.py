@@ -15,7 +15,7 @@ from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.building import build, in_part, join
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import is_plain_part, part_within
+from tellapart.formats.parts import is_plain_part
 from tellapart.formats.records.array_labels import is_class_list, with_class_names, with_labels
 from tellapart.formats.records.emnist import set_upright
 from tellapart.formats.records.formats import IDX, MATLAB
@@ -47,7 +47,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     if not any(array.may_be_images for array in arrays):
         raise DataError(
             f"{node.source} holds no array of images. This {format.name} file has {listed(arrays)}. "
-            'Give the file of images, or its folder; or save all the images as one array named "images".'
+            'Give the file of images, or its folder; or save all pixels as one array of numbers, "images".'
         )
     class_lists = [array for array in arrays if is_class_list(array)]
     by_part: dict[Part, list[Array]] = {}
@@ -73,7 +73,7 @@ def _part_of(array: Array, options: ReadOptions) -> Part:
         is_flag = is_plain_part(array.name) and array.load().dtype == bool
         if is_flag or columns.is_split(array.name) or array.name == options.split_column:
             return Part.TRAIN
-    return part_within(array.name) or Part.TRAIN
+    return array.part or Part.TRAIN
 
 
 def _refuse_row_numbers(arrays: list[Array], where: str) -> None:
@@ -112,10 +112,11 @@ def _read_part(node: Node, arrays: list[Array], options: ReadOptions, is_whole: 
     else:
         dataset = with_labels(dataset, others, options, where, node.source)
     if rivals and (images.is_named_images or not dataset.classes):
+        stacks = [array for array in [images, *rivals] if not array.is_one_picture]
         raise AmbiguousDataError(
             f"{node.source} has several arrays of images: {listed([images, *rivals])}. To read all, save "
             "them as one array, with an array of their labels.",
-            [Remedy(f"read {array.name} alone", ["--images", array.name]) for array in [images, *rivals][:4]],
+            [Remedy(f"read {array.name} alone", ["--images", array.name]) for array in stacks[:4]],
         )
     return dataset
 

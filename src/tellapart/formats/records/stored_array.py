@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tellapart.core.dataset import Part
 from tellapart.formats.parts import family, part_within
 
 _IMAGE_WORDS = {"images", "image", "imgs", "img", "x", "data", "pixels"}
@@ -31,6 +32,10 @@ class Array:
         return role_of(self.name)
 
     @property
+    def part(self) -> Part | None:
+        return part_within(_spaced(self.name))
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         """The shape without its axes of length 1, so that a row, a column and a vector are alike."""
         return tuple(size for size in self.shape if size != 1) or (1,)
@@ -38,6 +43,10 @@ class Array:
     @property
     def is_named_images(self) -> bool:
         return self.role in _IMAGE_WORDS or not self.name
+
+    @property
+    def is_one_picture(self) -> bool:
+        return len(self.shape) == 3 and self.shape[2] in (3, 4)
 
     @property
     def may_be_images(self) -> bool:
@@ -49,16 +58,19 @@ class Array:
 def find_array(arrays: Sequence[Array], asked: str) -> Array | None:
     """The array that a user means. `y` and `y_train` each also find `y_test` among the test arrays."""
     by_name = [array for array in arrays if array.name.split("/")[-1] == asked or array.name == asked]
-    found = by_name or [
-        array for array in arrays if array.role == role_of(asked) and part_within(array.name) is not None
-    ]
+    found = by_name or [array for array in arrays if array.role == role_of(asked) and array.part is not None]
     return found[0] if len(found) == 1 else None
 
 
 def role_of(name: str) -> str:
     """A name without its part: `x` for `train_set_x`, and `images` for `images/train`."""
-    steps = [re.sub(r"\b(data)?set\b", "", family(step)).strip() for step in name.split("/")]
+    steps = [re.sub(r"\b(data)?set\b", "", family(_spaced(step))).strip() for step in name.split("/")]
     return next(filter(None, reversed(steps)), "")
+
+
+def _spaced(name: str) -> str:
+    """MATLAB's examples write `XTrain` for `x_train`."""
+    return re.sub(r"\b([XY])(?=[A-Z][a-z])", r"\1_", name)
 
 
 def listed(arrays: Sequence[Array]) -> str:
