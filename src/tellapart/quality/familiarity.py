@@ -153,6 +153,8 @@ def _small_cloud(points: Floats) -> Cloud:
 
 def _widest_axes(points: Floats, rank: int) -> tuple[Floats, Floats]:
     """D x rank principal axes, by two rounds of subspace iteration, and the points' places along them."""
+    # scikit-learn's `randomized_svd` is about as quick and as good, but importing it would add 1 s to every
+    # run. An exact decomposition of 3,000 x 768 features takes 5 times as long, in each fold.
     basis = np.random.default_rng(0).standard_normal((points.shape[1], rank), np.float32)
     for _ in range(2):
         basis = np.linalg.qr(((points @ basis).T @ points).T)[0]

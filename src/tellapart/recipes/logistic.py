@@ -1,7 +1,5 @@
 """Softmax regression with an L2 penalty and a weight for each row."""
 
-from collections import deque
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,11 +15,11 @@ RowWeights: TypeAlias = NDArray[np.floating[Any]]
 
 LOWEST_LOGIT = -30  # below the largest; tinier probabilities only slow the processor
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from
+LEAST_STEPS = 3  # the first may gain little only because the curvature is not known yet
 MOST_STEPS = 100
 TOLERANCE = 2e-3  # stop once a step gains less than this share of the loss; answers have settled by then
 PART_COST = 10_000_000  # multiplications that a thread is handed at once; fewer would not repay waking it
 LEAST_PART_ROWS = 256  # so that adding up the parts' gradients costs little beside computing them
-_SUFFICIENT = 1e-4  # of the gain that the slope promises
 
 
 def softmax_loss(logits: Floats, targets: Labels | Floats, weights: RowWeights) -> tuple[float, Floats]:
@@ -61,63 +59,55 @@ def fit_logistic(
         penalty: The loss includes this times half the sum of the squared coefficients.
         start: K x D coefficients to start from: zeros, or those of a similar fit.
     """
+    from scipy.optimize import minimize  # before `one_blas_thread`, which must find SciPy's BLAS too
+
     weights = weights.astype(np.float32, copy=False)
     # The parts do not depend on the number of threads, so neither does the result.
     rows = max(LEAST_PART_ROWS, PART_COST // start.size)
     parts = [slice(first, first + rows) for first in range(0, len(inputs), rows)]
 
-    def part_objective(weight: Floats, part: slice) -> tuple[float, Floats]:
-        loss, slope = softmax_loss(weight @ inputs[part].T, targets[part], weights[part])
-        return loss, slope @ inputs[part]
+    def part_objective(coefficients: Floats, part: slice) -> tuple[float, Floats]:
+        logits = coefficients @ inputs[part].T
+        loss, logit_gradient = softmax_loss(logits, targets[part], weights[part])
+        return loss, logit_gradient @ inputs[part]
 
-    def objective(weight: Floats) -> tuple[float, Floats]:
-        total, gradient = penalty / 2 * float(np.vdot(weight, weight)), penalty * weight
+    def objective(coefficients: Floats) -> tuple[float, Floats]:
+        loss = penalty / 2 * float(np.vdot(coefficients, coefficients))
+        gradient = penalty * coefficients
         each = pool.map if len(parts) > 1 else map
-        for loss, part_gradient in each(partial(part_objective, weight), parts):
-            total += loss
+        for part_loss, part_gradient in each(partial(part_objective, coefficients), parts):
+            loss += part_loss
             gradient += part_gradient
-        return total, gradient
+        return loss, gradient
 
+    # The optimiser works on coefficients that are scaled to an equal curvature, which saves it many steps.
     curvature = np.einsum("nd,nd->d", inputs, inputs) / (len(inputs) * len(start)) + penalty
-    with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
-        return _minimise(objective, start, 1 / curvature)
+    scale = 1 / np.sqrt(curvature)
+    losses: list[float] = []
 
+    def unscaled(point: NDArray[np.float64]) -> Floats:
+        return (point.reshape(start.shape) * scale).astype(np.float32)
 
-def _minimise(
-    objective: Callable[[Floats], tuple[float, Floats]], point: Floats, reach: Floats
-) -> tuple[Floats, list[float]]:
-    """L-BFGS in float32. `reach` is a first guess at the inverse curvature of each column."""
-    loss, gradient = objective(point)
-    losses = [loss]
-    past: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
-    for _ in range(MOST_STEPS):
-        step = _direction(gradient, past, reach)
-        for _ in range(20):
-            new_loss, new_gradient = objective(point + step)
-            if new_loss <= loss + _SUFFICIENT * np.vdot(gradient, step):
-                break
-            step *= 0.3
-        else:
-            break
-        change, gain = new_gradient - gradient, loss - new_loss
-        point, loss, gradient = point + step, new_loss, new_gradient
+    def scaled_objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        loss, gradient = objective(unscaled(point))
+        if not losses:
+            losses.append(loss)  # at the start
+        return loss, (gradient * scale).ravel().astype(np.float64)
+
+    def stop_once_settled(intermediate_result: Any) -> None:  # SciPy looks for this very name
+        loss = float(intermediate_result.fun)
+        gain = losses[-1] - loss
         losses.append(loss)
-        if (bend := float(np.vdot(step, change))) <= 0 or (len(past) > 1 and gain < TOLERANCE * loss):
-            break
-        past.append((step, change, bend))
-    return point, losses
+        if len(losses) > LEAST_STEPS and gain < TOLERANCE * loss:
+            raise StopIteration
 
-
-def _direction(gradient: Floats, past: deque[tuple[Floats, Floats, float]], reach: Floats) -> Floats:
-    """L-BFGS's two-loop recursion."""
-    direction, amounts = -gradient, []
-    for step, change, bend in reversed(past):
-        amounts.append(np.vdot(step, direction) / bend)
-        direction -= amounts[-1] * change
-    direction *= reach
-    if past:
-        _, change, bend = past[-1]
-        direction *= bend / np.vdot(change, reach * change)
-    for (step, change, bend), amount in zip(past, reversed(amounts), strict=True):
-        direction += (amount - np.vdot(change, direction) / bend) * step
-    return direction
+    with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
+        result = minimize(
+            scaled_objective,
+            (start / scale).ravel().astype(np.float64),
+            method="L-BFGS-B",
+            jac=True,
+            callback=stop_once_settled,
+            options={"maxcor": MEMORY, "maxiter": MOST_STEPS, "ftol": 0, "gtol": 0},
+        )
+    return unscaled(result.x), losses
