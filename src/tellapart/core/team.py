@@ -4,6 +4,7 @@ So only rank 0 reads the data, decides, prints and saves, and the ranks cannot d
 """
 
 import json
+import math
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,14 @@ from tellapart.core.errors import TrainingError, cause_of
 from tellapart.core.extras import require_training
 from tellapart.core.version import __version__
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 PATIENCE = timedelta(minutes=10)  # for a rank that is at work; a machine that loses power sends no goodbye
 IDLE_PATIENCE = timedelta(days=2)  # for rank 0 to hand out the next job
-_PIECE_BYTES = 1 << 24
+_PIECE_BYTES = 16 * 2**20
 
-Room = Callable[[tuple[int, ...]], NDArray[np.uint8]]
+Allocator = Callable[[tuple[int, ...]], NDArray[np.uint8]]  # from a shape to bytes that can be filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,38 +40,49 @@ class Message:
 
 @dataclass(eq=False)
 class Team:
+    """This process's place among the ranks, and its messages to them.
+
+    A message is a JSON header, and then its arrays in pieces. torch's `broadcast_object_list` would be
+    shorter, but it pickles. A rank would then run any code that reached its port, and images would need
+    three times their size in memory, where these pieces let them stay mapped from a file.
+    """
+
     rank: int
     size: int
     _told: dict[str, object] = field(default_factory=dict)
 
     def send(self, rank: int, message: Message) -> None:
+        """Send a message to one rank."""
         import torch.distributed as dist
 
-        shapes = {name: (array.dtype.str, array.shape) for name, array in message.arrays.items()}
-        header = np.frombuffer(json.dumps([message.kind, message.facts, shapes]).encode(), np.uint8)
-        for array in (np.array([len(header)], np.int64), header, *message.arrays.values()):
-            for piece in _pieces(np.ascontiguousarray(array)):
-                dist.send(_tensor(piece.copy()), rank)  # torch takes no read-only array
-
-    def receive(self, rank: int, room: Room = lambda shape: np.empty(shape, np.uint8)) -> Message:
-        """The next message from `rank`. `room` gives the bytes that each of its arrays is put in."""
-        import torch.distributed as dist
-
-        def read(kind: str, shape: list[int]) -> NDArray[Any]:
-            array = room((int(np.prod(shape)) * np.dtype(kind).itemsize,))
-            for piece in _pieces(array):
-                arrival = dist.irecv(_tensor(piece), rank)
-                assert arrival
-                arrival.wait(IDLE_PATIENCE if self.rank else PATIENCE)
-            return array.view(kind).reshape(shape)
-
-        kind, facts, shapes = json.loads(read("u1", read("i8", [1]).tolist()).tobytes())
-        return Message(kind, facts, {name: read(*form) for name, form in shapes.items()})
+        _send_header(rank, message, to_all=False)
+        for piece in _outgoing_pieces(message):
+            dist.send(piece, rank)
 
     def tell(self, message: Message) -> None:
-        """Send to every other rank."""
-        for rank in range(1, self.size):
-            self.send(rank, message)
+        """Send a message to every other rank."""
+        import torch.distributed as dist
+
+        for rank in range(1, self.size):  # a waiting rank does not know yet that a broadcast comes next
+            _send_header(rank, message, to_all=True)
+        for piece in _outgoing_pieces(message):
+            dist.broadcast(piece, self.rank)
+
+    def receive(self, rank: int, allocate: Allocator = lambda shape: np.empty(shape, np.uint8)) -> Message:
+        """Wait for the next message from `rank`. Its arrays are put in memory that `allocate` provides."""
+        import torch
+        import torch.distributed as dist
+
+        patience = PATIENCE if self.rank == 0 else IDLE_PATIENCE
+        header = _receive_header(rank, patience)
+        fill = dist.broadcast if header["to_all"] else dist.recv
+        arrays = {}
+        for name, (dtype, shape) in header["arrays"].items():
+            content = allocate((math.prod(shape) * np.dtype(dtype).itemsize,))
+            for piece in _pieces(content):
+                fill(torch.from_numpy(piece), rank)
+            arrays[name] = content.view(dtype).reshape(shape)
+        return Message(header["kind"], header["facts"], arrays)
 
     def tell_once(self, message: Message, subject: object) -> None:
         """`tell`, unless the last message of this kind was about this very object."""
@@ -86,20 +101,20 @@ def join_team() -> Iterator[Team | None]:
     import torch.distributed as dist
 
     team = _join()
-    if team.rank:
+    if team.rank != 0:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler cannot run while gloo waits
     try:
         yield team
     except RuntimeError as error:
         if "gloo" not in str(error).lower():  # it has no error class of its own
             raise
-        if team.rank:
+        if team.rank != 0:
             raise SystemExit(1) from None  # rank 0 or torchrun says why
         raise TrainingError(
             "Another rank has stopped, or cannot be reached. Run the same command again to resume."
         ) from error
     with suppress(RuntimeError):  # the work is done, whoever has gone since
-        if not team.rank:
+        if team.rank == 0:
             team.tell(Message("done"))
         dist.destroy_process_group()
 
@@ -111,8 +126,9 @@ def _join() -> Team:
     try:
         store, rank, size = next(rendezvous("env://", timeout=PATIENCE))
         if size == int(os.environ["LOCAL_WORLD_SIZE"]):
-            for name in {name for _, name in socket.if_nameindex()} & {"lo", "lo0"}:
-                os.environ.setdefault("GLOO_SOCKET_IFNAME", name)  # or gloo listens on the network
+            for _, interface in socket.if_nameindex():
+                if interface in ("lo", "lo0"):  # loopback, or else gloo listens on the network
+                    os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             # After a restart the store still holds the dead ranks' addresses. Each machine counts its own.
             store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)  # type: ignore[attr-defined]
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE)
@@ -121,19 +137,47 @@ def _join() -> Team:
             f"The ranks cannot reach each other: {cause_of(error)}. "
             "Check --master-addr, and set GLOO_SOCKET_IFNAME to this machine's network interface."
         ) from error
-    if (first := store.compare_set("tellapart", "", __version__).decode()) != __version__:
+    first_version = store.compare_set("tellapart", "", __version__).decode()
+    if first_version != __version__:
         raise TrainingError(
-            f"This rank has tellapart {__version__}, and another {first}. Install one on all."
+            f"This rank has tellapart {__version__}, and another {first_version}. Install one on all."
         )
     return Team(rank, size)
 
 
-def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
-    flat = array.reshape(-1).view(np.uint8)
-    return (flat[start : start + _PIECE_BYTES] for start in range(0, len(flat), _PIECE_BYTES))
+def _send_header(rank: int, message: Message, *, to_all: bool) -> None:
+    import torch
+    import torch.distributed as dist
+
+    arrays = {name: (array.dtype.str, array.shape) for name, array in message.arrays.items()}
+    header = {"kind": message.kind, "facts": message.facts, "arrays": arrays, "to_all": to_all}
+    text = bytearray(json.dumps(header).encode())
+    dist.send(torch.tensor([len(text)]), rank)
+    dist.send(torch.frombuffer(text, dtype=torch.uint8), rank)
 
 
-def _tensor(array: NDArray[np.uint8]) -> Any:
+def _receive_header(rank: int, patience: timedelta) -> dict[str, Any]:
+    import torch
+    import torch.distributed as dist
+
+    length = torch.tensor([0])
+    arrival = dist.irecv(length, rank)
+    assert arrival
+    arrival.wait(patience)
+    text = bytearray(int(length))
+    dist.recv(torch.frombuffer(text, dtype=torch.uint8), rank)
+    return json.loads(text)
+
+
+def _outgoing_pieces(message: Message) -> Iterator["Tensor"]:
     import torch
 
-    return torch.from_numpy(array)
+    for array in message.arrays.values():
+        for piece in _pieces(np.ascontiguousarray(array)):
+            yield torch.from_numpy(piece.copy())  # torch takes no read-only array
+
+
+def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
+    """Views of a contiguous array's bytes."""
+    flat = array.reshape(-1).view(np.uint8)
+    return (flat[start : start + _PIECE_BYTES] for start in range(0, len(flat), _PIECE_BYTES))

@@ -15,7 +15,7 @@ from tellapart.core.events import Note
 from tellapart.recipes.contract import Examples, Run
 
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against time spent writing
-LIMIT_BYTES = 1 << 30  # for all checkpoints together
+LIMIT_BYTES = 2**30  # for all checkpoints together
 _FACTS = "facts.json"
 _NEVER_SAVED = "tellapart-not-resumable"
 
@@ -28,7 +28,10 @@ class State:
 
 
 class Checkpoint:
-    """One run's saved state. `identity` is all that shapes the run besides its data and seed."""
+    """One run's saved state, in the cache.
+
+    `identity` holds, as JSON values, everything besides the examples and the seed that affects the run.
+    """
 
     def __init__(self, examples: Examples, run: Run, identity: dict[str, Any]) -> None:
         # A run that is not resumable has a name that nothing is ever saved under.
@@ -40,7 +43,8 @@ class Checkpoint:
 
     def load(self, steps: int) -> State | None:
         """The saved state, unless there is none, it is damaged, or it has gone past `steps`."""
-        if (body := recall(self._path)) is None:
+        body = recall(self._path)
+        if body is None:
             return None
         arrays = safetensors.numpy.load(body)
         step, facts = json.loads(arrays.pop(_FACTS).tobytes())
@@ -53,6 +57,7 @@ class Checkpoint:
         return self._path.exists()
 
     def due(self) -> bool:
+        """Whether it is time to save again."""
         return self._writable and time.monotonic() - self._saved_at >= INTERVAL_SECONDS
 
     def save(self, state: State) -> None:

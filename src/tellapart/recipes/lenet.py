@@ -21,7 +21,8 @@ from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
-from tellapart.recipes.loop import Draw, as_batch, entropy, on_device, run_steps
+from tellapart.recipes.learner import Draw
+from tellapart.recipes.loop import as_batch, entropy, on_device, run_steps
 from tellapart.recipes.sampling import Sampler
 from tellapart.recipes.settings import setting
 

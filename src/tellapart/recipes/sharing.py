@@ -1,7 +1,6 @@
-"""Sharing a learner's steps between ranks. Each learns from a slice of the batch that one would see."""
+"""Data-parallel training under torchrun: each rank learns from a slice of the batch that one would see."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import torch
 import torch.distributed as dist
@@ -11,83 +10,102 @@ from tellapart.core.events import Note
 from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.recipes.contract import Examples, Run
-
-if TYPE_CHECKING:
-    from tellapart.recipes.loop import Draw, Learner
+from tellapart.recipes.learner import Draw, Learner, Shareable
+from tellapart.recipes.table import RECIPES, recipe_named
 
 LEAST_SLICE = 8  # images; each rank's batch norm sees only its own
 
 
 class Alone:
-    """One rank's part in a run that it shares with no other."""
+    """The part of a rank that takes every step by itself."""
 
-    def __init__(self, learner: "Learner") -> None:
+    def __init__(self, learner: Learner) -> None:
         self.network: nn.Module = learner.network
 
     def start(self, step: int) -> int:
-        """Bring every rank to rank 0's state, which may come from a checkpoint. Gives its step."""
+        """Bring every rank to rank 0's state, which may come from a checkpoint. Returns rank 0's step."""
         return step
 
-    def own(self, draw: "Draw") -> "Draw":
+    def own_slice(self, draw: Draw) -> Draw:
+        """This rank's share of a batch."""
         return draw
 
-    def agree(self, losses: Tensor, steps: int) -> tuple[Tensor, int]:
-        """The whole batches' losses, and the length of the run by rank 0's clock."""
+    def synchronise(self, losses: Tensor, steps: int) -> tuple[Tensor, int]:
+        """From this rank's recent losses and run length, to the whole batches' losses and rank 0's length."""
         return losses, steps
 
 
 class Shared(Alone):
-    def __init__(self, learner: "Learner", team: Team) -> None:
-        self._learner, self._team = learner, team
-        # Batch norm's statistics steer no step, so `agree` is often enough to pool them.
+    """The part of one rank among several."""
+
+    def __init__(self, learner: Learner, team: Team) -> None:
+        self._learner = learner
+        self._team = team
+        # Batch norm's statistics steer no step, so pooling them in `synchronise` is often enough.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.11 has no other name
             self.network = nn.parallel.DistributedDataParallel(learner.network, broadcast_buffers=False)
         # The ranks' means are averaged, so a slice that is one image longer must count for more.
-        self._weight = len(range(team.rank, learner.batch, team.size)) * team.size / learner.batch
-        self.network.register_forward_hook(self._weigh)
+        own_images = len(range(team.rank, learner.batch, team.size))
+        self._weight = own_images * team.size / learner.batch
+        self.network.register_forward_hook(self._weigh_gradient)
 
-    def _weigh(self, network: nn.Module, inputs: object, logits: Tensor) -> None:
-        logits.register_hook(lambda slope: slope * self._weight)
+    def _weigh_gradient(self, network: nn.Module, inputs: object, logits: Tensor) -> None:
+        logits.register_hook(lambda gradient: gradient * self._weight)
 
     def start(self, step: int) -> int:
         for tensor in self._learner.state.values():
             dist.broadcast(tensor, 0)
-        return _leaders(step)
+        return _from_rank_0(step)
 
-    def own(self, draw: "Draw") -> "Draw":
+    def own_slice(self, draw: Draw) -> Draw:
         own = slice(self._team.rank, None, self._team.size)
         return {name: array if name == "rates" else array[own].copy() for name, array in draw.items()}
 
-    def agree(self, losses: Tensor, steps: int) -> tuple[Tensor, int]:
-        tensors = [losses.mul_(self._weight), *self._learner.network.buffers()]
-        dist.all_reduce(pooled := torch.cat([tensor.cpu() for tensor in tensors]))
-        for tensor, total in zip(tensors, pooled.split([len(tensor) for tensor in tensors]), strict=True):
+    def synchronise(self, losses: Tensor, steps: int) -> tuple[Tensor, int]:
+        losses.mul_(self._weight)
+        tensors = [losses, *self._learner.network.buffers()]
+        # Joined, so that the ranks meet once and not once for each tensor.
+        joined = torch.cat([tensor.cpu() for tensor in tensors])
+        dist.all_reduce(joined)
+        totals = joined.split([len(tensor) for tensor in tensors])
+        for tensor, total in zip(tensors, totals, strict=True):
             tensor.copy_(total / self._team.size)
-        return losses, _leaders(steps)
+        return losses, _from_rank_0(steps)
 
 
-def part_in(learner: "Learner", steps: int, run: Run) -> Alone:
-    """Rank 0 first tells the others what to learn, and from which images."""
-    if not (team := run.team):
+def take_part(learner: Learner, steps: int, run: Run) -> Alone:
+    """This rank's part in a run. If the run can be shared, rank 0 first sends it to the other ranks."""
+    team = run.team
+    if team is None:
         return Alone(learner)
-    if not team.rank:
-        if learner.batch < LEAST_SLICE * team.size:
-            run.listener(Note(f"Batches of {learner.batch} are too small to share, so rank 0 trains alone."))
-            return Alone(learner)
-        examples = learner.examples
-        team.tell_once(Message("pixels", arrays={"pixels": examples.pixels}), examples.pixels)
-        job = learner.job()
-        facts = job.facts | {"classes": examples.classes, "seed": run.seed, "steps": steps}
-        team.tell(Message(job.kind, facts, job.arrays | {"labels": examples.labels, "train": examples.train}))
+    if team.rank != 0:
+        return Shared(learner, team)
+
+    job = learner.job() if isinstance(learner, Shareable) else None
+    if job is None or job.kind not in RECIPES or recipe_named(job.kind).join is None:
+        run.listener(Note("This recipe cannot share its steps, so rank 0 trains alone."))
+        return Alone(learner)
+    if learner.batch < LEAST_SLICE * team.size:
+        run.listener(Note(f"Batches of {learner.batch} are too small to share, so rank 0 trains alone."))
+        return Alone(learner)
+
+    examples = learner.examples
+    team.tell_once(Message("pixels", arrays={"pixels": examples.pixels}), examples.pixels)
+    facts = job.facts | {"classes": examples.classes, "seed": run.seed, "steps": steps}
+    arrays = job.arrays | {"labels": examples.labels, "train": examples.train}
+    team.tell(Message(job.kind, facts, arrays))
     return Shared(learner, team)
 
 
 def examples_in(job: Message, images: Message) -> Examples:
-    """What `part_in` sent. Only rank 0 judges, so nothing is held out here."""
-    labels, train = job.arrays["labels"], job.arrays["train"]
-    return Examples(images.arrays["pixels"], labels, job.facts["classes"], Split(train, train[:0], train[:0]))
+    """The examples that `take_part` sent. Only rank 0 scores the model, so nothing is held out here."""
+    train = job.arrays["train"]
+    no_rows = train[:0]
+    split = Split(train, no_rows, no_rows)
+    return Examples(images.arrays["pixels"], job.arrays["labels"], job.facts["classes"], split)
 
 
-def _leaders(number: int) -> int:
-    dist.broadcast(tensor := torch.tensor([number]), 0)
+def _from_rank_0(number: int) -> int:
+    tensor = torch.tensor([number])
+    dist.broadcast(tensor, 0)
     return int(tensor)

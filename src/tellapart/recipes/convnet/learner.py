@@ -15,7 +15,8 @@ from tellapart.recipes.convnet.augment import Warp
 from tellapart.recipes.convnet.network import ConvNet, parse_layers
 from tellapart.recipes.convnet.optimiser import Optimiser
 from tellapart.recipes.convnet.plan import Plan
-from tellapart.recipes.loop import Draw, as_batch, entropy, on_device
+from tellapart.recipes.learner import Draw
+from tellapart.recipes.loop import as_batch, entropy, on_device
 from tellapart.recipes.sampling import Sampler
 from tellapart.recipes.threads import Threads
 
