@@ -10,35 +10,28 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import DATA, print_header, print_row, run_tellapart
+from tellapart.recipes.mlp_plain import train_epoch
 
 EPOCHS = 5
 SAMPLE = 5000  # steps of the textbook loop to time; each costs the same
 
 
-def csv_lines():
+def training_data():
+    """MNIST's inputs and targets, in float64."""
     images = gzip.decompress((DATA / "mnist" / "train-images-idx3-ubyte.gz").read_bytes())[16:]
     labels = gzip.decompress((DATA / "mnist" / "train-labels-idx1-ubyte.gz").read_bytes())[8:]
-    return [
-        ",".join(map(str, [label, *images[784 * row : 784 * row + 784]])) for row, label in enumerate(labels)
-    ]
+    inputs = np.frombuffer(images, np.uint8).reshape(-1, 784) / 255 * 0.99 + 0.01
+    targets = np.where(np.frombuffer(labels, np.uint8)[:, None] == np.arange(10), 0.99, 0.01)
+    return inputs, targets
 
 
-def textbook_seconds(lines):
-    """Float64, one image and one outer product at a time, parsing the image's line at each step."""
+def textbook_seconds(inputs, targets, epochs):
+    """The plain loop alone: reading and scaling the images are not timed."""
     random = np.random.default_rng(0)
     w, v = random.normal(0, 784**-0.5, (500, 784)), random.normal(0, 500**-0.5, (10, 500))
     start = time.perf_counter()
-    for line in lines:
-        label, *pixels = line.split(",")
-        x = np.asarray(pixels, float) / 255 * 0.99 + 0.01
-        target = np.full(10, 0.01)
-        target[int(label)] = 0.99
-        h = 1 / (1 + np.exp(-w.dot(x)))
-        o = 1 / (1 + np.exp(-v.dot(h)))
-        e = target - o
-        d = v.T.dot(e) * h * (1 - h)
-        v += np.outer(0.1 * e * o * (1 - o), h)
-        w += np.outer(0.1 * d, x)
+    for _ in range(epochs):
+        train_epoch(w, v, inputs, targets, rate=0.1)
     return time.perf_counter() - start
 
 
@@ -50,9 +43,11 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
 
-    lines = csv_lines() * EPOCHS
-    timed = lines if options.full else lines[:SAMPLE]
-    baseline = textbook_seconds(timed) * len(lines) / len(timed)
+    inputs, targets = training_data()
+    steps = EPOCHS * len(inputs)
+    images, epochs = (len(inputs), EPOCHS) if options.full else (SAMPLE, 1)
+    timed = images * epochs
+    baseline = textbook_seconds(inputs[:images], targets[:images], epochs) * steps / timed
     with tempfile.TemporaryDirectory() as folder:
         train = "train", DATA / "mnist", "--recipe", "mlp", "-o", Path(folder, "mlp.onnx")
         run_tellapart(*train, "--set", "epochs=1")  # so that the compiled code is cached
@@ -61,7 +56,7 @@ def main():
     accuracy = mean(run.json["test_accuracy"] for run in runs)
 
     print_header("run", "test accuracy", "fit", "speed")
-    print_row(f"textbook loop, {len(timed):,} of {len(lines):,} steps timed", "", f"{baseline:.0f} s", "1x")
+    print_row(f"textbook loop, {timed:,} of {steps:,} steps timed", "", f"{baseline:.0f} s", "1x")
     print_row(
         f"mlp, mean of {len(runs)} seeds", f"{accuracy:.2%}", f"{seconds:.2f} s", f"{baseline / seconds:.0f}x"
     )

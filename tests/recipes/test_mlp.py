@@ -16,6 +16,7 @@ from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
 from tellapart.recipes import checkpoint, mlp, mlp_blocks
 from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.mlp_plain import sigmoid, train_epoch
 from tellapart.recipes.settings import parse_settings
 from tests.shapes import shapes
 
@@ -32,27 +33,17 @@ def make_examples(count=150, shape=(9, 10, 1), classes=4, ink=0.3):
     return Examples(pixels, labels, classes, Split(rows[rows % 10 > 0], rows[::10], rows))
 
 
-def sigmoid(values):
-    return 1 / (1 + np.exp(-values))
-
-
 def textbook(examples, settings):
-    """The rule as it is written down, in float64. Gives the logits and hidden units of every image."""
+    """The plain loop, in float64. Gives the logits and hidden units of every image."""
     pixels = examples.pixels.reshape(len(examples.pixels), -1)
     inputs = pixels / 255 * (settings.input_high - settings.input_low) + settings.input_low
     w, v = (
         start.astype(float) for start in mlp.first_weights(inputs.shape[1], examples.classes, settings, 0)
     )
-    for row in np.tile(examples.train, settings.epochs):
-        x = inputs[row]
-        target = np.full(examples.classes, settings.target_low, float)
-        target[examples.labels[row]] = settings.target_high
-        h = sigmoid(w @ x)
-        o = sigmoid(v @ h)
-        e = target - o
-        d = (v.T @ e) * h * (1 - h)
-        v += settings.rate * np.outer(e * o * (1 - o), h)
-        w += settings.rate * np.outer(d, x)
+    is_class = examples.labels[:, None] == np.arange(examples.classes)
+    targets = np.where(is_class, settings.target_high, settings.target_low)
+    for _ in range(settings.epochs):
+        train_epoch(w, v, inputs[examples.train], targets[examples.train], settings.rate)
     hidden = sigmoid(inputs @ w.T)
     return hidden @ v.T, hidden
 

@@ -1,4 +1,4 @@
-"""The textbook rule, a block of images at a time, with the same result as one at a time.
+"""The loop in `mlp_plain.py`, a block of images at a time, with the same result as one at a time.
 
 Within a block, `W_t x_t = W_0 x_t + sum over s < t of (x_s . x_t) r d_s`. So W is read and written once per
 block, on all cores, and only those corrections and the output layer go image by image.
@@ -11,6 +11,7 @@ so blank pixels cost nothing. Everything is cut into squares that fit the fastes
 images into blocks, pixels into bands, and hidden units into tiles. Zeros pad the last of each.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,8 +60,9 @@ class _Blocks(NamedTuple):
 
 
 def pack(first: Floats, second: Floats) -> Weights:
-    """From W as hidden x pixels and V as classes x hidden."""
-    (hidden, pixels), (tiles, bands) = first.shape, map(_squares, first.shape)
+    """Lay out W (`first`, hidden x pixels) and V (`second`, classes x hidden) as the kernels want them."""
+    hidden, pixels = first.shape
+    tiles, bands = _squares(hidden), _squares(pixels)
     padded = np.pad(first, ((0, -hidden % LANES), (0, -pixels % LANES))).reshape(tiles, LANES, bands, LANES)
     weights = Weights(
         _aligned(tiles, bands, LANES, LANES), _aligned(tiles, 2, LANES), _aligned(len(second), tiles * LANES)
@@ -72,6 +74,7 @@ def pack(first: Floats, second: Floats) -> Weights:
 
 
 def unpack(weights: Weights, hidden: int, pixels: int) -> tuple[Floats, Floats]:
+    """W and V as plain matrices again."""
     first = (weights.sparse + weights.shared[:, :1, None]).transpose(0, 3, 1, 2)
     return first.reshape(len(first) * LANES, -1)[:hidden, :pixels], weights.output[:, :hidden]
 
@@ -81,7 +84,8 @@ def learner(weights: Weights, hidden: int, rule: Rule, most: int) -> Callable[[P
 
     It keeps its working memory between calls, because fresh pages cost a tenth of the time.
     """
-    room, (tiles, bands) = _squares(most), weights.sparse.shape[:2]
+    room = _squares(most)  # in blocks
+    tiles, bands = weights.sparse.shape[:2]
     squares = _aligned(2, room, bands, LANES, LANES, dtype=np.uint8)
     totals = _aligned(2, room, LANES)
     gram, scratch = _aligned(2, room, LANES, LANES)
@@ -91,8 +95,10 @@ def learner(weights: Weights, hidden: int, rule: Rule, most: int) -> Callable[[P
 
     def learn(pixels: Pixels, labels: Labels) -> float:
         count = _squares(len(labels))
-        squares[0, count - 1] = totals[:] = 0  # the last block may be short
-        (by_image, by_pixel), (ink, mass) = squares[:, :count], totals[:, :count]
+        by_image, by_pixel = squares[:, :count]
+        ink, mass = totals[:, :count]
+        by_image[-1] = 0  # the last block may be short
+        totals[:] = 0
         blocks = _Blocks(by_image, by_pixel, ink, mass, gram[:count], levels)
         with _threads(tiles):
             _cut(pixels, rule, blocks, scratch[:count])
@@ -114,14 +120,16 @@ def _threads(most: int) -> Iterator[None]:
 
 
 def _squares(length: int) -> int:
-    return -(-length // LANES)
+    """How many times LANES it takes to cover `length`."""
+    return math.ceil(length / LANES)
 
 
 def _aligned(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line; a vector that straddles two takes twice as long to load."""
     size = np.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _LINE_BYTES, np.uint8)
-    return raw[-raw.ctypes.data % _LINE_BYTES :][:size].view(dtype).reshape(shape)
+    start = -raw.ctypes.data % _LINE_BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def _compiled(*, parallel: bool = False) -> Callable[[F], F]:
@@ -144,12 +152,14 @@ def _compiled(*, parallel: bool = False) -> Callable[[F], F]:
 
 @_compiled(parallel=True)
 def _cut(pixels: Pixels, rule: Rule, blocks: _Blocks, scratch: Floats) -> None:
+    """Fill `blocks` from flat images."""
     for block in prange(len(scratch)):
         _cut_block(pixels[block * LANES : (block + 1) * LANES], rule, blocks, block, scratch[block])
 
 
 @_compiled()
 def _cut_block(pixels: Pixels, rule: Rule, blocks: _Blocks, block: int, square: Floats) -> None:
+    """Copy one block's pixels into both layouts, and work out its sums and its Gram matrix."""
     ink, mass, gram = blocks.ink[block], blocks.mass[block], blocks.gram[block]
     gram[:] = 0
     for band in range(blocks.by_image.shape[1]):
@@ -185,6 +195,7 @@ def _learn(
     changes: Floats,
     units: Floats,
 ) -> float:
+    """Take a step for each image in `blocks`. Returns the sum of their squared errors."""
     error = 0.0
     for block in range(len(blocks.gram) + 1):
         for tile in prange(len(sums)):
@@ -222,6 +233,7 @@ def _products(
 
 @_compiled()
 def _add_product(total: Floats, pixels: Pixels, matrix: Floats, levels: Floats) -> None:
+    """`total += q @ matrix`, where q holds the level of each pixel. Blank pixels are skipped."""
     for row in range(LANES):
         add_rows(total[row], matrix, pixels[row], levels)
 

@@ -9,6 +9,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 64  # floats in one sum: enough registers to hide the adder's latency, few enough for AVX2 and NEON
+LARGEST_POWER = 30  # in a sigmoid; further out, products are denormal and slow
+_EXPONENT_BIAS = 127  # of float32
+_MANTISSA_BITS = 23
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _BITS = ir.IntType(LANES)
@@ -50,17 +53,23 @@ add_rows: Any = intrinsic(_add_rows)  # numba supplies the first argument
 
 
 def _spread(builder: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
     first = builder.insert_element(_FLOATS(None), value, _BITS(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 @njit(inline="always")
 def sigmoid(value: np.float32) -> np.float32:
-    """Right to float32's precision. A call to the C library's exp would keep a loop from being vectorised."""
+    """1 / (1 + exp(-value)), to float32's precision.
+
+    A call to the C library's exp would keep a loop from being vectorised. So exp(p) is worked out as
+    2^n exp(r), where r is small enough for a short Taylor series.
+    """
     real = np.float32
-    power = min(max(-value, real(-30)), real(30))  # further out, products are denormal and slow
+    power = min(max(-value, real(-LARGEST_POWER)), real(LARGEST_POWER))
     twos = np.floor(power * real(1 / np.log(2)) + real(0.5))
     rest = power - twos * real(np.log(2))
     series = real(1 / 24) + rest * (real(1 / 120) + rest * real(1 / 720))
     series = real(1) + rest * (real(1) + rest * (real(1 / 2) + rest * (real(1 / 6) + rest * series)))
-    return real(1) / (real(1) + series * np.int32((np.int32(twos) + 127) << 23).view(np.float32))
+    power_of_two = np.int32((np.int32(twos) + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float32)
+    return real(1) / (real(1) + series * power_of_two)
