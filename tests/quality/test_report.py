@@ -69,6 +69,12 @@ def test_the_page_holds_the_figures_and_needs_no_other_file(tmp_path):
     assert MARK in page.content[:1024]
 
 
+def test_mean_recall_is_shown_only_where_the_classes_are_unbalanced(tmp_path):
+    unbalanced = Page(findings({(0, 0): 90, (1, 1): 2, (1, 0): 8}), tmp_path)
+    assert "Accuracy 92.0%" in unbalanced.text and "Mean recall 60.0%" in unbalanced.text
+    assert "Mean recall" not in Page(findings(USUAL), tmp_path).text
+
+
 def test_the_most_confident_mistake_is_pictured_first(tmp_path):
     page = Page(findings(USUAL), tmp_path, source="/home/someone/pets/dog/{}.png")
     first = next(attrs for tag, attrs in page.elements if tag == "img")
@@ -110,6 +116,7 @@ def test_many_classes_show_the_most_confused_side_by_side(tmp_path):
         (findings(USUAL), "“dog” and “cat” are confused most: these two classes cause 40% of the errors"),
         (findings(USUAL), "below average for “dog” (71%)."),
         (findings(USUAL), "Accepted answers are right only 86.7%"),
+        (findings(USUAL, "review", thresholds=Thresholds(None)), "If a class is rare, add images of it"),
         (findings(USUAL, "unfamiliar"), "100% of these images are unlike"),
         (findings(USUAL, scores={"validation_accuracy": 0.99, "validation_images": 500}), "scored 99.0%"),
         (replace(findings(USUAL), trained_on=0.5), "trained on about 50%"),

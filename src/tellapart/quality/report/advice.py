@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from tellapart.core.intervals import interval
 from tellapart.quality.report.findings import Findings
 
@@ -9,13 +11,13 @@ FEW = 3  # mistakes, below which a pattern is chance; also how many names a sent
 NOTABLE = 0.05  # the share of the errors from which one pair of classes is worth working on
 VAGUE = 0.1  # the width of an interval that is worth a warning
 MANY_UNFAMILIAR = 0.1  # twice the most that images like the training ones get
-POOR_CALIBRATION = 0.05
-SURE = 0.95
+POOR_CALIBRATION = 0.05  # the gap between mean confidence and accuracy that is worth a warning
+SURE = 0.95  # a mistake with this much confidence is often a wrong label
 
 
 def advise(findings: Findings) -> list[str]:
     """Most important first: whether the score can be believed, then what holds it down."""
-    rules = (_doubts, _shift, _pairs, _weak_classes, _sure_mistakes, _verdicts, _effort)
+    rules = (_doubts, _shift, _pairs, _weak_classes, _sure_mistakes, _verdicts, _calibration, _effort)
     return [line for rule in rules for line in rule(findings)]
 
 
@@ -33,7 +35,8 @@ def _doubts(findings: Findings) -> Iterator[str]:
             f"{high:.0%}. Score it on more."
         )
     commonest = max(score.by_class, key=lambda entry: entry.images)
-    if score.images > commonest.images >= low * score.images:
+    has_other_classes = commonest.images < score.images
+    if has_other_classes and commonest.images >= low * score.images:
         yield (
             f"Always answering “{commonest.name}” would score {commonest.images / score.images:.1%}, and the "
             "model is not clearly better. Go by each class's recall, and not by the accuracy."
@@ -49,7 +52,8 @@ def _shift(findings: Findings) -> Iterator[str]:
             f"{unfamiliar / images:.0%} of these images are unlike the training images. If the model will "
             "meet such images, add some to the training data."
         )
-    before, count = (findings.card.scores.get(f"validation_{name}") for name in ("accuracy", "images"))
+    before = findings.card.scores.get("validation_accuracy")
+    count = findings.card.scores.get("validation_images")
     if before and count and findings.score.interval[1] < interval(round(before * count), count)[0]:
         yield (
             f"The model scored {before:.1%} on held-out images, and {findings.score.accuracy:.1%} here. "
@@ -85,18 +89,19 @@ def _pairs(findings: Findings) -> Iterator[str]:
 
 def _weak_classes(findings: Findings) -> Iterator[str]:
     score = findings.score
-    weak = [
-        f"“{entry.name}” ({entry.recall:.0%})"
-        for entry in score.weakest(FEW)
-        if entry.recall is not None
-        and interval(round(entry.recall * entry.images), entry.images)[1] < score.interval[0]
-    ]
+    weak = []
+    for entry in score.weakest(FEW):
+        assert entry.recall is not None
+        _, highest_recall = interval(round(entry.recall * entry.images), entry.images)
+        if highest_recall < score.interval[0]:
+            weak.append(f"“{entry.name}” ({entry.recall:.0%})")
     if weak:
         yield f"Recall is clearly below average for {', '.join(weak)}. Add training images there first."
 
 
 def _sure_mistakes(findings: Findings) -> Iterator[str]:
-    if (sure := int((findings.confidence[~findings.right] >= SURE).sum())) >= FEW:
+    sure = np.count_nonzero(findings.confidence[~findings.right] >= SURE)
+    if sure >= FEW:
         yield (
             f"{sure:,} mistakes were made with at least {SURE:.0%} confidence. Look at the pictures below: "
             "the label may be what is wrong."
@@ -104,24 +109,34 @@ def _sure_mistakes(findings: Findings) -> Iterator[str]:
 
 
 def _verdicts(findings: Findings) -> Iterator[str]:
-    thresholds, images, accepted = findings.card.thresholds, findings.score.images, findings.tally("accept")
+    thresholds = findings.card.thresholds
+    images = findings.score.images
+    accepted = findings.tally("accept")
+    accepted_mistakes = accepted.images - accepted.right
+    caught = findings.mistakes - accepted_mistakes
     if thresholds.accept is None:
         yield (
-            "No answer is accepted, because training held out too few images, or got too many of them wrong, "
-            "to set a threshold. Train with more images, or with a lower --accept-rate."
+            "No answer is accepted, because training could not show that accepted answers would be right. "
+            "It held out too few images, got too many of them wrong, or could not vouch for a rare class. "
+            "If a class is rare, add images of it or leave it out. Otherwise train with more images, or with "
+            "a lower --accept-rate."
         )
     elif accepted.images and interval(accepted.right, accepted.images)[1] < (thresholds.accept_rate or 0):
         yield (
             f"Accepted answers are right only {accepted.right / accepted.images:.1%} of the time here, "
             f"short of the {thresholds.accept_rate:.1%} asked for. Do not rely on verdicts for such images."
         )
-    elif (caught := findings.mistakes - (accepted.images - accepted.right)) >= FEW and accepted.images:
+    elif accepted.images and caught >= FEW:
         yield (
             f"Having a person check the {1 - accepted.images / images:.1%} of answers that are not accepted "
             f"would catch {caught / findings.mistakes:.0%} of the errors."
         )
+
+
+def _calibration(findings: Findings) -> Iterator[str]:
     gap = float(findings.confidence.mean()) - findings.score.accuracy
-    if abs(gap) > POOR_CALIBRATION + findings.score.interval[1] - findings.score.accuracy:
+    chance_gap = findings.score.interval[1] - findings.score.accuracy
+    if abs(gap) > POOR_CALIBRATION + chance_gap:
         yield (
             f"The model is {'over' if gap > 0 else 'under'}confident on these images: its confidence "
             f"averages {findings.confidence.mean():.0%}, and {findings.score.accuracy:.0%} are right."

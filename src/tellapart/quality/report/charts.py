@@ -50,18 +50,17 @@ def confusion_grid(findings: Findings, in_order_up_to: int) -> Grid:
     count = len(findings.card.classes)
     order = list(range(count)) if count <= in_order_up_to else _by_confusion(findings)
     place = {label: number for number, label in enumerate(order)}
-    shown = {key: images for key, images in findings.confusion.items() if place.keys() >= set(key)}
-    # Right answers are shaded by recall. Mistakes are far fewer, so they get a scale of their own.
-    worst = max((images for (label, answer), images in shown.items() if label != answer), default=1)
-    cells = [
-        Cell(
-            place[label],
-            place[answer],
-            images,
-            images / (findings.score.by_class[label].images if label == answer else worst),
-        )
-        for (label, answer), images in shown.items()
+    shown = [
+        (label, answer, images)
+        for (label, answer), images in findings.confusion.items()
+        if label in place and answer in place
     ]
+    # Right answers are shaded by recall. Mistakes are far fewer, so they get a scale of their own.
+    most_mistakes = max((images for label, answer, images in shown if label != answer), default=1)
+    cells = []
+    for label, answer, images in shown:
+        darkest = findings.score.by_class[label].images if label == answer else most_mistakes
+        cells.append(Cell(place[label], place[answer], images, images / darkest))
     return Grid([findings.card.classes[label] for label in order], cells)
 
 
@@ -71,17 +70,25 @@ def _by_confusion(findings: Findings) -> list[int]:
     for pair in findings.pairs:
         involved.update({pair.first: pair.mistakes, pair.second: pair.mistakes})
     chains: dict[int, tuple[int, ...]] = {label: (label,) for label, _ in involved.most_common(GRID_CLASSES)}
-    for first, second, *_ in findings.pairs:
-        if first in chains and second in chains and chains[first] != chains[second]:
-            left, right = chains[first], chains[second]
-            left = left[::-1] if left.index(first) < len(left) / 2 else left
-            right = right[::-1] if right.index(second) >= len(right) / 2 else right
-            chains |= dict.fromkeys(left + right, left + right)
-    return [label for chain in dict.fromkeys(chains.values()) for label in chain]
+    for pair in findings.pairs:
+        left, right = chains.get(pair.first), chains.get(pair.second)
+        if left is None or right is None or left == right:
+            continue
+        # Turn each chain so that the pair's classes are near the join.
+        if left.index(pair.first) < len(left) / 2:
+            left = left[::-1]
+        if right.index(pair.second) >= len(right) / 2:
+            right = right[::-1]
+        joined = left + right
+        chains |= dict.fromkeys(joined, joined)
+    distinct_chains = dict.fromkeys(chains.values())
+    return [label for chain in distinct_chains for label in chain]
 
 
 def calibration_bins(findings: Findings) -> list[Bin]:
-    numbers, bins = np.ceil(findings.confidence * CALIBRATION_BINS), []
+    """The accuracy at each level of confidence that occurs."""
+    numbers = np.ceil(findings.confidence * CALIBRATION_BINS)
+    bins = []
     for number in np.unique(numbers):
         right, confidence = findings.right[numbers == number], findings.confidence[numbers == number]
         bounds = interval(int(right.sum()), len(right))
@@ -94,7 +101,8 @@ def learning_curves(history: list[dict[str, float]]) -> list[Curve]:
     curves = []
     for name in dict.fromkeys(name for entry in history for name in entry if name != "step"):
         points = [(entry["step"], entry[name]) for entry in history if name in entry]
-        (right, x_ticks), (top, y_ticks) = (_axis(max(values)) for values in zip(*points, strict=True))
+        right, x_ticks = _axis(max(x for x, _ in points))
+        top, y_ticks = _axis(max(y for _, y in points))
         curves.append(Curve(name, [(x / right, y / top) for x, y in points], x_ticks, y_ticks))
     return curves
 

@@ -66,13 +66,15 @@ class Findings:
     @cached_property
     def pairs(self) -> list[Pair]:
         """Most mistakes first."""
-        pairs = [
-            Pair(label, answer, count, self.confusion[answer, label])
-            for (label, answer), count in self.confusion.items()
-            if (count, answer) > (self.confusion[answer, label], label)
-        ]
+        pairs = []
+        for (label, answer), forward in self.confusion.items():
+            backward = self.confusion[answer, label]
+            # Each pair is listed once, in its commoner direction.
+            if forward > backward or (forward == backward and label < answer):
+                pairs.append(Pair(label, answer, forward, backward))
         return sorted(pairs, key=lambda pair: (-pair.mistakes, pair.first, pair.second))
 
     def tally(self, verdict: str) -> Tally:
+        """How many images got this verdict, and how many of those were answered rightly."""
         given = self.verdicts == verdict
         return Tally(int(given.sum()), int(self.right[given].sum()))

@@ -27,6 +27,7 @@ Picture = Callable[[int, int], tuple[str, Pixels]]
 
 
 def write_report(path: Path, findings: Findings, picture: Picture) -> None:
+    """Write the report to `path`. `picture` fetches the images of the mistakes that it shows."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -57,9 +58,11 @@ def _short(source: str) -> str:
 
 
 def _surest_mistakes(findings: Findings, picture: Picture) -> list[dict[str, Any]]:
-    wrong, classes = np.flatnonzero(~findings.right), findings.card.classes
+    classes = findings.card.classes
+    wrong = np.flatnonzero(~findings.right)
+    surest_first = wrong[np.argsort(-findings.confidence[wrong], kind="stable")]
     mistakes = []
-    for place in wrong[np.argsort(-findings.confidence[wrong], kind="stable")[:PICTURES]].tolist():
+    for place in surest_first[:PICTURES].tolist():
         source, pixels = picture(place, PICTURE_SIDE)
         image, content = as_image(pixels), io.BytesIO()
         image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
