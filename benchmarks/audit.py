@@ -16,8 +16,8 @@ from tellapart.core.events import ignore
 from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.decoding import as_image, decode
 from tellapart.imaging.preparation import Preparation
+from tellapart.quality.copies import group_copies, thumbnails
 from tellapart.quality.duplicates import find_candidates
-from tellapart.workflows.copies import group_copies, thumbnails
 from tellapart.workflows.inspect import inspect
 from tests.copies import solar_cells
 

@@ -10,14 +10,14 @@ import pytest
 
 import tellapart
 from tellapart.cli.commands import predict as command
-from tellapart.workflows import predict as workflow
+from tellapart.model import answering
 from tests.shapes import shapes
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(command, "ROWS_AT_ONCE", 4)
-    monkeypatch.setattr(workflow, "CHUNK_IMAGES", 3)
+    monkeypatch.setattr(answering, "CHUNK_IMAGES", 3)
     images, labels = shapes(7)
     tellapart.convert(images, tmp_path / "shapes", labels=labels)
     return tmp_path / "shapes"

@@ -16,11 +16,15 @@ from tellapart.core.errors import TellapartError, UsageError
 from tellapart.core.version import __version__
 
 FIRST = ["demo", "train", "predict", "evaluate"]  # the help lists these before the others
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # of garbage; Python's own default is at most 2,000
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """Typer's complaints quote arguments, and a shell's `*` puts any file's name among those."""
+        """Run a command, and escape control characters in Typer's usage errors.
+
+        Those errors quote arguments, and a shell's `*` can make any file's name an argument.
+        """
         try:
             return super().invoke(ctx)
         except Exception as error:  # their class is Click's or Typer's own, depending on the version
@@ -54,15 +58,16 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
     )
-    found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(found, key=lambda name: FIRST.index(name) if name in FIRST else len(FIRST)):
-        app.command(name)(getattr(import_module(f"{commands.__name__}.{name}"), name))
+    others = [module.name for module in pkgutil.iter_modules(commands.__path__) if module.name not in FIRST]
+    for name in FIRST + others:
+        module = import_module(f"{commands.__name__}.{name}")
+        app.command(name)(getattr(module, name))
     return app
 
 
 def main() -> None:
     # Importing torch makes a million objects. Searching them for cycles costs a second, half of it at exit.
-    gc.set_threshold(100_000)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

@@ -19,6 +19,7 @@ Settings = Annotated[
 
 
 def parse_pairs(pairs: list[str] | None) -> dict[str, str]:
+    """The `--set NAME=VALUE` options, by name."""
     settings = {}
     for pair in pairs or []:
         name, equals, value = pair.partition("=")

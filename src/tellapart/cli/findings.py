@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from tellapart.cli.output import more_lines
 
 if TYPE_CHECKING:
-    from tellapart.workflows.copies import Copies
+    from tellapart.quality.copies import Copies
     from tellapart.workflows.inspect import Inspection
     from tellapart.workflows.suspects import LabelCheck, Suspect
 
@@ -15,6 +15,7 @@ SUSPECTS_SHOWN = 20
 
 
 def copy_sections(found: "Inspection") -> list[list[str]]:
+    """The lines of each section: duplicates, then any leaks and any conflicts."""
     if not found.copies:
         return [["No duplicates."]]
     spare = sum(len(group.sources) - 1 for group in found.copies)
@@ -23,7 +24,8 @@ def copy_sections(found: "Inspection") -> list[list[str]]:
         f"Duplicates: {_pictures(found.copies)} more than once, which makes {spare:,} too many "
         f"({exact:,} exact, {len(found.copies) - exact:,} near)."
     )
-    sections = [[summary, *_groups([one for one in found.copies if not (one.leaks or one.conflicts)], found)]]
+    harmless = [group for group in found.copies if not (group.leaks or group.conflicts)]
+    sections = [[summary, *_groups(harmless, found)]]
     if found.leaks:
         title = f"Leaks: {_pictures(found.leaks)} in more than one part, which flatters the score."
         sections.append([title, *_groups(found.leaks, found)])
@@ -52,14 +54,36 @@ def _pictures(groups: "list[Copies]") -> str:
 def _groups(groups: "list[Copies]", found: "Inspection") -> list[str]:
     lines = []
     for group in groups[:GROUPS_SHOWN]:
-        members = list(zip(group.sources, group.parts, group.labels, strict=True))
-        # One of each part and class comes first, so that a short list shows what is wrong.
-        members = list(
-            dict.fromkeys([*{member[1:]: member for member in members[::-1]}.values()][::-1] + members)
-        )
-        for place, (source, part, label) in enumerate(members[:MEMBERS_SHOWN]):
-            facts = ", ".join(filter(None, [part if len(found.parts) > 1 else None, label]))
-            sign = " " if not place else "=" if group.exact else "~"
-            lines.append(f"  {sign} {source}" + f" ({facts})" * bool(facts))
-        lines += more_lines(len(members) - MEMBERS_SHOWN, "    ")
+        lines += _members(group, show_parts=len(found.parts) > 1)
     return lines + more_lines(len(groups) - GROUPS_SHOWN, "  ")
+
+
+def _members(group: "Copies", show_parts: bool) -> list[str]:
+    """A line for each copy. Those after the first are marked `=` if exact, and `~` if near."""
+    lines: list[str] = []
+    copy_sign = "=" if group.exact else "~"
+    for place in _varied_first(group)[:MEMBERS_SHOWN]:
+        facts = []
+        if show_parts:
+            facts.append(group.parts[place])
+        if label := group.labels[place]:
+            facts.append(label)
+        sign = copy_sign if lines else " "
+        line = f"  {sign} {group.sources[place]}"
+        if facts:
+            line += f" ({', '.join(facts)})"
+        lines.append(line)
+    return lines + more_lines(len(group.sources) - MEMBERS_SHOWN, "    ")
+
+
+def _varied_first(group: "Copies") -> list[int]:
+    """The copies' places, led by one of each part and class, so that a short list shows what is wrong."""
+    seen = set()
+    firsts, rest = [], []
+    for place, kind in enumerate(zip(group.parts, group.labels, strict=True)):
+        if kind in seen:
+            rest.append(place)
+        else:
+            seen.add(kind)
+            firsts.append(place)
+    return firsts + rest

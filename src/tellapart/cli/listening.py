@@ -25,7 +25,7 @@ Token = Annotated[
     str | None,
     typer.Option(metavar="TEXT", envvar="TELLAPART_TOKEN", help="What clients must show. Made up if needed."),
 ]
-Names = Annotated[
+AllowedHosts = Annotated[
     list[str] | None,
     typer.Option("--allow-host", metavar="NAME", help="Another name for this server, such as a proxy's."),
 ]
@@ -52,5 +52,7 @@ def host_page(app: "FastAPI", access: "Access", place: "socket", browser: bool) 
 
 
 def _has_desktop() -> bool:
-    """Without one, a text browser would take over the terminal."""
-    return sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
+    """Whether windows can open here. If not, a text browser would take over the terminal."""
+    if sys.platform == "linux":
+        return "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+    return True

@@ -29,22 +29,22 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u206
 
 
 def show(*lines: str) -> None:
-    """A result. Each argument stays one line, whatever names it holds."""
+    """Print a result on stdout. Each argument stays one line, whatever names it holds."""
     show_rows([line] for line in lines)
 
 
 def show_rows(rows: Iterable[Iterable[str]]) -> None:
-    """A result as lines of cells, with tabs between them and none inside them."""
+    """Print a result as lines of cells, with tabs between them and none inside them."""
     write("".join("\t".join(map(printable, row)) + "\n" for row in rows))
 
 
 def say(line: str) -> None:
-    """A note."""
+    """Print a note on stderr."""
     print(printable(line), file=sys.stderr, flush=True)
 
 
 def show_json(result: Any) -> None:
-    """A result as one object. Dataclasses inside it become objects too."""
+    """Print a result as one object. Dataclasses inside it become objects too."""
     write(json_text(result) + "\n")
 
 
@@ -53,7 +53,7 @@ def json_text(result: Any) -> str:
 
 
 def write(text: str) -> None:
-    """Part of a result, as it is."""
+    """Print part of a result on stdout, unescaped."""
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:  # the reader has had enough; Typer ends quietly
@@ -78,13 +78,17 @@ def skipped_lines(skipped: "Sequence[Skipped]", most: int) -> list[str]:
 
 def more_lines(count: int, indent: str) -> list[str]:
     """The line that ends a list which leaves out `count` entries, if it leaves out any."""
-    return [f"{indent}and {count:,} more; --json names them all"] * (count > 0)
+    if count <= 0:
+        return []
+    return [f"{indent}and {count:,} more; --json names them all"]
 
 
 def command_line(*words: object) -> str:
     """A `tellapart` command that is safe to paste into this system's shell."""
     texts = ["tellapart", *map(str, words)]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else " ".join(map(_quoted, texts))
+    if os.name == "nt":
+        return subprocess.list2cmdline(texts)
+    return " ".join(map(_quoted, texts))
 
 
 def _quoted(word: str) -> str:

@@ -12,6 +12,7 @@ from tellapart.core.events import Listener, Note, Progress
 REDRAW_SECONDS = 0.1
 LOG_SECONDS = 5.0
 BAR_WIDTH = 20
+USUAL_COLUMNS = 80  # for a terminal that does not give its width
 
 
 @contextmanager
@@ -25,12 +26,14 @@ def progress() -> Iterator[Listener]:
 
 
 def clock(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}"
 
 
 class _Display:
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty()
+        self._interval = REDRAW_SECONDS if self._terminal else LOG_SECONDS
         self._first = Progress("", 0, 0)  # of the current stage; a resumed one does not begin at zero
         self._last_done = 0
         self._began = self._drawn = time.monotonic()
@@ -47,10 +50,10 @@ class _Display:
         self._last_done = event.done
         if event.stage != self._first.stage or starts_again:
             self._first, self._began = event, now
-        elif now - self._drawn >= (REDRAW_SECONDS if self._terminal else LOG_SECONDS):
+        elif now - self._drawn >= self._interval:
             self._drawn = now
-            pace = (now - self._began) / (event.done - self._first.done)
-            self._draw(event, pace * (event.total - event.done))
+            seconds_each = (now - self._began) / (event.done - self._first.done)
+            self._draw(event, seconds_each * (event.total - event.done))
 
     def clear(self) -> None:
         if self._width:
@@ -67,9 +70,12 @@ class _Display:
         if not self._terminal:
             say(f"{event.stage}: {', '.join(facts)}")
             return
-        text, room = "  ".join(facts), (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+        text = "  ".join(facts)
+        columns = os.get_terminal_size(sys.stderr.fileno()).columns or USUAL_COLUMNS
+        room = columns - 1  # a full line would wrap
         width = max(0, min(BAR_WIDTH, room - len(event.stage) - len(text) - 2))
         filled = width * event.done // max(event.total, event.done)
-        line = f"{event.stage} {'━' * filled}{'·' * (width - filled)} {text}"[-room:]
+        bar = "━" * filled + "·" * (width - filled)
+        line = f"{event.stage} {bar} {text}"[-room:]
         print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
         self._width = len(line)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 TOO_FEW = 100  # a score on fewer images than this can be ten points off
 WEAKEST_SHOWN = 3
+RARE_SHOWN = 6
 RARE = 0.2  # a class under this share of the average size is rare
 
 
@@ -28,8 +29,9 @@ def show_score(name: str, score: "Score") -> None:
 def show_classes(score: "Score") -> None:
     """Recall of the weakest classes, and of rare ones, which the overall score hides."""
     weakest = score.weakest(WEAKEST_SHOWN)
-    rare = [entry for entry in score.by_class if 0 < entry.images < RARE * score.images / len(score.by_class)]
-    for title, entries in (("Weakest classes", weakest), ("Rare classes", rare[: 2 * WEAKEST_SHOWN])):
+    mean_size = score.images / len(score.by_class)
+    rare = [entry for entry in score.by_class if 0 < entry.images < RARE * mean_size]
+    for title, entries in (("Weakest classes", weakest), ("Rare classes", rare[:RARE_SHOWN])):
         if entries:
             recalls = (f"{entry.name} {entry.recall:.1%} of {entry.images:,}" for entry in entries)
             show(f"{title} (recall): {', '.join(recalls)}")

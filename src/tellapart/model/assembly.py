@@ -61,13 +61,17 @@ def _add_grey(graph: Graph, pixels: str) -> str:
 
 
 def _add_resize(graph: Graph, pixels: str, preparation: Preparation) -> str:
-    """On uint8, onnxruntime rounds as Pillow does. Without `exclude_outside`, it would repeat the border."""
+    """Resize uint8 images, on which onnxruntime rounds as Pillow does.
+
+    Without `exclude_outside`, it would repeat the border.
+    """
     size = np.array([preparation.channels, preparation.height, preparation.width])
     shape = graph.add("Concat", graph.add("Shape", pixels, end=1), size, axis=0)
     return graph.add("Resize", pixels, "", "", shape, mode="linear", antialias=1, exclude_outside=1)
 
 
 def _serialise(graph: Graph, **outputs: tuple[str, list[str | int]]) -> bytes:
+    """Each keyword names an output, and gives its value in the graph and its shape."""
     declared = [
         make_tensor_value_info(graph.add("Identity", value, name=name), TensorProto.FLOAT, shape)
         for name, (value, shape) in outputs.items()

@@ -13,11 +13,23 @@ FORMAT = 2  # the newest; it adds the levels of 16-bit images
 
 @dataclass(frozen=True)
 class Card:
-    """Safe to share: it holds no paths, file names, pixels or features of the training images."""
+    """A model's facts. It is safe to share: it holds no paths, names, pixels or features of training images.
+
+    Attributes:
+        classes: The class names, in the order of the probabilities.
+        preparation: The size and channels that the model resizes each image to.
+        original_size: The training images' median height and width.
+        thresholds: The confidence and the unfamiliarity at which the verdict changes.
+        recipe: The name of the recipe that trained it. `effort`, `seed` and `settings` are that run's.
+        scores: Its accuracy on held-out images, and how many there were.
+        history: The loss and the learning rate at some steps of training.
+        backbone: The name, revision and licence of any pretrained weights.
+        sketch: Enough to tell that many images were trained on, and too little to tell for one.
+    """
 
     classes: tuple[str, ...]
     preparation: Preparation
-    original_size: tuple[int, int]  # the training images' median height and width
+    original_size: tuple[int, int]
     thresholds: Thresholds
     recipe: str
     effort: str
@@ -26,7 +38,7 @@ class Card:
     scores: dict[str, Any]
     history: list[dict[str, float]]
     backbone: dict[str, str] | None
-    sketch: dict[str, Any]  # enough to tell that many images were trained on, too little to tell for one
+    sketch: dict[str, Any]
 
     def to_json(self) -> dict[str, Any]:
         # A release that knows nothing of levels must refuse a model that needs them, and can read any other.

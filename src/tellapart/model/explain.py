@@ -14,6 +14,8 @@ FAINT = 0.1  # in log odds; a map whose peak is lower is not stretched to full h
 OVERLAY_SIDE = 448
 _HOT = (255, 48, 0)
 _MOST_OPAQUE = 0.75
+_BLUR = 1 / 50  # of the picture's shorter side
+_LEAST_PROBABILITY = 1e-37  # about float32's smallest, so that odds stay finite
 
 
 def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
@@ -25,10 +27,12 @@ def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
     images = np.concatenate([pixels[None], np.where(hidden, background, pixels)])
 
     # Odds still move when a probability is too near 1 to show it.
-    probabilities = file.answer(images).probabilities.astype(np.float64) + 1e-37
+    probabilities = file.answer(images).probabilities.astype(np.float64) + _LEAST_PROBABILITY
     answer = probabilities[0].argmax()
-    odds = np.log(probabilities[:, answer] / np.delete(probabilities, answer, axis=1).sum(axis=1))
+    other_classes = np.delete(probabilities, answer, axis=1).sum(axis=1)
+    odds = np.log(probabilities[:, answer] / other_classes)
     losses = (odds[0] - odds[1:]).reshape(len(down), len(across))
+    # A pixel's heat is the mean loss over the places that hide it.
     heat = (down / down.sum(axis=0)).T @ losses @ (across / across.sum(axis=0))
     # Where a blank would get this same answer, hiding the evidence can only strengthen it.
     if -heat.min() > 2 * heat.max():
@@ -42,12 +46,15 @@ def overlay(picture: Pixels, heat: Floats) -> Image.Image:
     size = max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))
     grey = as_image(picture).convert("L").resize(size, Image.Resampling.BILINEAR).convert("RGB")
     opacity = Image.fromarray((heat * 255 * _MOST_OPAQUE).astype(np.uint8))
-    opacity = opacity.resize(size, Image.Resampling.BILINEAR).filter(ImageFilter.GaussianBlur(min(size) / 50))
+    opacity = opacity.resize(size, Image.Resampling.BILINEAR)
+    opacity = opacity.filter(ImageFilter.GaussianBlur(_BLUR * min(size)))
     return Image.composite(Image.new("RGB", size, _HOT), grey, opacity)
 
 
 def _covers(length: int, cells: int, reach: int) -> np.ndarray:
     """Places x length: what the cover hides along one side. It slides in and out over the edges."""
     cells = min(cells, length)
-    behind = np.arange(cells + reach - 1)[:, None] - np.arange(length) * cells // length
+    cell_of_pixel = np.arange(length) * cells // length
+    leading_cell = np.arange(cells + reach - 1)
+    behind = leading_cell[:, None] - cell_of_pixel
     return (behind >= 0) & (behind < reach)

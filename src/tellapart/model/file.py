@@ -15,7 +15,7 @@ from tellapart.core.errors import ModelError
 from tellapart.model.card import FORMAT, KEY, Card
 from tellapart.model.runner import Runner
 
-LIMIT_BYTES = 1 << 31  # protobuf's own
+LIMIT_BYTES = 2**31  # protobuf's own
 
 _CARD_START = b"\n%c%s\x12" % (len(KEY), KEY.encode())  # how protobuf frames the metadata's key
 _STATED_FORMAT = re.compile(rb'"format"\s*:\s*(\d{1,9})')
@@ -33,6 +33,8 @@ class Answers:
 
 
 class ModelFile:
+    """A checked model, ready to run. `content` is the file's bytes, and `name` is what errors call it."""
+
     def __init__(self, content: bytes, name: str = "The model") -> None:
         self.content = content
         _check_format(content, name)
@@ -45,7 +47,8 @@ class ModelFile:
             ) from error
         if KEY not in metadata:
             raise ModelError(f"{name} is an ONNX file, but not tellapart's. Make one with `tellapart train`.")
-        self.card = _read_card(metadata[KEY], content, self._runner.session.get_outputs()[0].shape[-1], name)
+        classes = self._runner.session.get_outputs()[0].shape[-1]
+        self.card = _read_card(metadata[KEY], content, classes, name)
 
     @classmethod
     def open(cls, path: Path) -> "ModelFile":
@@ -61,14 +64,15 @@ class ModelFile:
             ) from error
 
     def answer(self, pixels: Pixels) -> Answers:
+        """The answers for N x H x W x C prepared images."""
         (answers,) = self.answer_each([pixels])
         return answers
 
     def answer_each(self, chunks: Iterable[Pixels]) -> Iterator[Answers]:
-        """The answers for each chunk, of which one is fetched ahead."""
-        none = [np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)]
+        """The answers for each chunk of images. The next chunk is fetched while one is being answered."""
+        no_outputs = [np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)]
         for outputs in self._runner.stream(chunks):
-            probabilities, unfamiliarity = outputs or none
+            probabilities, unfamiliarity = outputs or no_outputs
             confidence = probabilities.max(axis=1)
             verdicts = self.card.thresholds.verdicts(confidence, unfamiliarity)
             yield Answers(probabilities, unfamiliarity, probabilities.argmax(axis=1), confidence, verdicts)
@@ -94,7 +98,7 @@ def _seal(covered: bytes) -> bytes:
 
 
 def _check_format(content: bytes, name: str) -> None:
-    """Read from the bytes, since this onnxruntime may not open the graph of a newer format."""
+    """Refuse a newer format. This searches the bytes, since onnxruntime may not open such a graph."""
     start = content.rfind(_CARD_START)
     stated = _STATED_FORMAT.search(content, start) if start >= 0 else None
     if stated and int(stated[1]) > FORMAT:
@@ -108,7 +112,8 @@ def _read_card(text: str, content: bytes, classes: int, name: str) -> Card:
     damaged = f"{name} is damaged, or was changed after training. Copy it again, or train it again."
     try:
         facts = json.loads(text)
-        whole = checksum(memoryview(content)[: facts["checksum"]["bytes"]]) == facts["checksum"]["xxh3"]
+        covered = memoryview(content)[: facts["checksum"]["bytes"]]
+        whole = checksum(covered) == facts["checksum"]["xxh3"]
         if not whole or len(facts["classes"]) != classes:
             raise ModelError(damaged)
         return Card.from_json(facts)

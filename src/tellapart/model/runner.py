@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from tellapart.core.dataset import Floats, Pixels
 from tellapart.core.machine import cores
 from tellapart.model.runtime import open_session
 
-BATCH_VALUES = 1 << 16  # input values in a batch: a small network's work then stays in the processor's cache
-HEAVY_BYTES = 1 << 24  # a network past this size is slow whatever its input
+BATCH_VALUES = 2**16  # input values in a batch: a small network's work then stays in the processor's cache
+HEAVY_BYTES = 2**24  # a network past this size is slow whatever its input
 HEAVY_BATCH = 8
 
 _Job = tuple[Pixels, Future[list[Floats]]]
@@ -31,7 +30,7 @@ class Runner:
         return outputs
 
     def stream(self, chunks: Iterable[Pixels]) -> Iterator[list[Floats]]:
-        """The outputs for each chunk, of which one is fetched ahead.
+        """The outputs for each chunk of images. The next chunk is fetched while one is being run.
 
         The other cores run batches while this thread makes a chunk or uses the outputs. It then takes over
         the batches that they have not begun, so every core stays busy whichever work is the larger.
@@ -41,12 +40,18 @@ class Runner:
 
         def begin(pixels: Pixels) -> list[_Job]:
             batches = self._batches(pixels)
-            shared = helpers and len(batches) > 1
+            shared = helpers > 0 and len(batches) > 1
             return [(batch, pool.submit(self._run, batch) if shared else Future()) for batch in batches]
 
         try:
-            for jobs, _ in pairwise(chain(map(begin, chunks), [[]])):
-                yield self._finish(jobs)
+            previous = None
+            for pixels in chunks:
+                begun = begin(pixels)
+                if previous is not None:
+                    yield self._finish(previous)
+                previous = begun
+            if previous is not None:
+                yield self._finish(previous)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -55,11 +60,16 @@ class Runner:
             size = min(HEAVY_BATCH, len(pixels) // (2 * cores()))
         else:
             size = BATCH_VALUES // math.prod(pixels.shape[1:])
-        return [pixels[start : start + max(1, size)] for start in range(0, len(pixels), max(1, size))]
+        size = max(1, size)
+        return [pixels[start : start + size] for start in range(0, len(pixels), size)]
 
     def _finish(self, jobs: list[_Job]) -> list[Floats]:
-        own = {future: self._run(batch) for batch, future in reversed(jobs) if future.cancel()}
-        results = (own.get(future) or future.result() for _, future in jobs)
+        """Run here, from the last, the batches that no other thread has begun. Then join all the outputs."""
+        own = {}
+        for batch, future in reversed(jobs):
+            if future.cancel():
+                own[future] = self._run(batch)
+        results = [own[future] if future in own else future.result() for _, future in jobs]
         return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
     def _run(self, pixels: Pixels) -> list[Floats]:

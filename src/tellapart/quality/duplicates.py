@@ -29,9 +29,10 @@ CELL = 192  # images compared all against all
 TREES = 8  # each is another chance for two copies to share a cell
 CROWD = 12  # neighbours of each image
 CHUNK = 256  # images worked on at once; they should stay in the processor's cache
+RIDGE = 1e-3  # keeps the fit of a blur solvable for flat and one-wave images
 
 # Limits on a copy's gap. Higher ones find harsher recompression, and flag more look-alikes.
-OF_CONTRAST = 0.27
+OF_CONTRAST = 0.27  # of the image's contrast
 OF_CROWD = 0.7  # of the gap to the farthest neighbour
 ALONG_CROWD = 0.115  # on the part that the crowd could explain, of the geometric mean of those two
 WITHOUT_CROWD = 0.15  # of the contrast, where there are too few images for a crowd
@@ -55,7 +56,7 @@ def group_pairs(count: int, pairs: Rows) -> Rows:
 
 
 def find_candidates(pixels: Pixels) -> Candidates:
-    """Time and memory grow about as the number of images."""
+    """The pairs of thumbnails that may be copies. Time and memory grow about as their number does."""
     _, distinct, same = np.unique(fingerprints(pixels), return_index=True, return_inverse=True)
     firsts = distinct[same]
     repeats = np.flatnonzero(firsts != np.arange(len(pixels)))
@@ -68,6 +69,7 @@ def find_candidates(pixels: Pixels) -> Candidates:
 
 
 def _near_candidates(pixels: Pixels, distinct: Rows) -> Candidates:
+    """The candidates among the `distinct` rows, no two of which have the very same pixels."""
     points, frequencies = _describe(pixels, distinct)
     low = frequencies < 1 / SEARCH_BLUR
     blurred = np.ascontiguousarray(points[:, low] * np.exp(-SEARCH_BLUR * frequencies[low]))
@@ -76,13 +78,15 @@ def _near_candidates(pixels: Pixels, distinct: Rows) -> Candidates:
     parts = (slice(start, start + CHUNK) for start in range(0, len(points), CHUNK))
     judged = in_threads(lambda part: _judge(points[part], points[crowds[part]], frequencies, spread), parts)
     gaps, plain, likely = map(np.concatenate, zip(*judged, strict=True))
-    image, place = np.nonzero(plain | likely & (gaps < OF_CROWD * gaps.max(axis=1)[crowds]))  # both crowds
+    stands_out_for_neighbour = gaps < OF_CROWD * gaps.max(axis=1)[crowds]
+    image, place = np.nonzero(plain | (likely & stands_out_for_neighbour))
     pairs = distinct[np.array([image, crowds[image, place]])]
     pairs = pairs[:, ~_differ_in_grain(pixels, pairs)]
 
     contrast = np.sqrt(np.einsum("nd,nd,d->n", points, points, frequencies > 0))
     alike = np.flatnonzero(gaps.min(axis=1) < PLAINLY * contrast)
-    closest, farthest = crowds[alike, gaps[alike].argmin(axis=1)], crowds[alike, gaps[alike].argmax(axis=1)]
+    closest = crowds[alike, gaps[alike].argmin(axis=1)]
+    farthest = crowds[alike, gaps[alike].argmax(axis=1)]
     return Candidates(pairs.T, distinct[np.column_stack([alike, closest, farthest])])
 
 
@@ -90,14 +94,17 @@ def _judge(own: Floats, crowds: Floats, frequencies: Floats, spread: float) -> t
     """For N x D images and their N x K x D neighbours: the gaps, the plain copies and the likely ones."""
     residuals = _unexplained(own[:, None], crowds, frequencies)
     gaps = np.sqrt(squares(residuals))
-    contrast, reach = np.sqrt(squares(own[:, frequencies > 0]))[:, None], gaps.max(axis=1, keepdims=True)
+    contrast = np.sqrt(squares(own[:, frequencies > 0]))[:, None]
+    reach = gaps.max(axis=1, keepdims=True)  # the gap to the farthest neighbour
     likely = np.zeros(gaps.shape, bool)
     if crowds.shape[1] < CROWD:
         return gaps, gaps < WITHOUT_CROWD * contrast + NOISE, likely
     plain = gaps < PLAINLY * np.minimum(contrast, spread) + NOISE
     image, place = np.nonzero(~plain & (gaps < np.minimum(OF_CONTRAST * contrast, OF_CROWD * reach)))
+    # For each close pair: how much of its difference lies along the ways in which the other neighbours vary.
     rest = np.arange(CROWD - 1)
-    others = crowds[image[:, None], rest + (rest >= place[:, None])]
+    other_places = np.where(rest < place[:, None], rest, rest + 1)
+    others = crowds[image[:, None], other_places]
     ways = np.linalg.qr((others[:, 1:] - others[:, :1]).mT)[0]  # M x D x (K - 2), orthonormal
     along = np.sqrt(squares((residuals[image, place, None] @ ways)[:, 0]))
     likely[image, place] = along < ALONG_CROWD * np.sqrt(contrast * reach)[image, 0]
@@ -153,8 +160,11 @@ def _unexplained(one: Floats, other: Floats, frequencies: Floats) -> Floats:
     """
     difference, total = one - other, one + other
     powers = frequencies[:, None] ** np.arange(1, 5, dtype=np.float32)
-    first, second = np.moveaxis((difference * total) @ powers[:, :2], -1, 0)
-    own, shared, last = np.moveaxis((total * total) @ powers[:, 1:], -1, 0)
-    own, last = own * 1.001 + 1e-3, last * 1.001 + 1e-3  # keeps flat and one-wave images solvable
-    fit = np.stack([last * first - shared * second, own * second - shared * first], axis=-1)
-    return difference - total * (fit / (own * last - shared**2)[..., None] @ powers[:, :2].T)
+    # The normal equations are [[aa, ab], [ab, bb]] @ (a, b) = (ay, by). Cramer's rule solves them.
+    ay, by = np.moveaxis((difference * total) @ powers[:, :2], -1, 0)
+    aa, ab, bb = np.moveaxis((total * total) @ powers[:, 1:], -1, 0)
+    aa = aa * (1 + RIDGE) + RIDGE
+    bb = bb * (1 + RIDGE) + RIDGE
+    determinant = aa * bb - ab**2
+    a_and_b = np.stack([bb * ay - ab * by, aa * by - ab * ay], axis=-1) / determinant[..., None]
+    return difference - total * (a_and_b @ powers[:, :2].T)

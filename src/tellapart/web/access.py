@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from tellapart.core.errors import UsageError
 
+TOKEN_BYTES = 16  # of randomness
 # Characters that need no escaping in an address, a header or a cookie.
 _TOKEN = re.compile(r"[\w.~-]{8,200}", re.ASCII)
 
@@ -21,12 +22,13 @@ class Access:
 
     @classmethod
     def choose(cls, host: str, token: str | None, names: Iterable[str] = ()) -> "Access":
-        """A server that other computers can reach gets a new token if it is given none."""
-        host, names = host.strip("[]").lower(), {name.lower() for name in names}
+        """From the user's options. A server that other computers can reach always gets a token."""
+        host = host.strip("[]").lower()
+        names = {name.lower() for name in names}
         if token is not None and not _TOKEN.fullmatch(token):
             raise UsageError("--token must be 8 to 200 letters, digits and any of . _ ~ -")
         if names or not _is_loopback(host):
-            token = token or secrets.token_urlsafe(16)
+            token = token or secrets.token_urlsafe(TOKEN_BYTES)
         if not _is_loopback(host):
             machine = socket.gethostname().lower()
             names |= {host, machine, f"{machine}.local"}
@@ -37,14 +39,18 @@ class Access:
         return _is_loopback(self.host)
 
     def knows(self, name: str) -> bool:
-        """Any other name could be a foreign site's own, pointed at this computer."""
-        return _is_loopback(name) or name in self.names or (not self.is_private and bool(_address(name)))
+        """Whether a request may name this host. Another could be a foreign site's name, pointed here."""
+        if _is_loopback(name) or name in self.names:
+            return True
+        return not self.is_private and _address(name) is not None
 
     def url(self, port: int) -> str:
         address = _address(self.host)
         name = socket.gethostname() if address and address.is_unspecified else self.host
+        if ":" in name:  # IPv6
+            name = f"[{name}]"
         query = f"?token={self.token}" if self.token else ""
-        return f"http://{f'[{name}]' if ':' in name else name}:{port}/{query}"
+        return f"http://{name}:{port}/{query}"
 
 
 def _is_loopback(host: str) -> bool:

@@ -9,9 +9,9 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Job, Result]):
-    """For work so quick that a thread would cost more than it. It runs on the event loop.
+    """Does jobs in batches on the event loop, for work so quick that a thread would cost more than it.
 
-    A job never waits for company: a batch is whatever came in during one turn of the loop.
+    A job never waits for others to arrive: a batch is whatever came in during one turn of the loop.
     """
 
     def __init__(self, work: Callable[[list[Job]], list[Result]]) -> None:
@@ -22,13 +22,17 @@ class Batcher(Generic[Job, Result]):
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._run)
-        self._waiting.append((job, result := loop.create_future()))
+        result = loop.create_future()
+        self._waiting.append((job, result))
         return result
 
     def _run(self) -> None:
-        batch, self._waiting = [entry for entry in self._waiting if not entry[1].cancelled()], []
+        batch = [(job, future) for job, future in self._waiting if not future.cancelled()]
+        self._waiting = []
+        if not batch:
+            return
         try:
-            results = self._work([job for job, _ in batch]) if batch else []
+            results = self._work([job for job, _ in batch])
         except Exception as error:  # each request reports it
             for _, future in batch:
                 future.set_exception(error)

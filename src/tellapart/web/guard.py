@@ -15,7 +15,10 @@ BODY_BYTES = 64 * 2**20
 DISCARDED_BYTES = 2**30
 
 _HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?")
-_ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin")]
+_SECURITY_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
 _POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
 # The API's documentation page starts itself from an inline script.
 _DOCS_POLICY = _POLICY.replace("'self'", "'self' 'unsafe-inline'", 1)
@@ -23,18 +26,22 @@ _TOO_LARGE = f"The request is over the limit of {BODY_BYTES >> 20} MB. Send fewe
 
 
 class Guard:
+    """ASGI middleware that checks each request, and adds the security headers to its response."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+        self._app = app
+        self._access = access
         self._knows = lru_cache(64)(self._is_known)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        headers, added = dict(scope["headers"]), _ALWAYS
+        headers = dict(scope["headers"])
+        added = list(_SECURITY_HEADERS)
         try:
             self._check_site(scope, headers)
             if self._access.token:
-                added = added + self._check_token(scope, self._access.token)
+                added += self._check_token(scope, self._access.token)
             if int(headers.get(b"content-length", 0)) > BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
         except HTTPException as refusal:
@@ -44,7 +51,7 @@ class Guard:
             return await response(scope, receive, send)
         if scope["method"] == "GET":
             policy = _DOCS_POLICY if scope["path"] == "/docs" else _POLICY
-            added = [*added, (b"content-security-policy", policy.encode())]
+            added.append((b"content-security-policy", policy.encode()))
         received = 0
 
         async def receive_within_limit() -> Message:
@@ -78,11 +85,12 @@ class Guard:
         own = headers.get(b"sec-fetch-site", b"none") in (b"none", b"same-origin")
         followed = scope["path"] in ("/", "/docs") and headers.get(b"sec-fetch-dest") == b"document"
         origin = headers.get(b"origin")
-        if not (own or followed) or (origin is not None and origin.lower().partition(b"://")[2] != host):
+        foreign_origin = origin is not None and origin.lower().partition(b"://")[2] != host
+        if foreign_origin or not (own or followed):
             raise HTTPException(403, "The request comes from another site's page.")
 
     def _check_token(self, scope: Scope, token: str) -> list[tuple[bytes, bytes]]:
-        """The headers to add: a token in the address becomes a cookie for the page's own requests."""
+        """Refuse a request without the token. Returns headers that make a token in the address a cookie."""
         request = HTTPConnection(scope)
         cookie = f"tellapart-{scope['server'][1]}"  # cookies are shared by all of a host's ports
         in_address = request.query_params.get("token")
@@ -98,8 +106,10 @@ class Guard:
 
 
 async def _discard(receive: Receive) -> None:
-    """Some clients hear a refusal only once they have sent everything."""
-    left, more = DISCARDED_BYTES, True
-    while more and left > 0:
+    """Read and drop the rest of a body. Some clients hear a refusal only once they have sent everything."""
+    discarded = 0
+    while discarded < DISCARDED_BYTES:
         message = await receive()
-        left, more = left - len(message.get("body", b"")), message.get("more_body", False)
+        if not message.get("more_body"):
+            return
+        discarded += len(message.get("body", b""))

@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 
 class _Stopped(Exception):
-    pass
+    """Raised inside a job's listener, to end the work."""
 
 
 class Job(Generic[Result]):
@@ -22,7 +22,8 @@ class Job(Generic[Result]):
         self.error: TellapartError | None = None
         self._progress: Progress | None = None
         self._notes: list[str] = []
-        self._listener, self._stopping = listener, False
+        self._listener = listener
+        self._stopping = False
         self._thread = threading.Thread(target=self._run, args=[work])
         self._thread.start()
 
@@ -37,7 +38,7 @@ class Job(Generic[Result]):
 
     def to_json(self) -> dict[str, Any]:
         running = self.running  # first, so that a job which has ended always shows its outcome
-        problem = self.error and str(self.error)
+        problem = str(self.error) if self.error else None
         return {"running": running, "progress": self._progress, "notes": self._notes, "problem": problem}
 
     def _run(self, work: Callable[[Listener], Result]) -> None:

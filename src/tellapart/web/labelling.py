@@ -13,12 +13,13 @@ from tellapart.core.files import NewName, claimed
 from tellapart.imaging.decoding import decode_image
 from tellapart.labelling.answers import class_name
 from tellapart.web.jobs import Job
-from tellapart.web.questions import Mode, question, standing
+from tellapart.web.questions import Mode, question, totals
 from tellapart.web.server import add_page, as_json
 from tellapart.workflows.labeller import Labeller
 
 PICTURE_SIDE = 640
 LOSSLESS_PIXELS = 128 * 128  # in a smaller picture, which the page enlarges, JPEG's faults would show
+JPEG_QUALITY = 88
 SKIPPED_SHOWN = 20
 
 Text = Annotated[str, Body(embed=True)]
@@ -46,11 +47,12 @@ class Desk:
         return as_json(state | {"skipped": skipped[:SKIPPED_SHOWN], "skipped_count": len(skipped)})
 
     def question(self, mode: Mode = "label") -> Response:
-        session, suspects = self._ready.session, self._reviewing and self._reviewing.result
-        return as_json(standing(session) | {"question": question(session, mode, suspects or [])})
+        session = self._ready.session
+        suspects = self._reviewing.result if self._reviewing else None
+        return as_json(totals(session) | {"question": question(session, mode, suspects or [])})
 
     def image(self, key: str) -> Response:
-        """Pixels that have been decoded and encoded again, so no other content of a file gets out."""
+        """One image, decoded and encoded again, so no other content of a file gets out."""
         (row,) = self._rows([key])
         try:
             content = self._ready.session.images.content(row)
@@ -60,12 +62,15 @@ class Desk:
         picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
         kind = "png" if picture.width * picture.height <= LOSSLESS_PIXELS else "jpeg"
         picture.info.clear()
-        picture.save(file := io.BytesIO(), kind, quality=88)
+        file = io.BytesIO()
+        picture.save(file, kind, quality=JPEG_QUALITY)
         return Response(file.getvalue(), 200, {"Cache-Control": "private, max-age=3600"}, f"image/{kind}")
 
     def answer(self, label: Text, keys: Keys, odd: Keys) -> Response:
-        """With look-alikes, `odd` are those that were clicked out."""
-        session, name, rows = self._ready.session, class_name(label), self._rows(keys)
+        """Label the images `keys`. `odd` are the look-alikes that the user said are not of that class."""
+        session = self._ready.session
+        name = class_name(label)
+        rows = self._rows(keys)
         if not rows:
             raise HTTPException(422, "No image is chosen.")
         if len(rows) + len(odd) == 1:
@@ -98,14 +103,17 @@ class Desk:
             self._listener(Note(f"Saved the model as {path}."))
             assert model.summary
             score = model.summary.validation
-            return {"path": str(path), "score": score and replace(score, by_class=())}
+            overall = replace(score, by_class=()) if score else None
+            return {"path": str(path), "score": overall}
 
         if not (self._training and self._training.running):
             self._training = Job(work, self._listener)
         return self.training()
 
     def training(self) -> Response:
-        return as_json(self._training and self._training.to_json() | {"result": self._training.result})
+        if self._training is None:
+            return as_json(None)
+        return as_json(self._training.to_json() | {"result": self._training.result})
 
     def review(self) -> Response:
         labeller = self._ready
@@ -119,7 +127,7 @@ class Desk:
         return self.reviewing()
 
     def reviewing(self) -> Response:
-        return as_json(self._reviewing and self._reviewing.to_json())
+        return as_json(self._reviewing.to_json() if self._reviewing else None)
 
     @property
     def _ready(self) -> Labeller:
@@ -129,7 +137,7 @@ class Desk:
 
     def _rows(self, keys: list[str]) -> list[int]:
         rows = self._ready.session.images.rows
-        if not rows.keys() >= set(keys):
+        if any(key not in rows for key in keys):
             raise HTTPException(404, "The folder has no such image. Reload the page.")
         return [rows[key] for key in keys]
 

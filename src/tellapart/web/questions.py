@@ -19,28 +19,37 @@ UNDO_DEPTH = 200
 
 
 def question(session: Session, mode: Mode, suspects: Sequence[tuple[int, str]]) -> dict[str, Any] | None:
-    """None if there is nothing left to ask."""
+    """The next question in this mode, or None if there is nothing left to ask.
+
+    `suspects` holds the row and the suggested class of each label that a review doubted.
+    """
     answers, shares = session.shares()
-    asked = len(answers.steps) - FIRST_CHECK
-    if mode == "label" and asked >= 0 and asked % CHECK_EVERY == 0:
+    since_first_check = len(answers.steps) - FIRST_CHECK
+    if mode == "label" and since_first_check >= 0 and since_first_check % CHECK_EVERY == 0:
         mode = "check"
     pending = (answers.labels >= 0) & ~answers.settled
     waiting = [(row, name) for row, name in suspects if pending[row] and name in answers.classes]
+
     if mode == "review":
-        rows = [row for row, _ in waiting[:1]]
+        if not waiting:
+            return None
+        row, suggested = waiting[0]
+        rows = [row]
+        given = answers.classes[answers.labels[row]]
+        suggestions = [given] if suggested == given else [given, suggested]
     else:
         rows = (session.draw(1) if mode == "check" else session.choose(1)).tolist()
-    if not rows:
-        return None
-    (row,) = rows
-    likeliest = np.argsort(-shares[:, row], kind="stable")[: min(SUGGESTIONS, len(answers.classes))].tolist()
-    suggestions = [answers.classes[label] for label in likeliest]
-    if mode == "label":
-        rows += session.look_alikes(row, LOOK_ALIKES).tolist()
-    elif mode == "check":
-        suggestions.sort()  # their order would give the guess away, and a person leans towards it
-    else:
-        suggestions = list(dict.fromkeys([answers.classes[answers.labels[row]], waiting[0][1]]))
+        if not rows:
+            return None
+        (row,) = rows
+        ranked = np.argsort(-shares[:, row], kind="stable").tolist()
+        likeliest = ranked[: min(SUGGESTIONS, len(answers.classes))]
+        suggestions = [answers.classes[label] for label in likeliest]
+        if mode == "label":
+            rows += session.look_alikes(row, LOOK_ALIKES).tolist()
+        else:
+            suggestions.sort()  # their order would give the guess away, and a person leans towards it
+
     images = session.images
     return {
         "kind": mode,
@@ -53,7 +62,8 @@ def question(session: Session, mode: Mode, suspects: Sequence[tuple[int, str]]) 
     }
 
 
-def standing(session: Session) -> dict[str, Any]:
+def totals(session: Session) -> dict[str, Any]:
+    """The counts by class, the estimated accuracy of the guesses, and the steps that can be undone."""
     answers, guesses, _ = session.guesses()
     given = np.bincount(answers.labels[answers.labels >= 0], minlength=len(answers.classes)).tolist()
     guessed = np.bincount(guesses[answers.open & (guesses >= 0)], minlength=len(answers.classes)).tolist()

@@ -5,6 +5,7 @@ import mimetypes
 import socket
 from collections.abc import Callable
 from dataclasses import asdict
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tellapart.web.guard import Guard
 
 STATIC = Path(__file__).parent / "static"
 USUAL_PORTS = range(8000, 8050)
+BACKLOG = 2048  # connections that may wait to be accepted, as in uvicorn
 GRACE_SECONDS = 2  # that requests get to finish after Ctrl-C
 
 # Windows takes this from its registry, where it may be text/plain, which a browser refuses to run.
@@ -31,6 +33,7 @@ def as_json(content: Any, status: int = 200) -> Response:
 
 
 def add_page(app: FastAPI, name: str) -> None:
+    """Serve the static file `name` at the root, and report tellapart's errors as JSON."""
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -39,15 +42,18 @@ def add_page(app: FastAPI, name: str) -> None:
 
     @app.exception_handler(TellapartError)
     async def explain(request: Request, error: TellapartError) -> Response:
-        return as_json({"detail": str(error)}, 507 if isinstance(error, OutputError) else 422)
+        cannot_write = isinstance(error, OutputError)
+        status = HTTPStatus.INSUFFICIENT_STORAGE if cannot_write else HTTPStatus.UNPROCESSABLE_ENTITY
+        return as_json({"detail": str(error)}, status)
 
 
 def listen(access: Access, port: int | None) -> socket.socket:
     """Take `port`, or else the first free one of the usual ports. Port 0 is any."""
     family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
-    for number in USUAL_PORTS if port is None else [port]:
+    candidates = USUAL_PORTS if port is None else [port]
+    for number in candidates:
         try:
-            place = socket.create_server((access.host, number), family=family, backlog=2048)
+            place = socket.create_server((access.host, number), family=family, backlog=BACKLOG)
         except OSError as error:
             cause = (error.strerror or str(error)).partition(" (while")[0]
         else:

@@ -23,11 +23,11 @@ from tellapart.core.version import __version__
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.decoding import as_image, measure
 from tellapart.model.file import ModelFile
+from tellapart.quality.explanation import explain_image
 from tellapart.web import schemas
 from tellapart.web.batching import Batcher
 from tellapart.web.server import add_page, as_json
 from tellapart.web.uploads import Intake, Upload, add_upload_route
-from tellapart.workflows.explain import explain_image
 from tellapart.workflows.model import BUILT_IN, Model
 from tellapart.workflows.predict import predict
 
@@ -41,6 +41,7 @@ Outcome = dict[str, Any] | Skipped  # for one upload
 
 
 def create_app(model: Model) -> FastAPI:
+    """The routes that answer for `model`."""
     app = FastAPIOffline(
         title="tellapart",
         version=__version__,
@@ -61,8 +62,10 @@ def create_app(model: Model) -> FastAPI:
         """Say what each image shows, in the order sent. One that cannot be read is listed under `skipped`."""
         async with intake.uploads(request) as uploads:
             if card.backbone is None and _are_small(uploads):
-                return _listed("predictions", await batcher(uploads))
-            return _listed("predictions", (await in_turn(_predict_together, file, [uploads]))[0])
+                outcomes = await batcher(uploads)
+            else:
+                (outcomes,) = await in_turn(_predict_together, file, [uploads])
+            return _listed("predictions", outcomes)
 
     async def explain(request: Request) -> Response:
         """One image's answer, with its likeliest classes, what the model saw and a heat map."""
@@ -95,16 +98,17 @@ def create_app(model: Model) -> FastAPI:
 
 
 def _are_small(uploads: list[Upload]) -> bool:
+    if len(uploads) > QUICK_FILES:
+        return False
     try:
-        sizes = (measure(upload.content) for upload in uploads)
-        return len(uploads) <= QUICK_FILES and all(
-            height * width <= QUICK_PIXELS for height, width, _ in sizes
-        )
+        shapes = [measure(upload.content) for upload in uploads]
     except DataError:
         return False
+    return all(height * width <= QUICK_PIXELS for height, width, _ in shapes)
 
 
 def _listed(key: str, outcomes: list[Outcome]) -> Response:
+    """The answers under `key`, beside what was skipped. It is an error if there are no answers."""
     skipped = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
     content = {key: [outcome for outcome in outcomes if isinstance(outcome, dict)], "skipped": skipped}
     if content[key]:
@@ -117,21 +121,24 @@ def _unreadable(entry: Skipped) -> str:
 
 
 def _as_dataset(uploads: list[Upload]) -> Dataset:
-    """Sources are numbers, since names may repeat."""
+    """The uploads, with their numbers as sources, since names may repeat."""
     dataset = formats.from_memory([upload.content for upload in uploads])
     return replace(dataset, sources=list(map(str, range(len(uploads)))))
 
 
 def _predict_together(file: ModelFile, requests: list[list[Upload]]) -> list[list[Outcome]]:
+    """The outcomes of each request's uploads, from one call to the model."""
     uploads = [upload for request in requests for upload in request]
     results = {result.source: result for result in predict(file, [_as_dataset(uploads)], ignore)}
-    outcomes = (
-        Skipped(name, result.reason)
-        if isinstance(result := results[str(number)], Skipped)
-        else result.to_json() | {"source": name}
-        for number, (name, _) in enumerate(uploads)
-    )
-    return [list(islice(outcomes, len(request))) for request in requests]
+    outcomes: list[Outcome] = []
+    for number, upload in enumerate(uploads):
+        result = results[str(number)]
+        if isinstance(result, Skipped):
+            outcomes.append(Skipped(upload.name, result.reason))
+        else:
+            outcomes.append(result.to_json() | {"source": upload.name})
+    remaining = iter(outcomes)
+    return [list(islice(remaining, len(request))) for request in requests]
 
 
 def _explain(file: ModelFile, upload: Upload) -> dict[str, Any]:
@@ -139,14 +146,13 @@ def _explain(file: ModelFile, upload: Upload) -> dict[str, Any]:
     (result,) = predict(file, [dataset], ignore)
     if isinstance(result, Skipped):
         raise DataError(_unreadable(result))
-    top = np.argsort(-result.probabilities, kind="stable")[:TOP_CLASSES].tolist()
-    return result.to_json() | {
-        "top": [
-            {"label": file.card.classes[at], "probability": float(result.probabilities[at])} for at in top
-        ],
-        "seen": _data_url(as_image(prepare(dataset, np.arange(1), file.card.preparation).pixels[0])),
-        "heat_map": _data_url(explain_image(file, upload.content)),
-    }
+    likeliest = np.argsort(-result.probabilities, kind="stable")[:TOP_CLASSES].tolist()
+    top = [
+        {"label": file.card.classes[at], "probability": float(result.probabilities[at])} for at in likeliest
+    ]
+    (seen,) = prepare(dataset, np.arange(1), file.card.preparation).pixels
+    heat_map = explain_image(file, upload.content)
+    return result.to_json() | {"top": top, "seen": _data_url(as_image(seen)), "heat_map": _data_url(heat_map)}
 
 
 def _read(reader: ModelFile | None, upload: Upload) -> Outcome:

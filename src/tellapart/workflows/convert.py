@@ -30,9 +30,20 @@ _TF1_SIDE = 32
 
 @dataclass(frozen=True)
 class Conversion:
+    """What `convert` wrote.
+
+    Attributes:
+        output: The path of the file or folder.
+        format: The name of its format.
+        files: The output, and then anything that was written beside it.
+        images: How many were written.
+        classes: The classes that they have.
+        skipped: Each input that was left out, and why.
+    """
+
     output: str
     format: str
-    files: list[str]  # the output, and what was written beside it
+    files: list[str]
     images: int
     classes: list[str]
     skipped: list[Skipped]
@@ -50,13 +61,28 @@ def convert(
     listener: Listener = ignore,
     **options: Any,
 ) -> Conversion:
-    """Write `data` in the format that the name `output` picks.
+    """Write data in another format.
 
-    `size` stretches every image to a square, or to (height, width). `part` keeps only "train", "val" or
-    "test". `tf1` writes the TFRecord of TensorFlow 1 tutorials: 32x32 RGB, and one-hot labels.
+    Args:
+        data: The path of data in any supported format, or images in memory.
+        output: A folder, or a file whose suffix picks the format: .zip, .tar, .txt, .csv, .idx, .tfrecord,
+            .npz or .parquet.
+        labels: A class for each image, if `data` is in memory.
+        size: Stretch every image to this square, or to (height, width).
+        part: Write only "train", "val" or "test".
+        tf1: Write the TFRecord of TensorFlow 1 tutorials: 32x32 RGB, and one-hot labels.
+        overwrite: Replace `output` if it exists. The data that is being read is never replaced.
+        listener: Called with each `Progress` and `Note`. By default nothing is reported.
+        **options: How to read the data where its files do not say, such as `label_column`, `images`,
+            `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
+
+    Raises:
+        DataError: If the data cannot be read, or its sizes differ and the format holds only one.
+        UsageError: If an argument is wrong, or `output` would replace an input.
     """
     reading = ReadOptions(**options)
-    format, path = writing.format_for(os.fspath(output)), Path(output)
+    format = writing.format_for(os.fspath(output))
+    path = Path(output)
     if tf1 and format is not TFRECORD:
         raise UsageError(f"--tf1 is a layout of TFRecord, but {output} does not end in .tfrecord.")
     sides = _sides(_TF1_SIDE if tf1 and size is None else size)
@@ -72,9 +98,10 @@ def convert(
     for target in targets:
         inputs.protect(target)
     rows = _rows(dataset, part)
-    preparation = _preparation(dataset, rows, sides, format) if sides or format.one_shape else None
     levels = training_levels(dataset)
-    if preparation:
+    preparation = None  # each image then keeps its own size
+    if sides or format.one_shape:
+        preparation = _preparation(dataset, rows, sides, format)
         preparation = replace(preparation, channels=3 if tf1 else preparation.channels, levels=levels)
     export = Export(dataset, rows, preparation, listener, tf1, levels)
     files = writing.write(export, path, format, replaceable)
@@ -98,6 +125,7 @@ def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
 
 
 def _keep_apart(data: Path, targets: list[Path], format: Format) -> None:
+    """Refuse outputs that would replace the data, or be read as a part of it later."""
     for target in targets:
         protect_inputs(target, [data])
     if format in (FOLDER, LABEL_LIST) and targets[-1].resolve().is_relative_to(data.resolve()):
@@ -112,13 +140,14 @@ def _rows(dataset: Dataset, part: str | None) -> Rows:
     asked = part_named(part)
     if asked is None:
         raise UsageError(f"--part {part} is not known. Give train, val or test.")
-    if not len(rows := dataset.rows(asked)):
+    rows = dataset.rows(asked)
+    if not len(rows):
         raise DataError(f"{dataset.name} has no {PART_NAMES[asked]} part. Leave out --part.")
     return rows
 
 
 def _preparation(dataset: Dataset, rows: Rows, sides: tuple[int, int] | None, format: Format) -> Preparation:
-    """The one form that loses nothing, apart from the size that was asked for."""
+    """One size and number of channels for all the images. Only `sides`, if given, may lose detail."""
     shapes = shapes_of(dataset, rows)
     sizes = Counter((height, width) for height, width, _ in shapes.values())
     if sides is None and len(sizes) > 1:

@@ -10,8 +10,8 @@ from tellapart.core.events import Listener, Note
 from tellapart.core.matching import match_classes
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
+from tellapart.quality.evaluation import Evaluation, score_rows
 from tellapart.training.finishing import Finished
-from tellapart.workflows.evaluate import Evaluation, score_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,15 +32,17 @@ class Inputs:
 
     def __init__(self, *given: object, options: ReadOptions = DEFAULTS) -> None:
         """`given` is what the user passed. Whatever is not a path, such as an array, is passed over."""
-        archive = options.images if options.images and not os.path.isdir(options.images) else None
-        self._given = [_as_read(os.fspath(each)) for each in filter(is_path, given)]
-        self._given += [Path(each) for each in filter(is_path, (options.classes, archive))]
+        self._given = [_as_read(os.fspath(each)) for each in given if is_path(each)]
+        if is_path(options.classes):
+            self._given.append(Path(options.classes))
+        if options.images and not os.path.isdir(options.images):  # an archive
+            self._given.append(Path(options.images))
         self._options = options
         self._images: list[str] = []
         self._start = Path.cwd()  # a program may change its folder between training and saving
 
     def add(self, *datasets: Dataset) -> None:
-        """Take in the image files of data that has been opened. A list or a link may lead anywhere."""
+        """Count the image files of opened data as inputs too, since a list or a link may lead anywhere."""
         for dataset in set(datasets):
             if isinstance(dataset.originals, OnDemand):
                 self._images += [
@@ -78,7 +80,10 @@ class Inputs:
         return found
 
     def _images_near(self, output: Path) -> list[str]:
-        """Checking every image is slow. These can stand for all: namesakes, links, and one of each folder."""
+        """The images that `output` could be or hold: those of its name, links, and one of each folder.
+
+        Checking every image would be slow.
+        """
         names = (output.name.lower(), output.resolve().name.lower())
         one_of_each_folder = {os.path.dirname(image): image for image in self._images}
         namesakes = [image for image in self._images if image.lower().endswith(names)]
@@ -87,5 +92,5 @@ class Inputs:
 
 
 def _as_read(path: str) -> Path:
-    """The readers expand a `~` that no shell did."""
+    """The path that the readers will open. They expand a `~` that no shell did."""
     return Path(path if os.path.lexists(path) else os.path.expanduser(path))  # noqa: PTH111

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
-from tellapart.core.errors import DataError
+from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, ignore, keeping_notes
+from tellapart.core.files import check_writable
 from tellapart.formats import ReadOptions
 from tellapart.formats.parts import PART_NAMES
 from tellapart.imaging.batches import Shape
-from tellapart.workflows.copies import Copies, group_copies, list_copies, thumbnails
-from tellapart.workflows.inputs import is_path, open_data
-from tellapart.workflows.sheet import check_sheet, write_sheet
+from tellapart.quality.copies import Copies, group_copies, list_copies, thumbnails
+from tellapart.quality.sheet import SHEET_FORMATS, SHEET_MARK, write_sheet
+from tellapart.workflows.guards import Inputs
+from tellapart.workflows.inputs import open_data
 from tellapart.workflows.suspects import LabelCheck, Suspect, find_suspects
 
 
@@ -30,21 +32,41 @@ class Size:
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` found.
+
+    Attributes:
+        format: The name of the format that the data was read as.
+        images: How many can be read, in all parts.
+        classes: The number of images in each class.
+        unlabelled: How many images have no label.
+        parts: The number of images in each part: training, validation and test.
+        classes_by_part: `classes`, for each part.
+        sizes: Each size of image, the commonest first.
+        skipped: Each input that was left out, and why.
+        notes: What the reader inferred, and what could not be checked.
+        duplicates: For each picture that occurs more than once, its sources.
+        copies: The same pictures, with their labels and parts.
+        leaks: Those of `copies` that are in several parts.
+        conflicts: Those of `copies` that are in several classes.
+        suspects: The labels that are probably wrong, worst first.
+        label_check: How the labels were checked, or None if they were not.
+    """
+
     format: str
-    images: int  # that can be read, in all parts
+    images: int
     classes: dict[str, int]
     unlabelled: int
     parts: dict[str, int]
     classes_by_part: dict[str, dict[str, int]]
-    sizes: list[Size]  # the commonest first
+    sizes: list[Size]
     skipped: list[Skipped]
-    notes: list[str]  # what the reader inferred, and what could not be checked
-    duplicates: list[list[str]]  # for each picture that occurs more than once, its sources
-    copies: list[Copies]  # the same, with labels and parts
-    leaks: list[Copies]  # those that are in several parts
-    conflicts: list[Copies]  # those that are in several classes
-    suspects: list[Suspect] = field(default_factory=list)  # worst first
-    label_check: LabelCheck | None = None  # None if the labels were not checked
+    notes: list[str]
+    duplicates: list[list[str]]
+    copies: list[Copies]
+    leaks: list[Copies]
+    conflicts: list[Copies]
+    suspects: list[Suspect] = field(default_factory=list)
+    label_check: LabelCheck | None = None
 
 
 def inspect(
@@ -59,11 +81,22 @@ def inspect(
 ) -> Inspection:
     """Decode all of `data`, count what it holds, and find its duplicates and its probably wrong labels.
 
-    `sheet` is where to draw a contact sheet. `preview` is given the rest before the slow search for suspects.
+    Args:
+        data: The path of data in any supported format, or images in memory.
+        labels: A class for each image, if `data` is in memory.
+        sheet: Where to draw a contact sheet of each class, as a .png or .jpg file.
+        suspects: Whether to look for wrong labels. That trains a model, and is the slow part.
+        preview: Called with all the other findings before the search for wrong labels starts.
+        listener: Called with each `Progress` and `Note`. By default nothing is reported.
+        **options: How to read the data where its files do not say, such as `label_column`, `images`,
+            `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
+
+    Raises:
+        DataError: If none of the images can be read.
     """
     reading = ReadOptions(**options)
     if sheet is not None:
-        check_sheet(Path(sheet), [Path(data)] if is_path(data) else [])
+        _check_sheet(Path(sheet), data)
     dataset = open_data(data, labels, reading, listener)
     small = thumbnails(dataset, listener)
     rows = small.rows
@@ -71,16 +104,26 @@ def inspect(
         first = small.skipped[0]
         raise DataError(f"None of the images can be read. {first.source}: {first.reason}.")
     if sheet is not None:
+        image_files = Inputs()
+        image_files.add(dataset)
+        image_files.protect(Path(sheet), SHEET_MARK.encode())
         write_sheet(Path(sheet), dataset, rows, small.levels)
     groups = group_copies(dataset, small, listener)
     found = _describe(dataset, small.shapes, small.skipped, list_copies(dataset, small, groups))
-    del small
+    del small  # frees its memory for training
     if preview:
         preview(found)
     if not suspects:
         return found
     doubted, check = find_suspects(dataset, rows, groups, keeping_notes(listener, found.notes))
     return replace(found, suspects=doubted, label_check=check)
+
+
+def _check_sheet(path: Path, data: Any) -> None:
+    if path.suffix.lower() not in SHEET_FORMATS:
+        raise UsageError(f"The contact sheet is a picture, so {path} should end in .png or .jpg.")
+    check_writable(path)
+    Inputs(data).protect(path, SHEET_MARK.encode())
 
 
 def _describe(
@@ -107,7 +150,8 @@ def _describe(
 
 
 def _counts(dataset: Dataset, rows: Rows) -> dict[str, int]:
-    counts = np.bincount(dataset.labels[rows] - UNLABELLED, minlength=len(dataset.classes) + 1)[1:]
+    labels = dataset.labels[rows]
+    counts = np.bincount(labels[labels != UNLABELLED], minlength=len(dataset.classes))
     return {name: count for name, count in zip(dataset.classes, counts.tolist(), strict=True) if count}
 
 

@@ -19,47 +19,73 @@ from tellapart.workflows.inputs import open_data
 from tellapart.workflows.predict import Prediction, open_inputs, predict
 
 if TYPE_CHECKING:
-    from tellapart.workflows.evaluate import Evaluation
+    from tellapart.quality.evaluation import Evaluation
     from tellapart.workflows.summary import Summary
 
 BUILT_IN = {"digits": Path(__file__).parents[1] / "weights" / "digits.onnx"}
 
 
 class Predictions(list[Prediction]):
-    """A list, with the files in a folder or archive that could not be read as `skipped`."""
+    """A list of answers. `skipped` holds the files of a folder or archive that could not be read."""
 
     skipped: tuple[Skipped, ...] = ()
 
 
 class Model:
+    """A trained classifier. Get one from `tellapart.train` or `tellapart.load`.
+
+    Attributes:
+        path: Where it was last saved or loaded from, or None.
+        summary: How training went, with the scores. None for a model that was loaded.
+    """
+
     def __init__(self, file: ModelFile, path: Path | None = None, inputs: Inputs | None = None) -> None:
         self.file = file
         self._inputs = inputs  # what it was trained from, which `save` will not replace
-        self.path = path  # where it was last saved or loaded
-        self.summary: Summary | None = None  # how training went; None for a model that was loaded
+        self.path = path
+        self.summary: Summary | None = None
 
     @property
     def card(self) -> Card:
+        """What the file records: the recipe, settings, scores, thresholds and input size."""
         return self.file.card
 
     @property
     def classes(self) -> list[str]:
+        """The class names, in the order of `Prediction.probabilities`."""
         return list(self.card.classes)
 
     def save(self, path: str | os.PathLike[str] | NewName) -> None:
-        """Write the one file. What was at `path` is replaced only once the new file is complete.
+        """Write the model as one ONNX file.
 
-        Raises `UsageError` rather than replace the training data, or any file that is not a model.
+        Args:
+            path: Where to write it. A model that is there is replaced only once the new file is complete.
+
+        Raises:
+            UsageError: If `path` is the training data, or another file that is not a model.
+            OutputError: If it cannot be written.
         """
         output = path if isinstance(path, NewName) else Path(path)
         (self._inputs or Inputs()).check(output, MODEL)
         self.path = write_output(output, self.file.content)
 
     def predict(self, inputs: Any, *, listener: Listener = ignore, **options: Any) -> Predictions:
-        """Answers in input order, for an image, an array of images, the path of any data, or a list of them.
+        """Say what each image shows, and how far to trust that.
 
-        An image is a path, a PIL image or an array. One that is given by itself and cannot be read raises
-        `DataError`, so that answers never slip against their inputs.
+        Args:
+            inputs: An image, an array of images, the path of any data, or a list of images and paths. An
+                image is a path, a PIL image or an array.
+            listener: Called with each `Progress` and `Note`. By default nothing is reported.
+            **options: How to read the data where its files do not say, such as `label_column`, `images`,
+                `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
+
+        Returns:
+            A list with a `Prediction` for each image, in input order. Its `skipped` lists the files of a
+            folder or archive that could not be read.
+
+        Raises:
+            DataError: If an image that was given by itself cannot be read. Skipping it would put the
+                answers out of step with the inputs.
         """
         read_options = formats.ReadOptions(**options)
         if hasattr(inputs, "__array__"):  # tensors and data frames too
@@ -67,8 +93,8 @@ class Model:
         if isinstance(inputs, Dataset):
             datasets = [inputs]
         elif isinstance(inputs, np.ndarray):
-            usual = (*self.card.original_size, self.card.preparation.channels)
-            datasets = [formats.from_memory(inputs, None, read_options, usual)]
+            usual_shape = (*self.card.original_size, self.card.preparation.channels)
+            datasets = [formats.from_memory(inputs, None, read_options, usual_shape)]
         else:
             several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
             inputs = list(inputs) if several else [inputs]
@@ -76,7 +102,8 @@ class Model:
         results = list(predict(self.file, datasets, listener))
         predictions = Predictions(result for result in results if isinstance(result, Prediction))
         predictions.skipped = tuple(result for result in results if isinstance(result, Skipped))
-        if predictions.skipped and len(results) == len(inputs):
+        given_one_by_one = len(results) == len(inputs)
+        if predictions.skipped and given_one_by_one:
             raise DataError(f"{predictions.skipped[0].source}: {predictions.skipped[0].reason}")
         return predictions
 
@@ -89,14 +116,29 @@ class Model:
         listener: Listener = ignore,
         **options: Any,
     ) -> "Evaluation":
-        """Score the model on labelled data, given as for `train`. `report` is an HTML file to write."""
-        from tellapart.workflows.evaluate import evaluate
+        """Score the model on labelled images.
+
+        Args:
+            data: The path of data in any supported format, or images in memory. If it has a test part, or
+                else a validation part, only that is scored.
+            labels: A class for each image, if `data` is in memory.
+            report: Where to write an HTML page on the mistakes, with advice.
+            listener: Called with each `Progress` and `Note`. By default nothing is reported.
+            **options: How to read the data where its files do not say, such as `label_column`, `images`,
+                `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
+
+        Returns:
+            The accuracy, the scores by class, the verdicts' counts, and each image's answer.
+
+        Raises:
+            DataError: If no image can be scored.
+        """
+        from tellapart.workflows.evaluate import evaluate, write_report
 
         read_options = formats.ReadOptions(**options)
         dataset = open_data(data, labels, read_options, listener)
         if report:
             from tellapart.quality.report import MARK
-            from tellapart.workflows.report import write_report
 
             inputs = Inputs(self.path, data, options=read_options)
             inputs.add(dataset)
@@ -115,8 +157,16 @@ class Model:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model file, or the built-in model named `digits`."""
-    place = BUILT_IN.get(path, Path(path)) if isinstance(path, str) else Path(path)
+    """Open a model.
+
+    Args:
+        path: A file from `tellapart train` or `Model.save`, or "digits" for the built-in model.
+
+    Raises:
+        ModelError: If the file is missing, damaged, not tellapart's, or from a newer version.
+    """
+    is_built_in = isinstance(path, str) and path in BUILT_IN
+    place = BUILT_IN[str(path)] if is_built_in else Path(path)
     return Model(ModelFile.open(place), place)
 
 

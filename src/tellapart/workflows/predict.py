@@ -1,7 +1,7 @@
 """Asking a model about images."""
 
+import io
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -11,29 +11,43 @@ from typing import Any
 import numpy as np
 
 from tellapart import formats
-from tellapart.core.dataset import Dataset, Floats, Pixels, Rows, Skipped
+from tellapart.core.dataset import Dataset, Floats, Skipped
 from tellapart.core.events import Listener, Progress, ignore
-from tellapart.imaging.batches import Prepared, prepare, with_array_levels
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
-from tellapart.model.file import Answers, ModelFile
+from tellapart.model.answering import answer_rows
+from tellapart.model.file import ModelFile
 from tellapart.workflows.inputs import is_path, open_data
-
-CHUNK_BYTES = 1 << 23  # of pixels and probabilities at a time, which bounds memory
-CHUNK_IMAGES = 512  # few, since other cores wait while the first are decoded
-HEAVY_CHUNK_IMAGES = 64  # for a pretrained backbone, so that progress shows every few seconds
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's answer for one image.
+
+    Attributes:
+        source: The image's path, or its place in the input.
+        label: The likeliest class.
+        confidence: The calibrated probability that the label is right, from 0 to 1.
+        verdict: "accept" if the label can be used unchecked, "review" if a person should look, or
+            "unfamiliar" if the image is unlike the training images.
+        unfamiliarity: How unlike the training images it is. Higher is stranger.
+        probabilities: One for each class, in the order of `Model.classes`.
+    """
+
     source: str
     label: str
-    confidence: float  # the calibrated probability that the label is right
-    verdict: str  # accept, review or unfamiliar
-    unfamiliarity: float  # higher is stranger
-    probabilities: Floats = field(repr=False, compare=False)  # in the order of the model's classes
+    confidence: float
+    verdict: str
+    unfamiliarity: float
+    probabilities: Floats = field(repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
+        """Every field but `probabilities`, as plain values."""
         return {name: value for name, value in vars(self).items() if name != "probabilities"}
+
+
+@dataclass(frozen=True)
+class Explained(Prediction):
+    heat_map: str  # the file that was written
 
 
 def predict(
@@ -55,33 +69,26 @@ def predict(
             )
 
 
-def answer_rows(
-    file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
-) -> Iterator[tuple[Prepared, Answers]]:
-    """The model's answers, a chunk of rows at a time. One chunk is decoded while the last is answered."""
-    form = with_array_levels(file.card.preparation, dataset)
-    heavy = file.card.backbone is not None
-    image_bytes = form.height * form.width * form.channels + 4 * len(file.card.classes)
-    size = min(HEAVY_CHUNK_IMAGES if heavy else CHUNK_IMAGES, 1 + CHUNK_BYTES // image_bytes)
-    starts, waiting = range(0, len(rows), size), deque[Prepared]()
+def explain(
+    file: ModelFile, datasets: Iterable[Dataset], folder: Path, listener: Listener
+) -> Iterator[Explained | Skipped]:
+    """As `predict`, writing a heat map for each answer. No file that is already in `folder` is replaced."""
+    from tellapart.core.folders import OutputFolder
+    from tellapart.quality.explanation import explain_image
 
-    def report(done: int) -> None:
-        listener(Progress("predicting", min(done, len(rows)), len(rows)))
-
-    def decode(start: int) -> Pixels:
-        def decoded(event: Any) -> None:
-            report(start + event.done)
-
-        # Progress follows the slower work: decoding, unless a backbone answers.
-        waiting.append(prepare(dataset, rows[start : start + size], form, ignore if heavy else decoded))
-        if not heavy:
-            report(start + size)
-        return waiting[-1].pixels
-
-    for start, answers in zip(starts, file.answer_each(map(decode, starts)), strict=True):
-        yield waiting.popleft(), answers
-        if heavy:
-            report(start + size)
+    maps = OutputFolder(folder, "heat", ".png")
+    for dataset in datasets:
+        rows = {source: row for row, source in enumerate(dataset.sources)}
+        for done, result in enumerate(predict(file, [dataset], ignore), 1):
+            if isinstance(result, Skipped):
+                yield result
+                continue
+            original = dataset.originals[rows[result.source]]
+            png = io.BytesIO()
+            explain_image(file, original).save(png, "PNG")
+            path = maps.write(result.source, png.getvalue())
+            listener(Progress("explaining", done, len(dataset) + len(dataset.skipped)))
+            yield Explained(**vars(result), heat_map=str(path))
 
 
 def open_inputs(inputs: Sequence[Any], options: formats.ReadOptions, listener: Listener) -> list[Dataset]:

@@ -13,6 +13,7 @@ from tellapart.core.files import NewName
 from tellapart.core.team import Team
 from tellapart.formats import ReadOptions
 from tellapart.quality.diagnosis import diagnose
+from tellapart.quality.evaluation import Evaluation
 from tellapart.recipes.contract import Effort, Run, check_seed
 from tellapart.recipes.devices import choose_device
 from tellapart.recipes.table import RECIPES
@@ -21,7 +22,6 @@ from tellapart.training.budget import Budget
 from tellapart.training.data import select
 from tellapart.training.finishing import Finished, finish
 from tellapart.training.fitting import Choice, Trained
-from tellapart.workflows.evaluate import Evaluation
 from tellapart.workflows.final_test import choose_final_test
 from tellapart.workflows.guards import MODEL, Inputs
 from tellapart.workflows.inputs import open_data

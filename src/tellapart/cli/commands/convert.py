@@ -47,6 +47,9 @@ def convert(
     if json:
         show_json(result)
         return
-    beside = f" Keep {' and '.join(result.files[1:])} beside it." if result.files[1:] else ""
     counts = f"{result.images:,} images in {len(result.classes):,} classes"
-    show(f"Wrote {counts} to {result.output} ({result.format}).{beside}")
+    message = f"Wrote {counts} to {result.output} ({result.format})."
+    _, *companions = result.files
+    if companions:
+        message += f" Keep {' and '.join(companions)} beside it."
+    show(message)

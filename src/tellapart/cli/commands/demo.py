@@ -8,6 +8,7 @@ from tellapart.cli.progress import progress
 from tellapart.cli.scores import show_summary
 
 SHADES = " ░▒▓█"
+DIGIT_WIDTH = 16  # characters
 
 
 def demo(
@@ -29,7 +30,12 @@ def demo(
         return
     show_summary(model.summary, model.path)
     show("", "Some digits that it has not seen, and its answers:", "")
-    for lines in images.swapaxes(0, 1).tolist():
-        show("  ".join("".join(2 * SHADES[value * len(SHADES) // 256] for value in line) for line in lines))
-    show("  ".join(f"{entry.label}  ({entry.confidence:.0%})".center(16) for entry in predictions))
+    for same_row_of_each in images.swapaxes(0, 1).tolist():
+        show("  ".join(map(_shaded, same_row_of_each)))
+    show("  ".join(f"{entry.label}  ({entry.confidence:.0%})".center(DIGIT_WIDTH) for entry in predictions))
     show("", f"Next, with a folder of images for each class: {command_line('train', 'FOLDER')}")
+
+
+def _shaded(pixels: list[int]) -> str:
+    """A row of grey pixels as text. Two characters side by side are about square."""
+    return "".join(2 * SHADES[value * len(SHADES) // 256] for value in pixels)

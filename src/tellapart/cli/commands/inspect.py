@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tellapart.cli.findings import copy_sections, suspect_lines
-from tellapart.cli.output import SKIPPED_SHOWN, Json, printable, say, show, show_json, skipped_lines
+from tellapart.cli.output import Json, printable, say, show, show_json, skipped_lines
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.core.events import Note
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _CLASSES_SHOWN = 120
 _SIZES_SHOWN = 3
+_SKIPPED_SHOWN = 50
+_MOST_NAME_WIDTH = 40
+_COUNT_WIDTH = 12
 
 
 @with_read_options
@@ -38,12 +41,7 @@ def inspect(
     def preview(found: "Inspection") -> None:
         if not json:
             listener(Note(""))  # takes the progress bar off the line
-            skipped = skipped_lines(found.skipped, 5 * SKIPPED_SHOWN)
-            sections = [_overview(found), _class_table(found), skipped, *copy_sections(found)]
-            show(*sections[0])
-            for lines in filter(None, sections[1:]):
-                show("", *lines)
-            sys.stdout.flush()
+            _show_findings(found)
         if output:
             say(f"Wrote the contact sheet to {output}.")
 
@@ -57,50 +55,71 @@ def inspect(
         show("", *suspect_lines(found.suspects, found.label_check))
 
 
+def _show_findings(found: "Inspection") -> None:
+    show(*_overview(found))
+    skipped = skipped_lines(found.skipped, _SKIPPED_SHOWN)
+    for section in (_class_table(found), skipped, *copy_sections(found)):
+        if section:
+            show("", *section)
+    sys.stdout.flush()
+
+
 def _overview(found: "Inspection") -> list[str]:
-    parts = ", ".join(f"{count:,} {name}" for name, count in found.parts.items())
-    return [
-        f"Format   {found.format}",
-        f"Images   {found.images:,}" + f" ({parts})" * (len(found.parts) > 1),
-        f"Classes  {len(found.classes):,}"
-        + f"; {found.unlabelled:,} without a label" * bool(found.unlabelled),
-        f"Sizes    {_sizes(found)}",
-    ]
+    images = f"{found.images:,}"
+    if len(found.parts) > 1:
+        parts = ", ".join(f"{count:,} {name}" for name, count in found.parts.items())
+        images += f" ({parts})"
+    classes = f"{len(found.classes):,}"
+    if found.unlabelled:
+        classes += f"; {found.unlabelled:,} without a label"
+    sizes = _size_range(found) if len(found.sizes) > _SIZES_SHOWN else _size_list(found)
+    return [f"Format   {found.format}", f"Images   {images}", f"Classes  {classes}", f"Sizes    {sizes}"]
 
 
-def _sizes(found: "Inspection") -> str:
-    sizes = found.sizes
-    if len(sizes) > _SIZES_SHOWN:
-        least, most = (pick(sizes, key=lambda size: size.width * size.height) for pick in (min, max))
-        grey = sum(size.images for size in sizes if size.channels == 1)
-        kinds = "RGB" if not grey else "grey" if grey == found.images else f"{grey:,} grey, the rest RGB"
-        span = f"from {least.width}x{least.height} to {most.width}x{most.height}"
-        return f"{len(sizes):,} different, {span}; {kinds}"
-    return ", ".join(
-        f"{size.width}x{size.height} {'RGB' if size.channels == 3 else 'grey'}"
-        + f" ({size.images:,})" * (len(sizes) > 1)
-        for size in sizes
-    )
+def _size_list(found: "Inspection") -> str:
+    entries = []
+    for size in found.sizes:
+        colour = "RGB" if size.channels == 3 else "grey"
+        entry = f"{size.width}x{size.height} {colour}"
+        if len(found.sizes) > 1:
+            entry += f" ({size.images:,})"
+        entries.append(entry)
+    return ", ".join(entries)
+
+
+def _size_range(found: "Inspection") -> str:
+    least = min(found.sizes, key=lambda size: size.width * size.height)
+    most = max(found.sizes, key=lambda size: size.width * size.height)
+    grey = sum(size.images for size in found.sizes if size.channels == 1)
+    if grey == 0:
+        colours = "RGB"
+    elif grey == found.images:
+        colours = "grey"
+    else:
+        colours = f"{grey:,} grey, the rest RGB"
+    span = f"from {least.width}x{least.height} to {most.width}x{most.height}"
+    return f"{len(found.sizes):,} different, {span}; {colours}"
 
 
 def _class_table(found: "Inspection") -> list[str]:
     if not found.classes:
         return []
     columns = found.classes_by_part if len(found.parts) > 1 else {"images": found.classes}
-    names = list(found.classes)[:_CLASSES_SHOWN]
-    rows = [
-        ["class", *columns],
-        *([printable(name), *(f"{each.get(name, 0):,}" for each in columns.values())] for name in names),
-    ]
-    width = min(40, max(_width(row[0]) for row in rows))
-    lines = [
-        name + " " * (width - _width(name)) + "".join(f"{cell:>12}" for cell in cells)
-        for name, *cells in rows
-    ]
-    more = len(found.classes) - len(names)
-    return lines + [f"and {more:,} more; --json counts them all"] * bool(more)
+    rows = [["class", *columns]]
+    for name in list(found.classes)[:_CLASSES_SHOWN]:
+        counts = [f"{column.get(name, 0):,}" for column in columns.values()]
+        rows.append([printable(name), *counts])
+
+    name_width = min(_MOST_NAME_WIDTH, max(_width(row[0]) for row in rows))
+    lines = []
+    for name, *cells in rows:
+        padding = " " * (name_width - _width(name))
+        lines.append(name + padding + "".join(cell.rjust(_COUNT_WIDTH) for cell in cells))
+    if len(found.classes) > _CLASSES_SHOWN:
+        lines.append(f"and {len(found.classes) - _CLASSES_SHOWN:,} more; --json counts them all")
+    return lines
 
 
 def _width(text: str) -> int:
-    """A Chinese character fills two of a terminal's cells."""
+    """How many of a terminal's cells the text fills. A Chinese character fills two."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tellapart.cli.arguments import Settings, parse_pairs
-from tellapart.cli.listening import Browser, Host, Names, Port, Token, host_page
+from tellapart.cli.listening import AllowedHosts, Browser, Host, Port, Token, host_page
 from tellapart.cli.progress import progress
 
 
@@ -24,7 +24,7 @@ def label(
     port: Port = None,
     host: Host = "127.0.0.1",
     token: Token = None,
-    names: Names = None,
+    names: AllowedHosts = None,
     browser: Browser = True,
 ) -> None:
     """Label a folder in the browser with few answers, and train on it."""

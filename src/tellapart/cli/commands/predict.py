@@ -49,25 +49,28 @@ def predict(
     from tellapart.workflows.model import load
 
     if output:
-        Inputs(model, *inputs, options=options).check(output, OutputKind(".csv", ",".join(COLUMNS).encode()))
+        answers_table = OutputKind(".csv", mark=",".join(COLUMNS).encode())
+        Inputs(model, *inputs, options=options).check(output, answers_table)
     file = load(model).file
     skipped: list[Skipped] = []
-    answered, spool = 0, Store()  # the JSON waits here, so that a run which fails prints none of it
-    with tidy_termination(), open_table(output, COLUMNS) if output else nullcontext() as add_rows:
+    answered = 0
+    spool = Store()  # the JSON waits here, so that a run which fails prints none of it
+    table = open_table(output, COLUMNS) if output else nullcontext()
+    with tidy_termination(), table as add_rows:
         with progress() as listener:
             datasets = workflow.open_inputs(inputs, options, listener)
             results: Iterator[Prediction | Skipped]
             if explain:
-                from tellapart.workflows.explain import explain as predict_with_maps
-
-                results = predict_with_maps(file, datasets, explain, listener)
+                results = workflow.explain(file, datasets, explain, listener)
             else:
                 results = workflow.predict(file, datasets, listener)
             for rows in _answers(results, skipped):
                 if add_rows:
                     add_rows(map(itemgetter(*COLUMNS), rows))
                 if json:
-                    spool.add(b", " * bool(answered) + json_text(rows)[1:-1].encode())
+                    separator = ", " if answered else ""
+                    entries = json_text(rows).removeprefix("[").removesuffix("]")
+                    spool.add((separator + entries).encode())
                 elif not output:
                     _show_lines(rows, listener)
                 answered += len(rows)

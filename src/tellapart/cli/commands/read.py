@@ -38,9 +38,7 @@ def read(
             say(f"{page.source}: no numbers found")
         elif not json:
             show_rows((page.source, line.text, f"{line.confidence:.1%}") for line in page.lines)
-    if overlay:
-        say(
-            f"Wrote {pages[0].overlay}."
-            if len(pages) == 1
-            else f"Wrote {len(pages):,} pictures to {overlay}."
-        )
+    if overlay and len(pages) == 1:
+        say(f"Wrote {pages[0].overlay}.")
+    elif overlay:
+        say(f"Wrote {len(pages):,} pictures to {overlay}.")

@@ -1,5 +1,5 @@
 from tellapart.cli.arguments import ModelName
-from tellapart.cli.listening import Browser, Host, Names, Port, Token, host_page
+from tellapart.cli.listening import AllowedHosts, Browser, Host, Port, Token, host_page
 
 
 def serve(
@@ -7,7 +7,7 @@ def serve(
     port: Port = None,
     host: Host = "127.0.0.1",
     token: Token = None,
-    names: Names = None,
+    names: AllowedHosts = None,
     browser: Browser = True,
 ) -> None:
     """Try a model in the browser, and answer for it over HTTP."""

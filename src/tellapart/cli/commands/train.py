@@ -54,7 +54,7 @@ def train(
     from tellapart.workflows import train as workflow
 
     with join_team() as team, progress() as listener:
-        if team and team.rank:
+        if team and team.rank != 0:
             from tellapart.training.ranks import assist
 
             assist(team, device)

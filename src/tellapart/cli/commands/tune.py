@@ -59,11 +59,15 @@ def tune(
             listener=listener,
             **vars(options),
         )
-    same = vars(options) | {"seed": seed or None, "validation": validation}
-    same["device"] = None if device == "cpu" else device
-    words = [word for pair in as_pairs(tuning.best.settings) for word in ("--set", pair)]
-    place = f"./{data}" if data.startswith("-") else data
-    command = command_line("train", place, "--recipe", recipe, *words, *_as_options(same))
+    # The command that trains the winner repeats whatever was not left at its default.
+    repeated = vars(options) | {"seed": seed or None, "validation": validation}
+    if device != "cpu":
+        repeated["device"] = device
+    setting_words = []
+    for pair in as_pairs(tuning.best.settings):
+        setting_words += ["--set", pair]
+    data_path = f"./{data}" if data.startswith("-") else data  # or it would be taken for an option
+    command = command_line("train", data_path, "--recipe", recipe, *setting_words, *_as_options(repeated))
     say_skipped(tuning.skipped)
     if json:
         show_json({"command": command} | tuning.to_json())
@@ -101,7 +105,6 @@ def _show(tuning: "Tuning") -> None:
     if tuning.length < SHORT:
         show(f"  The recipe's usual run is {1 / tuning.length:.0f} times as long. More --time allows longer.")
     if tuning.importance:
-        show(
-            "What mattered: " + ", ".join(f"{name} {share:.0%}" for name, share in tuning.importance.items())
-        )
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in tuning.importance.items())
+        show(f"What mattered: {shares}")
     show(f"Plot: {tuning.plot}")

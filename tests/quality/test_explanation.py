@@ -10,8 +10,8 @@ from tellapart.core.errors import OutputError
 from tellapart.core.events import ignore
 from tellapart.formats import ReadOptions
 from tellapart.model.explain import heat_map
-from tellapart.workflows.explain import explain, explain_image
-from tellapart.workflows.predict import open_inputs
+from tellapart.quality.explanation import explain_image
+from tellapart.workflows.predict import explain, open_inputs
 
 CORNERS = [(2, 3), (15, 26), (0, 22)]  # of a bright 6 x 6 patch; its place is the class
 

@@ -22,7 +22,7 @@ _DECODED_SCALE = 4
 
 @dataclass(frozen=True)
 class Copies:
-    """One picture's copies. The lists run side by side."""
+    """One picture that occurs more than once. Each list has an entry for each copy."""
 
     sources: list[str]
     labels: list[str | None]
@@ -31,10 +31,12 @@ class Copies:
 
     @property
     def leaks(self) -> bool:
+        """Whether the copies are in more than one part, such as training and test."""
         return len(set(self.parts)) > 1
 
     @property
     def conflicts(self) -> bool:
+        """Whether the copies have different labels."""
         return len(set(self.labels) - {None}) > 1
 
 
@@ -50,6 +52,7 @@ class Thumbnails:
 
 
 def thumbnails(dataset: Dataset, listener: Listener) -> Thumbnails:
+    """Decode every image once, keeping a small form of it and its true size."""
     rows = np.arange(len(dataset))
     form = survey(dataset, rows).within(SIDE)
     if form.levels:
@@ -62,13 +65,15 @@ def thumbnails(dataset: Dataset, listener: Listener) -> Thumbnails:
         at_least = (_DECODED_SCALE * form.height, _DECODED_SCALE * form.width)
         return fit_image(decode(original, at_least, form.levels, aligned=True), form), measure(original)
 
-    pixels, shapes, skipped = allocate((len(rows), form.height, form.width, form.channels)), {}, []
+    pixels = allocate((len(rows), form.height, form.width, form.channels))
+    shapes, skipped = {}, []
     for row, result in each_image(dataset, rows, look, listener):
         if isinstance(result, Skipped):
             skipped.append(result)
         else:
-            pixels[len(shapes)] = result[0]
-            shapes[row] = result[1]
+            thumbnail, shape = result
+            pixels[len(shapes)] = thumbnail
+            shapes[row] = shape
     return Thumbnails(pixels[: len(shapes)], np.fromiter(shapes, np.intp), shapes, form.levels, skipped)
 
 
@@ -96,7 +101,7 @@ def group_copies(dataset: Dataset, small: Thumbnails, listener: Listener) -> Row
 
 
 def list_copies(dataset: Dataset, small: Thumbnails, groups: Rows) -> list[Copies]:
-    """Each group of two or more, in file order. `groups` runs beside the thumbnails."""
+    """Each group of two or more, in file order. `groups` has a number for each thumbnail."""
     members: dict[int, list[int]] = {}
     for place in np.flatnonzero(np.bincount(groups)[groups] > 1).tolist():
         members.setdefault(int(groups[place]), []).append(place)

@@ -1,0 +1,29 @@
+"""A picture of where in an image a model finds its answer."""
+
+import numpy as np
+from PIL.Image import Image
+
+from tellapart import formats
+from tellapart.core.dataset import Original, Pixels
+from tellapart.imaging.batches import prepare
+from tellapart.imaging.decoding import as_pixels, decode, decode_image
+from tellapart.imaging.preparation import Levels
+from tellapart.model.explain import OVERLAY_SIDE, heat_map, overlay
+from tellapart.model.file import ModelFile
+
+
+def explain_image(file: ModelFile, original: Original) -> Image:
+    """The image, red where the model's answer comes from. Raises DataError if it cannot be read."""
+    form = file.card.preparation
+    picture = _picture(original, form.levels)
+    (pixels,) = prepare(formats.from_memory([original]), np.arange(1), form).pixels
+    # Ink may have been cropped and moved, and its heat then fits only the model's own view of it.
+    return overlay(pixels if form.ink else picture, heat_map(file, pixels))
+
+
+def _picture(original: Original, levels: Levels | None) -> Pixels:
+    """What the heat is drawn on. A large image is shrunk before it is copied, which saves memory."""
+    if isinstance(original, np.ndarray):
+        return decode(original, levels=levels)
+    image = decode_image(original, (OVERLAY_SIDE, OVERLAY_SIDE), levels)
+    return as_pixels(image.reduce(max(1, max(image.size) // (2 * OVERLAY_SIDE))))
