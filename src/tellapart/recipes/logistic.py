@@ -29,7 +29,7 @@ def softmax_loss(logits: Floats, targets: Labels | Floats, weights: RowWeights) 
     """
     weights = weights.astype(np.float32, copy=False)
     logits -= logits.max(axis=0)
-    true_cells = targets, np.arange(len(targets))
+    true_cells: Any = targets, np.arange(len(targets))  # used only for labels
     has_labels = targets.ndim == 1
     true_logits = logits[true_cells] if has_labels else np.einsum("kn,nk->n", logits, targets)
 
