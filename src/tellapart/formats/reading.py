@@ -16,9 +16,12 @@ from tellapart.formats.labels import lookalike_notes
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.registry import IMAGE, TEXT, head_of, recognise
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
-from tellapart.imaging.signatures import IMAGE_SUFFIXES, is_web_page
+from tellapart.imaging.signatures import IMAGE_SUFFIXES, SIGNATURE_BYTES, is_web_page
 
-_KNOWN = "images, class folders, zip, tar, label lists, CSV, xlsx, JSON, IDX, TFRecord, npz and Parquet"
+_KNOWN = (
+    "images, DICOM, class folders, zip, tar, WebDataset, label lists, CSV, xlsx, JSON, Parquet, IDX, "
+    "TFRecord, npz, HDF5, MATLAB and CIFAR's binary batches"
+)
 
 
 def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
@@ -52,10 +55,6 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
         return name_classes(read_folder(node, options, read_node), node, options)
     with reasons(node.source):
         head = head_of(node)
-    if head.startswith(b"%PDF-"):
-        raise DataError(
-            f"{node.source} is a PDF, which tellapart does not read. Save its pages as PNG or JPEG."
-        )
     format = _format_of(node, head)
     if format is None:
         raise DataError(_unknown(node.source, head))
@@ -80,7 +79,7 @@ def is_image_file(path: str | Path) -> bool:
     """True as well for a broken file with an image's suffix, which is then skipped and named."""
     node = DiskNode(os.fspath(path))
     try:
-        return not node.is_folder and _format_of(node, node.read(64)) is IMAGE
+        return not node.is_folder and _format_of(node, node.read(SIGNATURE_BYTES)) is IMAGE
     except DataError:
         return os.path.lexists(path) and node.name.lower().endswith(IMAGE_SUFFIXES)
 

@@ -49,6 +49,23 @@ def test_names_that_make_a_pair(tmp_path, images, table):
     assert labels(pair(tmp_path, "big cat\ndog\n猫\ndog\n", images, table)) == ["big cat", "dog", "猫", "dog"]
 
 
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_labels_beside_pixel_tables(tmp_path, one_hot):
+    for part in ("Train", "Test"):
+        np.savetxt(tmp_path / f"csv{part}Images 4x64.csv", IMAGES.reshape(4, -1), "%d", ",")
+        numbers = np.eye(16)[[2, 0, 1, 15]] if one_hot else [2, 0, 1, 15]
+        np.savetxt(tmp_path / f"csv{part}Label 4x1.csv", numbers, "%d", ",")
+    dataset = read(tmp_path)
+    assert (label_texts(dataset), dataset.parts.tolist()) == (["2", "0", "1", "15"] * 2, [0] * 4 + [2] * 4)
+    assert dataset.skipped == ()
+
+
+def test_a_pixel_tables_own_labels_come_first(tmp_path):
+    np.savetxt(tmp_path / "data.csv", np.column_stack([[7, 8, 7, 8], IMAGES.reshape(4, -1)]), "%d", ",")
+    (tmp_path / "labels.csv").write_text("seven\neight\n")
+    assert labels(tmp_path / "data.csv") == list("7878")
+
+
 def test_other_columns(tmp_path):
     path = pair(tmp_path, "shade,form,patient,split\na,c,1,train\nb,c,1,train\na,d,2,train\nb,d,3,test\n")
     with pytest.raises(DataError, match="--label-column form"):

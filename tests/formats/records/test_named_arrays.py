@@ -228,6 +228,14 @@ def test_a_cifar_10_batch(tmp_path):
         read(tmp_path)
 
 
+def test_cifar_10s_folder(tmp_path):
+    for name in ("data_batch_1", "data_batch_2", "test_batch"):
+        (tmp_path / f"{name}.bin").write_bytes(cifar([0, 1, 2]))
+    (tmp_path / "batches.meta.txt").write_text("cat\ndog\nfox\n\n")
+    dataset = read(tmp_path)
+    assert (label_texts(dataset), dataset.parts.tolist()) == (["cat", "dog", "fox"] * 3, [0] * 6 + [2] * 3)
+
+
 def test_cifar_100_has_fine_and_coarse_labels(tmp_path):
     for part in ("train", "test"):
         (tmp_path / f"{part}.bin").write_bytes(cifar([19, 0, 1], [99, 5, 0]))
@@ -255,5 +263,6 @@ def test_cifar_100_has_fine_and_coarse_labels(tmp_path):
 )
 def test_other_files_are_called_by_their_names(tmp_path, data, name):
     (tmp_path / "a").write_bytes(data)
-    with pytest.raises(DataError, match=f"{name}.*does not read"):
-        read(tmp_path / "a")
+    for path in (tmp_path / "a", tmp_path):
+        with pytest.raises(DataError, match=f"{name}.*does not read"):
+            read(path)

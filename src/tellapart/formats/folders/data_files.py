@@ -33,13 +33,15 @@ def read_data_files(
         return None
     sources = {found.node.source for found in formats}
     formats = {found: format for found, format in formats.items() if not _is_packed_copy(found, sources)}
+    labels = list(filter(None, (labels_file_of(found.node, options) for found in formats)))
+    label_sources = {node.source for node in labels}  # wide one-hot rows can pass for pixels
+    formats = {found: format for found, format in formats.items() if found.node.source not in label_sources}
     _check_one_dataset(top, formats)
     files = sorted([*formats, *_doubtful(contents, formats)], key=lambda found: _part(found) or Part.TRAIN)
     if not files:
         return None
     dataset = join(top, [in_part(_read(found, options, read_file), _part(found)) for found in files])
-    labels = (labels_file_of(found.node, options) for found in files)
-    return dataset, [*(found.node for found in files), *filter(None, labels)]
+    return dataset, [*(found.node for found in files), *labels]
 
 
 def _read(found: Found, options: ReadOptions, read_file: Reader) -> Dataset:
@@ -84,7 +86,8 @@ def _pattern(found: Found) -> tuple[str, str]:
 def _check_one_dataset(top: Node, formats: dict[Found, Format]) -> None:
     """Files belong together if their names differ only in part and number, or if each part has just one."""
     names = [found.node.name for found in formats]
-    families = {family(re.sub(r"-\w*\d\w*-of-\d+.*", "", name)) for name in names}
+    # CIFAR has data_batch_1 beside test_batch.
+    families = {family(re.sub(r"-\w*\d\w*-of-\d+.*|^data(?=_batch)", "", name)) for name in names}
     parts = [_part(found) for found in formats]
     one_each = None not in parts and len(set(parts)) == len(parts)
     mixed = len(set(formats.values())) > 1 or (None in parts and Part.TRAIN in parts)

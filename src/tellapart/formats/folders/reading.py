@@ -10,12 +10,20 @@ from tellapart.formats.folders.data_files import Reader, read_data_files
 from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Contents, images_folder, walk
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
+from tellapart.formats.records.formats import UNREAD
+from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node, reasons
+from tellapart.imaging.unread_files import unread_kind
 
 
 def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     exclusions = Exclusions(options)
     contents = _walk(top, exclusions, options)
+    if contents.images and contents.others:
+        from tellapart.formats.records.webdataset import read_samples
+
+        if (samples := read_samples(top, contents, options)) is not None:
+            return replace(samples, notes=(*exclusions.notes(top.source), *samples.notes))
     others = [found.node for found, _ in contents.others]
     in_class_folders = len({image.folders for image in contents.images if image.folders}) > 1
     data_files = None
@@ -29,7 +37,12 @@ def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
         dataset, used = _read_images(top, contents, exclusions, options)
         reason = "not an image"
     sources = {node.source for node in used}
-    unused = [Skipped(node.source, reason) for node in others if node.source not in sources]
+    named = {
+        found.node: unread_kind(head_of(found.node)) for found, kind in contents.others if kind is UNREAD
+    }
+    unused = [
+        Skipped(node.source, named.get(node) or reason) for node in others if node.source not in sources
+    ]
     return replace(
         dataset,
         skipped=(*dataset.skipped, *contents.skipped, *unused),

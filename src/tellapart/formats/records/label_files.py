@@ -1,6 +1,7 @@
 """The file of labels that lies beside a file of images, and is found by its name."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +35,8 @@ def arrays_in(node: Node, options: ReadOptions) -> list[Array]:
 def file_beside(images: Node, options: ReadOptions) -> Node | None:
     """The file whose name differs from that of the images as `y_train.csv` does from `x_train.npy`."""
     own_format = format_of(images)
+    if own_format is TEXT and _LABEL_WORDS.search(_spaced(images.name)):
+        return None
     for node in _named_alike(images):
         with reasons(node.source):
             head = head_of(node)
@@ -64,6 +67,20 @@ def with_labels_beside(dataset: Dataset, images: Node, options: ReadOptions) -> 
     options.refuse(COLUMN_OPTIONS, images.source, "it holds only images, and has no labels file beside it")
     note = f"No labels file with a matching name lies beside {images.source}."
     return replace(dataset, notes=(*dataset.notes, note)) if is_wanted else dataset
+
+
+def read_with_labels_beside(
+    node: Node, options: ReadOptions, read: Callable[[ReadOptions], Dataset]
+) -> Dataset:
+    """For a pixel table, which `read` reads. Labels of its own come before those of a file beside it."""
+    if options.purpose == "predict" or options.label_column == "none" or not file_beside(node, options):
+        return read(options)
+    without_columns = replace(options, label_column=None, group_column=None, split_column=None)
+    dataset = read(without_columns)
+    if dataset.classes:
+        return dataset if options == without_columns else read(options)
+    notes = tuple(note.replace(" no labels,", "") for note in dataset.notes)
+    return with_labels_beside(replace(dataset, notes=notes), node, options)
 
 
 def _named_alike(images: Node) -> list[Node]:

@@ -1,9 +1,11 @@
 """A text file: JSON, a table of pixels or a list of images."""
 
 import re
+from functools import partial
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.records.label_files import file_beside, read_with_labels_beside
 from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.storage.stores import Store
@@ -26,7 +28,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     wide = with_pixels_unpacked(store, node.source)
     rows, delimiter = first_rows(wide, node.source)
     if pixel_columns.holds_pixels([row.cells for row in rows], options):
-        return read_pixel_text(node, wide, rows, delimiter, options)
+        return read_with_labels_beside(node, options, partial(read_pixel_text, node, wide, rows, delimiter))
     from tellapart.formats.tables.label_list import read_list
     from tellapart.formats.tables.list_text import text_table
 
@@ -41,6 +43,10 @@ def holds_pixels(node: Node, options: ReadOptions) -> bool:
     head = Store.holding(iter([text.replace(b'"', b"")]))
     rows, _ = first_rows(with_pixels_unpacked(head, node.source), node.source)
     return pixel_columns.holds_pixels([row.cells for row in rows], options)
+
+
+def labels_file(node: Node, options: ReadOptions) -> Node | None:
+    return file_beside(node, options)
 
 
 def list_table(node: Node, options: ReadOptions) -> Table:
