@@ -5,13 +5,15 @@ import onnx
 
 from tellapart import formats
 from tellapart.embedding import Backbone, embed
-from tellapart.imaging.batches import prepare
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.runtime import open_session
 
 
 def from_cache(model, images):
     """Probabilities and unfamiliarity, by the model's own graph with cached embeddings fed into it."""
-    pixels = prepare(formats.from_memory(images), np.arange(len(images)), model.card.preparation).pixels
+    pixels = prepare_and_redraw(
+        formats.from_memory(images), np.arange(len(images)), model.card.preparation
+    ).pixels
     features = embed(pixels, Backbone(size=model.card.settings["size"]))
     whole = onnx.shape_inference.infer_shapes(onnx.load_from_string(model.file.content))
     (vectors,) = next(node for node in whole.graph.node if node.op_type == "Scan").output

@@ -23,7 +23,7 @@ from benchmarks.jottings import photograph_blank, photograph_numbers, photograph
 from benchmarks.photos import photograph_digit, photograph_page
 from tellapart import formats
 from tellapart.core.dataset import Part
-from tellapart.imaging.ink_redrawing import redraw
+from tellapart.ink.redrawing import redraw
 
 PHOTOGRAPHED = slice(500, None, 5)  # of MNIST's test digits; the first 500 are development data
 UNSEEN = slice(2000, None)  # of them, for amounts; the rest shaped the checks of the ink

@@ -16,7 +16,7 @@ import tellapart
 from benchmarks.harness import DATA, FASHION, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
-from tellapart.imaging.batches import prepare
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
 from tellapart.recipes.convnet import recipe
@@ -45,7 +45,7 @@ def main(folder=None):
         if folder:
             model.save(Path(folder, f"{data.stem}.onnx"))
         form, rows = model.card.preparation, dataset.rows(Part.TEST)
-        pixels, labels = prepare(dataset, rows, form).pixels, torch.tensor(dataset.labels[rows])
+        pixels, labels = prepare_and_redraw(dataset, rows, form).pixels, torch.tensor(dataset.labels[rows])
         floats = torch.cat([network(as_batch(batch)) for batch in torch.tensor(pixels).split(64)])
         both = floats, torch.tensor(Runner(bare_graph(network.write, form))(pixels)[0])
         answers = [logits.argmax(1) for logits in both]

@@ -8,9 +8,9 @@ import numpy as np
 import tellapart
 from tellapart import formats
 from tellapart.core.dataset import Part
-from tellapart.imaging.ink import detect_ink
-from tellapart.imaging.ink_redrawing import draw
 from tellapart.imaging.preparation import Preparation
+from tellapart.ink.measuring import detect_ink
+from tellapart.ink.redrawing import draw
 from weights import lines, texts
 
 HELD_OUT = 3000  # of MNIST's training images, from the end; nothing generated derives from them

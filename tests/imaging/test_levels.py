@@ -16,8 +16,9 @@ from tellapart.core.dataset import Part
 from tellapart.formats import from_memory, read
 from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.decoding import decode
-from tellapart.imaging.ink import detect_ink
 from tellapart.imaging.preparation import Levels, Preparation
+from tellapart.ink.measuring import detect_ink
+from tellapart.ink.preparing import prepare_and_redraw
 from tests.shapes import shapes
 
 UNCOMPRESSED = (cv2.IMWRITE_TIFF_COMPRESSION, 1)
@@ -41,7 +42,7 @@ def surveyed(originals):
 
 def prepared(originals, preparation=None):
     preparation = preparation or surveyed(originals).within(16)
-    return prepare(from_memory(originals), np.arange(len(originals)), preparation).pixels
+    return prepare_and_redraw(from_memory(originals), np.arange(len(originals)), preparation).pixels
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])

@@ -8,10 +8,10 @@ from tellapart.core.dataset import Pixels
 from tellapart.handwriting.layout import Cell
 from tellapart.handwriting.reader import Reading, Symbol
 from tellapart.imaging.fitting import fit_image
-from tellapart.imaging.ink_finding import Marks, enclose
-from tellapart.imaging.ink_redrawing import cut_out, draw
-from tellapart.imaging.ink_ruling import Plane
 from tellapart.imaging.preparation import Preparation
+from tellapart.ink.finding import Marks, enclose
+from tellapart.ink.redrawing import cut_out, draw
+from tellapart.ink.ruling import Plane
 from tellapart.model.file import ModelFile
 
 _UNFAMILIAR = 0.3  # what is left of the confidence in a character unlike any that the model learnt

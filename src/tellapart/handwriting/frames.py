@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.layout import usual_height
-from tellapart.imaging.ink_finding import Marks
-from tellapart.imaging.ink_ruling import Plane, square
+from tellapart.ink.finding import Marks
+from tellapart.ink.ruling import Plane, square
 
 _LONG = 20  # strokes; a smaller mark is no frame
 _MOST = 60  # of the largest marks are looked at, which bounds the time that a cluttered photo takes

@@ -8,8 +8,8 @@ import numpy as np
 
 from tellapart.handwriting.layout import Extent, turning
 from tellapart.handwriting.reader import Reading, Symbol
-from tellapart.imaging.ink_finding import Marks
-from tellapart.imaging.ink_ruling import Plane
+from tellapart.ink.finding import Marks
+from tellapart.ink.ruling import Plane
 
 # Lengths are in heights of the line.
 _MARGINS = np.array([3.7, 0.45])  # how far beside the line, and above and below it, its ink may lie

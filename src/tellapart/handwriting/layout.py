@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.imaging.ink_finding import Marks
+from tellapart.ink.finding import Marks
 
 Boxes = NDArray[np.float64]  # N x 4: left, top, right, bottom, on the page once it is turned level
 Chosen = NDArray[np.intp]  # positions among the page's marks

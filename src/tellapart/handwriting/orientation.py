@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from tellapart.handwriting.reader import WORTH_CHECKING, Reading
-from tellapart.imaging.ink_finding import Marks
-from tellapart.imaging.ink_ruling import Plane
+from tellapart.ink.finding import Marks
+from tellapart.ink.ruling import Plane
 
 Reader = Callable[[Plane, Marks], list[Reading]]
 

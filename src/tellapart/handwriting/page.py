@@ -27,10 +27,10 @@ from tellapart.handwriting.orientation import is_turned
 from tellapart.handwriting.reader import SHORT, WORTH_CHECKING, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
-from tellapart.imaging.ink_finding import STRIP_HEIGHT, Marks, decode_grey, enclose, find_marks
-from tellapart.imaging.ink_judging import is_ink
-from tellapart.imaging.ink_redrawing import cut_out
-from tellapart.imaging.ink_ruling import Plane
+from tellapart.ink.finding import STRIP_HEIGHT, Marks, decode_grey, enclose, find_marks
+from tellapart.ink.judging import is_ink
+from tellapart.ink.redrawing import cut_out
+from tellapart.ink.ruling import Plane
 from tellapart.model.file import ModelFile
 
 Box = tuple[int, int, int, int]

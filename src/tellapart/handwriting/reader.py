@@ -13,7 +13,7 @@ import numpy as np
 
 from tellapart.core.dataset import Floats
 from tellapart.handwriting.alphabet import HEIGHT, MIN_CONTRAST, STRIDE, SYMBOLS
-from tellapart.imaging.ink_ruling import Plane
+from tellapart.ink.ruling import Plane
 from tellapart.model.runtime import InferenceSession, open_session
 
 Spellings = dict[str, float]  # each with the summed chance of the paths that give it

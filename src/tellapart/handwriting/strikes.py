@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.glyphs import Glyph, LineInk
-from tellapart.imaging.ink_ruling import Plane, square
+from tellapart.ink.ruling import Plane, square
 
 # A hollow is a loop, or a bay in the outline. An 8 has four. Each stroke through a digit adds two or more.
 _MOST_HOLLOWS = dict(zip("0123456789", (3, 3, 4, 3, 4, 3, 3, 4, 5, 3), strict=True))

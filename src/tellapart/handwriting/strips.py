@@ -10,7 +10,7 @@ import numpy as np
 
 from tellapart.handwriting.layout import WIDE_GAP, Cell, turning, without_bullets, word_gap
 from tellapart.handwriting.reader import Reading, Symbol, read_strip
-from tellapart.imaging.ink_ruling import Plane
+from tellapart.ink.ruling import Plane
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
 _LONGEST = 200  # in heights; nobody writes a longer line, and it bounds the reader's memory

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.glyphs import Glyph, LineInk, find_pieces
-from tellapart.imaging.ink_ruling import Plane, square
+from tellapart.ink.ruling import Plane, square
 
 _MINUS_REACH = 3.5  # a dash further from a number is not its sign
 _MINUS_WIDTHS = (0.2, 1.5)

@@ -16,7 +16,6 @@ from tellapart.core.threads import in_threads
 from tellapart.imaging.arrays import as_bytes, is_deep_array, page_dropper, plain_levels
 from tellapart.imaging.decoding import decode, decode_image, measure, measure_extent, read_header
 from tellapart.imaging.fitting import fit_image, fit_stack
-from tellapart.imaging.ink import out_of_form
 from tellapart.imaging.levels import Extent, choose_levels
 from tellapart.imaging.preparation import Levels, Preparation, Survey
 
@@ -111,7 +110,7 @@ def shapes_of(dataset: Dataset, rows: Rows) -> dict[int, Shape]:
 
 
 def prepare_image(original: Original, preparation: Preparation) -> Pixels:
-    """Decode no more of one image than the model needs, and fit it. Only `prepare` redraws ink."""
+    """Decode no more of one image than the model needs, and fit it."""
     if isinstance(original, np.ndarray):
         return fit_image(decode(original, levels=preparation.levels), preparation)
     at_least = (round(preparation.height * _DRAFT_MARGIN), round(preparation.width * _DRAFT_MARGIN))
@@ -119,47 +118,9 @@ def prepare_image(original: Original, preparation: Preparation) -> Pixels:
 
 
 def prepare(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener = ignore) -> Prepared:
-    """The rows as one array. An image that cannot be read is left out and named."""
+    """The rows as one array of one size. An image that cannot be read is left out and named."""
     preparation = with_array_levels(preparation, dataset)
-    prepared = _stretched(dataset, np.asarray(rows, np.intp), preparation, listener)
-    return _redrawn(prepared, dataset, preparation, listener) if preparation.ink else prepared
-
-
-def with_array_levels(preparation: Preparation, dataset: Dataset) -> Preparation:
-    """Give a uint16 array one scale throughout, if the preparation has no levels for it.
-
-    This reads the whole array, so call it once before preparing a dataset in many pieces.
-    """
-    if preparation.levels is None and is_deep_array(dataset.originals):
-        return replace(preparation, levels=plain_levels(dataset.originals))
-    return preparation
-
-
-def _redrawn(prepared: Prepared, dataset: Dataset, preparation: Preparation, listener: Listener) -> Prepared:
-    """Redraw the ink of images that are not in the form of the training images."""
-    assert preparation.ink is not None
-    odd = np.flatnonzero(out_of_form(prepared.pixels, preparation.ink))
-    if not len(odd):
-        return prepared
-    from tellapart.imaging.ink_redrawing import redraw  # imports OpenCV
-
-    def redraw_one(original: Original) -> Pixels | None:
-        if preparation.levels and read_header(original).deep:
-            original = decode(original, levels=preparation.levels)
-        return redraw(original, preparation)
-
-    pixels = prepared.pixels
-    if isinstance(dataset.originals, np.ndarray) and np.may_share_memory(pixels, dataset.originals):
-        pixels = allocate(pixels.shape)
-        pixels[:] = prepared.pixels
-    redrawn = each_image(dataset, prepared.rows[odd], redraw_one, listener)
-    for place, (_, drawn) in zip(odd, redrawn, strict=True):
-        if isinstance(drawn, np.ndarray):
-            pixels[place] = drawn
-    return replace(prepared, pixels=pixels)
-
-
-def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener) -> Prepared:
+    rows = np.asarray(rows, np.intp)
     if isinstance(dataset.originals, np.ndarray):
         return Prepared(_fitted_rows(dataset.originals, rows, preparation, listener), rows)
     pixels = allocate((len(rows), preparation.height, preparation.width, preparation.channels))
@@ -172,6 +133,16 @@ def _stretched(dataset: Dataset, rows: Rows, preparation: Preparation, listener:
             pixels[len(kept)] = result
             kept.append(row)
     return Prepared(pixels[: len(kept)], np.array(kept, np.intp), tuple(skipped))
+
+
+def with_array_levels(preparation: Preparation, dataset: Dataset) -> Preparation:
+    """Give a uint16 array one scale throughout, if the preparation has no levels for it.
+
+    This reads the whole array, so call it once before preparing a dataset in many pieces.
+    """
+    if preparation.levels is None and is_deep_array(dataset.originals):
+        return replace(preparation, levels=plain_levels(dataset.originals))
+    return preparation
 
 
 def _fitted_rows(originals: Pixels, rows: Rows, preparation: Preparation, listener: Listener) -> Pixels:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tellapart.core.dataset import Dataset, Pixels, Rows
 from tellapart.core.events import Listener, Note, Progress, ignore
-from tellapart.imaging.batches import Prepared, prepare, with_array_levels
+from tellapart.imaging.batches import Prepared, with_array_levels
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.file import Answers, ModelFile
 
 CHUNK_BYTES = 8 * 2**20  # of pixels and probabilities at a time, which bounds memory
@@ -34,7 +35,9 @@ def answer_rows(
             if isinstance(event, Progress):
                 report(start + event.done)
 
-        prepared = prepare(dataset, rows[start : start + size], form, ignore if heavy else report_decoding)
+        prepared = prepare_and_redraw(
+            dataset, rows[start : start + size], form, ignore if heavy else report_decoding
+        )
         waiting.append(prepared)
         if not heavy:
             report(start + size)

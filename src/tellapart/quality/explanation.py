@@ -5,9 +5,9 @@ from PIL.Image import Image
 
 from tellapart import formats
 from tellapart.core.dataset import Original, Pixels
-from tellapart.imaging.batches import prepare
 from tellapart.imaging.decoding import as_pixels, decode, decode_image
 from tellapart.imaging.preparation import Levels
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.explain import OVERLAY_SIDE, heat_map, overlay
 from tellapart.model.file import ModelFile
 
@@ -16,7 +16,7 @@ def explain_image(file: ModelFile, original: Original) -> Image:
     """The image, red where the model's answer comes from. Raises DataError if it cannot be read."""
     form = file.card.preparation
     picture = _picture(original, form.levels)
-    (pixels,) = prepare(formats.from_memory([original]), np.arange(1), form).pixels
+    (pixels,) = prepare_and_redraw(formats.from_memory([original]), np.arange(1), form).pixels
     # Ink may have been cropped and moved, and its heat then fits only the model's own view of it.
     return overlay(pixels if form.ink else picture, heat_map(file, pixels))
 

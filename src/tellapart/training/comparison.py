@@ -8,7 +8,7 @@ import numpy as np
 
 from tellapart.core.dataset import Labels, Rows
 from tellapart.core.intervals import balanced_error, class_weights
-from tellapart.imaging.ink import detect_ink
+from tellapart.ink.measuring import detect_ink
 from tellapart.recipes.contract import Examples
 from tellapart.training.fitting import Choice
 

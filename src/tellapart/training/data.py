@@ -14,6 +14,7 @@ from tellapart.core.wording import listed
 from tellapart.grouping.groups import find_groups
 from tellapart.imaging.batches import Prepared, prepare, survey
 from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.quality.diagnosis import ClassSize
 from tellapart.recipes.contract import Examples, Job, Run
 from tellapart.training.split import make_split, report_conflicts
@@ -96,7 +97,7 @@ class TrainingData:
         if form == self.form or (rough and self.can_shrink_to(form)):
             dataset, rows = replace(dataset, originals=self.first.pixels), places
         began = time.perf_counter()
-        prepared = prepare(dataset, rows, form, self.listener)
+        prepared = prepare_and_redraw(dataset, rows, form, self.listener)
         self.reading_seconds += time.perf_counter() - began
         if prepared.skipped:
             problem = prepared.skipped[0]

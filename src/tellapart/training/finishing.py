@@ -11,8 +11,8 @@ from tellapart.core.events import Note
 from tellapart.core.scratch import take
 from tellapart.core.splitting import even_sample
 from tellapart.imaging.hashes import fingerprints
-from tellapart.imaging.ink import detect_ink, out_of_form
 from tellapart.imaging.preparation import Preparation
+from tellapart.ink.measuring import detect_ink, out_of_form
 from tellapart.model.assembly import full_graph, with_card
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile

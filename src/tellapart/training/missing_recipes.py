@@ -12,8 +12,8 @@ from tellapart.core.intervals import balanced_error
 from tellapart.core.splitting import Split, even_sample
 from tellapart.core.wording import listed
 from tellapart.imaging.batches import prepare
-from tellapart.imaging.ink import detect_ink
 from tellapart.imaging.preparation import Preparation
+from tellapart.ink.measuring import detect_ink
 from tellapart.recipes import linear
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.table import RECIPES, automatic_recipes

@@ -20,8 +20,8 @@ from tellapart.core.errors import DataError
 from tellapart.core.events import ignore
 from tellapart.core.machine import cores
 from tellapart.core.version import __version__
-from tellapart.imaging.batches import prepare
 from tellapart.imaging.decoding import as_image, measure
+from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.file import ModelFile
 from tellapart.quality.explanation import explain_image
 from tellapart.web import schemas
@@ -150,7 +150,7 @@ def _explain(file: ModelFile, upload: Upload) -> dict[str, Any]:
     top = [
         {"label": file.card.classes[at], "probability": float(result.probabilities[at])} for at in likeliest
     ]
-    (seen,) = prepare(dataset, np.arange(1), file.card.preparation).pixels
+    (seen,) = prepare_and_redraw(dataset, np.arange(1), file.card.preparation).pixels
     heat_map = explain_image(file, upload.content)
     return result.to_json() | {"top": top, "seen": _data_url(as_image(seen)), "heat_map": _data_url(heat_map)}
 

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tellapart import formats
-from tellapart.imaging.batches import prepare
-from tellapart.imaging.ink import detect_ink, out_of_form
-from tellapart.imaging.ink_finding import find_marks
-from tellapart.imaging.ink_redrawing import draw
 from tellapart.imaging.preparation import Preparation, Range
+from tellapart.ink.finding import find_marks
+from tellapart.ink.measuring import detect_ink, out_of_form
+from tellapart.ink.preparing import prepare_and_redraw
+from tellapart.ink.redrawing import draw
 from tests.pen import encoded, mnist_like, on_paper, write
 
 DIGITS = mnist_like("0123456789", 8)[0][..., None]
@@ -20,7 +20,7 @@ FORM = Preparation(28, 28, 1, detect_ink(DIGITS))
 
 
 def prepared(image, form=FORM):
-    return prepare(formats.from_memory([image]), np.arange(1), form).pixels[0]
+    return prepare_and_redraw(formats.from_memory([image]), np.arange(1), form).pixels[0]
 
 
 def likeness(pixels, character):
@@ -86,11 +86,11 @@ def test_a_preparation_survives_json():
 
 def test_images_like_the_training_images_are_untouched():
     others = mnist_like("0123456789", 3, seed=1)[0][..., None]
-    assert np.array_equal(prepare(formats.from_memory(others), np.arange(30), FORM).pixels, others)
+    assert np.array_equal(prepare_and_redraw(formats.from_memory(others), np.arange(30), FORM).pixels, others)
 
 
 def test_checking_the_form_does_not_import_opencv():
-    code = "import sys, tellapart.imaging.batches; sys.exit('cv2' in sys.modules)"
+    code = "import sys, tellapart.ink.preparing; sys.exit('cv2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Original
 from tellapart.imaging.decoding import decode, decode_image
-from tellapart.imaging.ink_ruling import Plane, remove_ruling, square
+from tellapart.ink.ruling import Plane, remove_ruling, square
 
 _FAINTEST = 22  # darkness, out of 255, below which nothing is ink
 _CLEAR_OF_GRAIN = 6  # ink is at least this many deviations darker than the paper's grain

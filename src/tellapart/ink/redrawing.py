@@ -5,12 +5,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Original, Pixels
-from tellapart.imaging.ink import measure_ink
-from tellapart.imaging.ink_finding import Marks, decode_grey, enclose, find_marks, rescale
-from tellapart.imaging.ink_judging import is_ink
-from tellapart.imaging.ink_margins import is_drawing, with_margin
-from tellapart.imaging.ink_ruling import Plane, square
 from tellapart.imaging.preparation import Ink, Preparation
+from tellapart.ink.finding import Marks, decode_grey, enclose, find_marks, rescale
+from tellapart.ink.judging import is_ink
+from tellapart.ink.margins import is_drawing, with_margin
+from tellapart.ink.measuring import measure_ink
+from tellapart.ink.ruling import Plane, square
 
 Amounts = NDArray[np.float32]  # H x W: from 0, no ink, to 1, full ink
 

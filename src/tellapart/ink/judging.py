@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.imaging.ink_finding import Marks, enclose, rescale
-from tellapart.imaging.ink_ruling import Plane, square
+from tellapart.ink.finding import Marks, enclose, rescale
+from tellapart.ink.ruling import Plane, square
 
 
 def is_ink(grey: Plane, marks: Marks, chosen: NDArray[np.intp], amounts: NDArray[np.float32]) -> bool:
