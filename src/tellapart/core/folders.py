@@ -1,6 +1,5 @@
 """A folder that gets one new file for each input."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -41,9 +40,6 @@ class OutputFolder:
         stem = f"{_stem(source)}-{self._tag}"
         for number in self._numbers[stem]:
             yield self._folder / (f"{stem}-{number}{self._suffix}" if number > 1 else stem + self._suffix)
-
-    def path_for(self, source: str) -> Path:
-        return next(path for path in self._paths_for(source) if not os.path.lexists(path))
 
 
 def _stem(source: str) -> str:

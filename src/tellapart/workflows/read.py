@@ -12,7 +12,6 @@ from tellapart import formats
 from tellapart.core.dataset import Original, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, ignore
-from tellapart.core.files import atomic_write
 from tellapart.core.folders import OutputFolder
 from tellapart.handwriting.page import Line, read_page
 from tellapart.imaging.batches import each_image
@@ -34,8 +33,17 @@ class Page:
 def read(image: Any, model: "Model | str | os.PathLike[str] | None" = None) -> list[Line]:
     """The lines of handwritten numbers in one image, from the top.
 
-    The image is a path, encoded bytes, a PIL image or an array. With `model`, that model reads separate
-    characters in place of the built-in line reader.
+    Args:
+        image: A photo or scan of paper, as a path, encoded bytes, a PIL image or an array.
+        model: A model of single characters, its path, or "digits". It reads characters that stand apart,
+            in place of the built-in line reader.
+
+    Returns:
+        A `Line` for each line, with its `text`, a `confidence` from 0 to 1, and its `box` in pixels
+        (left, top, right, bottom). The list is empty if the image shows no number.
+
+    Raises:
+        DataError: If the image cannot be decoded.
     """
     if isinstance(image, list | tuple):
         raise UsageError("read takes one image. Call it once for each.")
@@ -53,14 +61,20 @@ def read(image: Any, model: "Model | str | os.PathLike[str] | None" = None) -> l
 def read_pages(
     paths: Sequence[str], model: str | None = None, overlays: Path | None = None, listener: Listener = ignore
 ) -> Iterator[Page | Skipped]:
-    """Each image of the files or folders, in order, or the reason that it cannot be read."""
+    """Each image of the files or folders, in order, or the reason that it cannot be read.
+
+    With `overlays`, that folder gets a copy of each image with its lines drawn on.
+    """
     from tellapart.handwriting.overlay import draw_overlay
     from tellapart.workflows.predict import open_inputs
 
     file = _open(model)
     datasets = open_inputs(paths, formats.ReadOptions(), listener)
     named = set(paths)
-    folder = overlays and OutputFolder(overlays, "read", ".jpg")
+    folder = OutputFolder(overlays, "read", ".jpg") if overlays else None
+
+    def is_earlier_overlay(source: str) -> bool:
+        return folder is not None and source not in named and folder.made(source)
 
     def work(original: Original) -> tuple[list[Line], bytes]:
         lines = read_page(original, file)
@@ -68,17 +82,15 @@ def read_pages(
 
     for dataset in datasets:
         yield from dataset.skipped
-        fresh = [source in named or not (folder and folder.made(source)) for source in dataset.sources]
+        fresh = [not is_earlier_overlay(source) for source in dataset.sources]
         for row, result in each_image(dataset, np.flatnonzero(fresh), work, listener):
             source = dataset.sources[row]
             if isinstance(result, Skipped):
                 yield result
-            elif folder:
-                with atomic_write(path := folder.path_for(source)) as output:
-                    output.write(result[1])
-                yield Page(source, result[0], str(path))
-            else:
-                yield Page(source, result[0])
+                continue
+            lines, overlay = result
+            path = str(folder.write(source, overlay)) if folder else None
+            yield Page(source, lines, path)
 
 
 def _open(model: "Model | str | os.PathLike[str] | None") -> ModelFile | None:
