@@ -47,7 +47,7 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
     """Those of these different labels that are several in one, such as "rust scab", with their pieces.
 
     "big cat" is one label, unless "big" and "cat" are labels too. With `plural`, for a column that is
-    named like "tags", it is enough that one of them is.
+    named like "tags", or between commas, it is enough that one of them is.
     """
     pieces = {label: re.findall(r"[^\[\]'\",;|\x1f]+", label) for label in labels}
     pieces = {label: [piece.strip() for piece in found if piece.strip()] for label, found in pieces.items()}
@@ -57,7 +57,8 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
         words = found if len(found) > 1 else label.split()
         are_labels = [word in pieces for word in words]
         is_list = len(found) > 1 and re.search(r"[;|]|^\[", label) and any(uses[each] > 1 for each in found)
-        if len(words) > 1 and (SEPARATOR in label or is_list or (any if plural else all)(are_labels)):
+        made_of_labels = any(are_labels) if plural or len(found) > 1 else all(are_labels)
+        if len(words) > 1 and (SEPARATOR in label or is_list or made_of_labels):
             combined[label] = words
     return combined
 

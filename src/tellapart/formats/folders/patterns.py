@@ -10,7 +10,7 @@ from tellapart.formats.options import ReadOptions
 
 _FIELDS = ("label", "group", "split")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
-_TOKENS = re.compile(r"(\*\*/|\*\*|\*|\?|\{[^{}/]*\})")
+_TOKENS = re.compile(r"(\*\*/|\*\*|\*|\?|\{[^{}/]*\}\*?|\[!?[\w-]+\])")
 
 
 class Fields(NamedTuple):
@@ -22,16 +22,18 @@ class Fields(NamedTuple):
 
 
 class Pattern:
-    """A field takes as much of a name as it can, so `{label}_*` finds Maine_Coon in Maine_Coon_12.jpg."""
+    """A field takes as much of a name as it can, so `{label}_*` finds Maine_Coon in Maine_Coon_12.jpg.
+
+    With a `*` right after it, it ends before the first digit, so `{label}*` finds cat in cat12.jpg.
+    """
 
     def __init__(self, text: str) -> None:
-        self.text = text
         self._fields = re.findall(r"\{([^{}/]*)\}", text)
         if unknown := set(self._fields) - set(_FIELDS):
             raise UsageError(
                 f"{text} has the field {{{min(unknown)}}}. Use {{label}}, {{group}} or {{split}}."
             )
-        self._regex = re.compile(_translate(text), re.IGNORECASE | re.DOTALL)
+        self._regex = _compile(text)
 
     def match(self, path: str) -> Fields | None:
         """A field that comes twice gets both pieces, joined by an underscore."""
@@ -58,7 +60,7 @@ def match_paths(patterns: Sequence[Pattern], paths: Sequence[str], top: str) -> 
 
 def literal(path: str) -> str:
     """A glob for this path, whose own wildcards and braces mean nothing."""
-    return re.sub(r"[*{}\\]", "?", path)
+    return re.sub(r"[*{}\[\]\\]", "?", path)
 
 
 class Exclusions:
@@ -68,10 +70,7 @@ class Exclusions:
         self._shared = options.shared
         self._covered: dict[str, set[str]] = {glob: set() for glob in options.exclusions}
         # A glob fits a file or a folder, at any depth.
-        self._regexes = {
-            glob: re.compile(f"(?:.*/)?{_translate(glob)}(?:/.*)?", re.IGNORECASE | re.DOTALL)
-            for glob in options.exclusions
-        }
+        self._regexes = {glob: _compile(glob, "(?:.*/)?", "(?:/.*)?") for glob in options.exclusions}
 
     def cover(self, path: str) -> bool:
         fitting = [glob for glob, regex in self._regexes.items() if regex.fullmatch(path)]
@@ -97,10 +96,18 @@ def _first_match(patterns: Sequence[Pattern], path: str) -> Fields | None:
     return next(filter(None, (pattern.match(path) for pattern in patterns)), None)
 
 
-def _translate(glob: str) -> str:
-    glob = glob.replace("\\", "/").removeprefix("./").strip("/")
-    pieces = _TOKENS.split(glob)  # plain text and tokens by turns
-    return "".join(
-        _WILDCARDS.get(piece, "([^/]+)") if place % 2 else re.escape(piece)
-        for place, piece in enumerate(pieces)
+def _compile(glob: str, before: str = "", after: str = "") -> re.Pattern[str]:
+    pieces = _TOKENS.split(glob.replace("\\", "/").removeprefix("./").strip("/"))  # text and tokens by turns
+    regex = "".join(
+        _translate(piece) if place % 2 else re.escape(piece) for place, piece in enumerate(pieces)
     )
+    try:
+        return re.compile(before + regex + after, re.IGNORECASE | re.DOTALL)
+    except re.error as error:
+        raise UsageError(f"{glob} is not a valid pattern ({error.msg}).") from None
+
+
+def _translate(token: str) -> str:
+    if token.startswith("{"):
+        return r"([^/\d]+?)[ _.(-]*\d[^/]*" if token.endswith("*") else "([^/]+)"
+    return _WILDCARDS.get(token) or token.replace("[!", "[^/")

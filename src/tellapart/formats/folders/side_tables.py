@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
@@ -58,6 +59,7 @@ def find_tables(
             if options.purpose == "predict" or not _is_meant(node.name, table.header):
                 continue
             raise AmbiguousDataError(error.cause, [*error.remedies, _leave_out(found)]) from error
+        listing = listing or _by_folder_names(node, table, images)
         if listing and _is_about_images(listing):
             listings.append(listing)
     return listings
@@ -96,9 +98,31 @@ def _open(found: Found, format: Format, stems: set[str], options: ReadOptions) -
         return None
     if "confidence" in table.header and {"source", "guess"} & set(table.header):  # a model's answers
         return None
-    if table.header == ["", ""] and re.search("split|partition", node.name) and part_meant(node.name) is None:
+    if table.header == ["", ""] and _names_a_split(node.name):
         return table._replace(header=["file", "split"])
     return table
+
+
+def _names_a_split(file_name: str) -> bool:
+    """`train_test_split.txt` gives each image's part, whereas `train_split.txt` lists those of one part."""
+    return "partition" in file_name or ("split" in file_name and part_meant(file_name) is None)
+
+
+def _by_folder_names(node: Node, table: Table, images: Sequence[Found]) -> Listing | None:
+    """For a table with a row for each folder, such as `patient,label`: a row for each of their images."""
+    header, rows = table.header, {name: row for row, name in enumerate(table.cells(0))}
+    says_more = columns.label_columns(header) or any(map(columns.is_split, header))
+    if columns.label_columns(header[:1]) or not says_more:
+        return None
+    found = [(image.node, rows[name]) for image in images for name in image.folders if name in rows]
+    if 2 * len(found) <= len(images):
+        return None
+    expanded = Table(
+        header,
+        cache(lambda column: [table.cells(column)[row] for _, row in found]),
+        lambda place: table.place(found[place][1]),
+    )
+    return Listing(node, expanded, 0, [file for file, _ in found])
 
 
 def _has_paths(table: Table) -> bool:

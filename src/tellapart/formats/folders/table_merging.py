@@ -229,8 +229,11 @@ def _folder_names(labels: list[str], by_folder: list[str]) -> dict[str, str]:
 def _listed_twice(
     source: str, one: str, other: str, listing: Listing, earlier: list[tuple[Listing, Roles]]
 ) -> AmbiguousDataError:
-    names = dict.fromkeys([listing.node.name, *(each.node.name for each, _ in earlier[:1])])
-    remedies = [Remedy(f"ignore {name}", ["--exclude", literal(name)]) for name in names]
+    names = [literal(each.node.name) for each in (listing, *(each for each, _ in earlier[:1]))]
+    # Each way of labelling may have a table for each part.
+    globs = list(dict.fromkeys(re.sub("trainval|train|test|val", "*", name) for name in names))
+    globs = globs if len(globs) > 1 else list(dict.fromkeys(names))
+    remedies = [Remedy(f"ignore {glob}", ["--exclude", glob]) for glob in globs]
     return AmbiguousDataError(
         f'{source} has several labels: "{one}" and, in {listing.node.name}, "{other}". Keep one.', remedies
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.building import build, label_texts, select, stem
 from tellapart.formats.folders.companions import companions_among, is_companion_folder
-from tellapart.formats.folders.folder_roles import HOLDER_FOLDERS, parts_in_paths
+from tellapart.formats.folders.folder_roles import parts_in_paths
 from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Found, images_folder, walk
 from tellapart.formats.options import ReadOptions
@@ -25,6 +26,7 @@ from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import SAMPLE_ROWS, is_image_name
 
 _DEEPEST = 8  # a list may lie in a home folder, which is too much to search through
+_MOST_BESIDE = 50  # folders beside the list's own, of which a refusal may suggest one
 
 
 class Listing(NamedTuple):
@@ -155,10 +157,14 @@ def _nothing_found(node: Node, table: Table, options: ReadOptions) -> DataError:
         start = f"{node.source} is no table of pixels, and none of its cells names an image {place}"
     cause = f'{start}, such as "{name}" ({table.place(0)}).'
     if isinstance(node, DiskNode) and options.images is None:
-        for holder in HOLDER_FOLDERS:
-            folder = os.path.normpath(f"{node.parent.source}/../{holder}")
-            if DiskNode(folder).is_folder:
-                return AmbiguousDataError(cause, [Remedy(f"look in {folder}", ["--images", folder])])
+        with suppress(DataError):
+            beside = DiskNode(os.path.normpath(f"{node.parent.source}/..")).children()
+            for folder in [each for each in beside if each.is_folder][:_MOST_BESIDE]:
+                holds_it = any(folder.find(name + suffix) for suffix in ("", ".jpg", ".jpeg", ".png"))
+                if holds_it and not is_companion_folder(folder.name):
+                    return AmbiguousDataError(
+                        cause, [Remedy(f"look in {folder.name}/", ["--images", folder.source])]
+                    )
     return DataError(f"{cause} Give the images' folder with --images.")
 
 

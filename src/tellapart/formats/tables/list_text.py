@@ -154,6 +154,10 @@ def _by_words(header: list[str], rows: list[Row], options: ReadOptions) -> tuple
     rests = Counter(cells[1] for _, cells in rows if len(cells) > 1)
     words = {rest: rest.split() for rest in rests}
     usual = Counter(len(words[rest]) for rest in rests.elements()).most_common(1)[0][0] if rests else 0
+    if (
+        header and len(names) + 1 == usual and not columns.file_columns(header[:1])
+    ):  # the files' column has no name
+        header, names = [""], [*header[:1], *names]
     named = len(names) > 1 and (len(names) == usual or any(map(columns.gives_parts_or_groups, names)))
     if not (named or (usual > 1 and (options.asks_for_groups_or_parts or _are_columns(rests, words)))):
         return header, rows

@@ -75,8 +75,9 @@ def unknown_part(cause: str, values: Sequence[str], other_way: Remedy) -> Ambigu
     """A refusal that proposes a part for each value. If none says train, the commonest is taken for it."""
     counts = Counter(values)
     unknown = sorted(value for value in counts if part_meant(value) is None)
-    meanings = dict.fromkeys(unknown, "test")
-    if Part.TRAIN not in map(part_meant, counts):
+    folds = len(unknown) > len(Part)  # of which one is held out
+    meanings = dict.fromkeys(unknown, "train" if folds else "test") | {unknown[-1]: "test"}
+    if not folds and Part.TRAIN not in map(part_meant, counts):
         meanings[max(unknown, key=counts.__getitem__)] = "train"
     held_out = [value for value, part in meanings.items() if part == "test"]
     if len(held_out) == 2:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,8 @@ from tellapart.formats.tables.table import Table, from_arrow
 from tellapart.formats.tables.text_rows import is_image_name
 
 _IMAGES_AT_ONCE = 32
-_ROWS_AT_ONCE = 2**12
-_SAMPLE_ROWS = 60
+_ROWS_AT_ONCE = 2**10
+_SAMPLE_ROWS = 32
 _FEWEST_PIXELS = 16  # a shorter list of numbers is a box or a label
 
 
@@ -50,12 +51,14 @@ class TypedColumns:
         class_names = {name: classes for name, classes in self.class_names.items() if name != numbered}
         return from_arrow(header, load, lambda row: f"{self.source}, row {row + 1}", class_names)
 
-    def first_rows(self, count: int) -> list[dict[str, Any]]:
-        return next((batch.to_pylist() for batch in self.batches(self.schema.names, count)), [])
+    @cached_property
+    def sample(self) -> list[dict[str, Any]]:
+        """The first rows."""
+        return next((batch.to_pylist() for batch in self.batches(self.schema.names, _SAMPLE_ROWS)), [])
 
     def image_column(self) -> str | None:
         """The column of Hugging Face's images, or of encoded files, or of arrays."""
-        first = next(iter(self.first_rows(1)), {})
+        first = next(iter(self.sample[:1]), {})
         names_files = any(isinstance(value, str) and is_image_name(value) for value in first.values())
 
         def rank(column: pa.Field) -> int:
@@ -71,7 +74,7 @@ class TypedColumns:
         return best.name if rank(best) else None
 
     def hold_pixels(self, options: ReadOptions) -> bool:
-        rows = [self.schema.names, *map(_texts, self.first_rows(1))]
+        rows = [self.schema.names, *map(_texts, self.sample[:1])]
         return self.image_column() is not None or pixel_columns.holds_pixels(rows, options)
 
 
@@ -82,7 +85,7 @@ def read_columns(node: Node, typed: TypedColumns, options: ReadOptions) -> Datas
         return _read_images(node, typed, column, options)
     if not typed.hold_pixels(options):
         return read_list(node, typed.table(), options)
-    sample = list(map(_texts, typed.first_rows(_SAMPLE_ROWS)))
+    sample = list(map(_texts, typed.sample))
     layout = pixel_columns.find_layout(typed.schema.names, sample, node.source, options)
     return read_pixels(node, layout, _pixel_batches(typed, layout), typed.count, options)
 
@@ -115,7 +118,7 @@ def _pixel_batches(typed: TypedColumns, layout: pixel_columns.Layout) -> Iterato
 def _read_images(node: Node, typed: TypedColumns, image: str, options: ReadOptions) -> Dataset:
     options.refuse(["images", "exclude", "transpose"], node.source, "it holds whole images")
     names = [name for name in typed.schema.names if name != image]
-    first = typed.first_rows(1)[0]
+    first = typed.sample[0]
     plain = [column for column, name in enumerate(names) if not isinstance(first[name], bytes | dict)]
     table = typed.table(names)
     roles = find_roles(table, plain, node.source, options)
