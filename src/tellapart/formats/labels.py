@@ -73,7 +73,7 @@ def lookalike_notes(classes: Sequence[str]) -> list[str]:
     spellings = defaultdict(list)
     for name in classes:
         plain = unicodedata.normalize("NFKC", name).casefold().strip(" '\"").rstrip(" .,;:!?。")
-        if len(plain) > 1 or not plain.isascii():  # "A" and "a" are different characters to tell apart
+        if len(plain) > 1 or not plain.isalpha():  # "A" and "a" are different characters to tell apart
             spellings[re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", plain)].append(name)
     alike = [quoted(names) for plain, names in spellings.items() if plain and len(names) > 1]
     if not alike:

@@ -1,6 +1,7 @@
 """Telling train, validation and test apart by name."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -84,5 +85,5 @@ def _spaced(name: str) -> str:
 
 
 def _one_spelling(name: str) -> str:
-    name = re.sub(r"h[eo]ld[\W_]?(out|back)", "holdout", name.lower())
+    name = re.sub(r"h[eo]ld[\W_]?(out|back)", "holdout", unicodedata.normalize("NFKC", name).lower())
     return re.sub(r"train[\W_]?val(id(ation)?)?(?![a-z])", "train", name)  # both, to be split later

@@ -74,10 +74,15 @@ def find_listed_files(
         def hints(row: int, table: Table = each) -> list[str]:
             return [stem(node), *(table.cells(column)[row] for column in range(len(table.header)))]
 
+        listings = []
         for column in _name_columns(each, options):
             files = finder.find(each.cells(column), home, hints)
-            if any(files):
+            if all(files):
                 return Listing(node, each, column, files)
+            if any(files):
+                listings.append(Listing(node, each, column, files))
+        if listings:
+            return max(listings, key=lambda listing: sum(map(bool, listing.files)))
     return None
 
 
@@ -108,23 +113,20 @@ def _name_columns(table: Table, options: ReadOptions) -> list[int]:
     """The columns that may name the files, the likeliest first."""
     width, named = len(table.header), columns.file_columns(table.header)
     chosen = columns.find_column(options.label_column, table.header, width)
-    # A table's `id` often only numbers its rows, so other columns come first.
     others = [column for column in range(width) if column not in named]
-    ordered = sorted(
-        [*named, *others], key=lambda column: (columns.is_index(table.header[column]), column == chosen)
-    )
+    ordered = named + sorted(others, key=lambda column: column == chosen)
     samples = {column: [cell for cell in table.cells(column)[:SAMPLE_ROWS] if cell] for column in ordered}
     with_suffix = [column for column, cells in samples.items() if any(map(is_image_name, cells))]
     if with_suffix:
         return with_suffix
     if not any(table.header):
         return [column for column in ordered[:2] if 2 * len(set(samples[column])) > len(samples[column])]
-    labels = columns.label_columns(table.header)
-    return [
-        column
-        for column, cells in samples.items()
-        if column in named or (column not in (*labels, chosen) and len(set(cells)) == len(cells) > 0)
+    taken = [*columns.label_columns(table.header), chosen]
+    unique = [
+        each for each in others if each not in taken and 0 < len(samples[each]) == len(set(samples[each]))
     ]
+    # Row numbers and measurements come last, since they may match numbered files by chance.
+    return named + sorted(unique, key=lambda column: not columns.may_hold_labels(table.header[column]))
 
 
 def _with_labels_apart(table: Table, home: Node) -> Table | None:

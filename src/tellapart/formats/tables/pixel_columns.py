@@ -174,9 +174,12 @@ def _label_end(sample: Sample, free: list[int], where: str) -> int:
     def signs(column: int, neighbour: int) -> tuple[bool, ...]:
         own, beside = _numbers(sample, [column, neighbour]).T
         no_pixels = ((own >= 0) & (own <= 255)).mean() < 0.8
+        if no_pixels:
+            return True, False, False
+        own, beside = own[~np.isnan(own)], beside[~np.isnan(own)]
         differs = (own != beside) & (own % 1 == 0)
         class_numbers = differs.any() and (own % 1 == 0).all() and 0 < own.max() < 2 * len(set(own)) + 10
-        return bool(no_pixels), bool(class_numbers), bool(differs.mean() > 0.3)
+        return False, bool(class_numbers), bool(differs.mean() > 0.3)
 
     first, last = signs(free[0], free[1]), signs(free[-1], free[-2])
     if first == last and any(first):

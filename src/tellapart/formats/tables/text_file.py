@@ -20,7 +20,7 @@ _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{"\]])')
 
 def read(node: Node, options: ReadOptions) -> Dataset:
     store = utf8_text(node, options.encoding)
-    if _is_json(store):
+    if _is_json(node, store):
         from tellapart.formats.tables.json_file import json_columns
         from tellapart.formats.tables.typed_columns import read_columns
 
@@ -56,10 +56,10 @@ def list_table(node: Node, options: ReadOptions) -> Table:
     store = utf8_text(node, options.encoding)
     return (
         json_columns(store, node.source).table()
-        if _is_json(store)
+        if _is_json(node, store)
         else text_table(store, node.source, options)
     )
 
 
-def _is_json(store: Store) -> bool:
-    return _JSON.match(store.read(0, 2**10)) is not None
+def _is_json(node: Node, store: Store) -> bool:
+    return node.name.lower().endswith((".json", ".jsonl")) or _JSON.match(store.read(0, 2**10)) is not None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tellapart.core.dataset import UNLABELLED, Part
 from tellapart.formats.class_names import SIDE_NAME
-from tellapart.formats.folders.folder_roles import Place, interpret
+from tellapart.formats.folders.folder_roles import Place, interpret, is_storage_folder
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.writing.export import Export
 from tellapart.formats.writing.file_names import Namer, safe_name
@@ -20,7 +20,8 @@ def folder_files(export: Export) -> Iterator[tuple[str, bytes]]:
     meant = {way: Place([*folders, ""][label], Part(part)) for (label, part), way in ways.items()}
     if len(export.parts) == 1:
         meant = {way: Place(place.label) for way, place in meant.items()}
-    if interpret(meant)[0] != meant:  # classes named train and test would be read as parts
+    # Classes named train and test would be read as parts, and images or part_1 would be doubted.
+    if interpret(meant)[0] != meant or any(map(is_storage_folder, folders)):
         folders = [f"class{number}" for number in range(len(folders))]
         ways = _ways(export, folders)
     for row, data, suffix in export.files():
