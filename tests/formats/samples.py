@@ -2,14 +2,17 @@
 
 import io
 import zipfile
+from collections import Counter
 
 import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from PIL import Image
 
 from tellapart import formats
+from tellapart.formats.ambiguity import AmbiguousDataError
 from tellapart.formats.building import label_texts
 from tellapart.formats.records.tfrecord_example import example_bytes
 from tellapart.formats.records.tfrecord_framing import framed
@@ -107,4 +110,42 @@ def table(folder, kind, name="data", **columns):
     else:
         gap = " " if kind == "spaced" else ","
         path.write_text("".join(gap.join(map(str, row)) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def counts(dataset):
+    """The number of images for each label; "cat test" for those in the test part."""
+    parts = ("", " val", " test")
+    return Counter(
+        label + parts[part] for label, part in zip(label_texts(dataset), dataset.parts, strict=True)
+    )
+
+
+def first_remedy(path, **options):
+    """The options that the refusal of this data proposes first, with those that were given."""
+    with pytest.raises(AmbiguousDataError) as refusal:
+        read(path, **options)
+    arguments = iter(refusal.value.remedies[0].arguments)
+    for flag in arguments:
+        name = flag.removeprefix("--").replace("-", "_")
+        if name in ("pattern", "exclude"):
+            options[name] = [*options.get(name, ()), next(arguments)]
+        else:
+            options[name] = name == "by_folder" or next(arguments)
+    return options
+
+
+def pets(form):
+    """The form for each of 12 images, with {n}, a {pet} of two, a {pair} of six, a {half} and a {part}."""
+    return [
+        form.format(
+            n=n, pet=("cat", "dog")[n % 2], pair=n // 2, half=n // 6, part="train" if n < 8 else "test"
+        )
+        for n in range(12)
+    ]
+
+
+def written(path, *lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path

@@ -37,6 +37,8 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
         raise DataError(f"{path} holds no images.{cause} tellapart reads {_KNOWN}.")
     if options.purpose == "predict":
         return replace(dataset, parts=np.zeros_like(dataset.parts))
+    if not dataset.classes:
+        options.refuse(["classes"], path, "it has no labels")
     if not dataset.parts.any():
         options.refuse(["split_values"], path, "nothing in it is held out")
     dataset = without_excluded(dataset)

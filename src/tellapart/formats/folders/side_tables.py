@@ -144,7 +144,8 @@ def _by_ids(node: Node, table: Table, listings: Sequence[Listing]) -> Listing | 
 def _is_about_images(listing: Listing) -> bool:
     """False for prose that mentions a file, and for lines of `0 cat` beside images named 0.jpg and 1.jpg."""
     table, names = listing.table, listing.table.cells(listing.column)
-    is_numbered = len(table.header) == 2 and all(map(str.isdecimal, names))
-    if is_numbered and len(set(table.cells(1 - listing.column))) == len(names):
+    described = columns.label_columns(table.header)[:1] or listing.free
+    is_numbered = len(described) == 1 and all(map(str.isdecimal, names))
+    if is_numbered and len(set(table.cells(described[0]))) == len(names):
         return False
     return _is_meant(listing.node.name, table.header) or 2 * sum(map(bool, listing.files)) > len(names)

@@ -13,6 +13,7 @@ from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.folders.walking import Found
 from tellapart.formats.parts import part_within
 from tellapart.formats.storage.nodes import DiskNode, Node
+from tellapart.formats.tables.text_rows import IMAGE_SUFFIX
 from tellapart.formats.text import mend_names
 
 Steps = tuple[str, ...]  # of a path, in lower case
@@ -108,7 +109,7 @@ def _file_at(home: Node, name: str) -> Node | None:
 
 
 def _spellings(names: Sequence[str]) -> Iterator[list[str]]:
-    """The names as paths; then as the addresses that labelling tools write; then as numbers, 7.0 for 7."""
+    """The names as paths; as the addresses that labelling tools write; with 7 for 7.0; without a suffix."""
     yield (paths := [name.replace("\\", "/") for name in names])
     addresses = [unquote(path.replace("?d=", "/").partition("?")[0]) for path in paths]
     if addresses != paths:
@@ -116,6 +117,9 @@ def _spellings(names: Sequence[str]) -> Iterator[list[str]]:
     plain = [re.sub(r"^(\d+)\.0$", r"\1", _UPLOAD_PREFIX.sub("", address)) for address in addresses]
     if plain != addresses:
         yield plain
+    bare = [re.sub(rf"{IMAGE_SUFFIX}$", "", path) for path in plain]
+    if bare != plain:
+        yield bare
 
 
 def _fold(name: str) -> str:

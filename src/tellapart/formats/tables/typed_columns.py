@@ -154,6 +154,7 @@ def _images(
                     items.append(store.add(value or b""))
             check_expansion(store.size, packed)
     if not shapes:
+        options.refuse(["shape"], node.source, "it holds image files")
         return OnDemand(items)
     if items or len(shapes) > 1:
         raise DataError(f'{node.source}: the arrays in "{column}" differ in size. Store them as image files.')
