@@ -61,22 +61,24 @@ def companions_among(images: Sequence[Found]) -> set[Found]:
 
 def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> str | None:
     """A glob for files that pair up with the others: `*.png`, `*_outline.png`, or a folder's name."""
-    stems = [image.stem for image in images]
     for folder in filter(is_companion_folder, classes):
-        inside = {stem for stem, image in zip(stems, images, strict=True) if folder in image.folders}
-        outside = {stem for stem, image in zip(stems, images, strict=True) if folder not in image.folders}
+        others = set(classes) - {folder}
+        inside = {image.stem for image in images if folder in image.folders}
+        outside = {image.stem for image in images if not others.isdisjoint(image.folders)}
         is_a_class = (
             sum(folder.lower().rstrip("s") in name.lower() for name in classes) > 1
         )  # beside no_mask/
         if inside <= outside and not is_a_class:
             return folder
-    counts = Counter(zip((image.folders for image in images), stems, strict=True))
+    # A name counts once, since an archive may hold it twice.
+    names = {(image.folders, image.node.name): image.stem for image in images}
+    counts = Counter((way, stem) for (way, _), stem in names.items())
     globs: Counter[str] = Counter()
-    for (node, way), stem in zip(images, stems, strict=True):
+    for (way, name), stem in names.items():
         if counts[way, stem] > 1:
-            globs["*" + literal(node.name[len(stem) :])] += 1
+            globs["*" + literal(name[len(stem) :])] += 1
         elif stem[-1].isalpha() and (way, bare := stem.rstrip(ascii_letters)[:-1]) in counts:
-            globs["*" + literal(node.name[len(bare) :])] += 1
+            globs["*" + literal(name[len(bare) :])] += 1
         elif way and way[-1] not in classes and (way[:-1], stem) in counts and part_meant(way[-1]) is None:
             globs[literal(way[-1])] += 1
     likely = [glob for glob, count in globs.items() if count >= max(_FEWEST_TWINS, _TWIN_SHARE * len(images))]
