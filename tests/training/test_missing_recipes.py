@@ -1,6 +1,9 @@
-"""Training where the `train` extra is absent. `.ci/use_plain_install.py` does the same in a real one."""
+"""Training where the `train` extra is absent. `.ci/check-wheel` does the same in a real one."""
 
 import importlib.util
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -14,7 +17,7 @@ from tellapart.embedding.download_failures import unavailable
 from tellapart.recipes.table import RECIPES
 from tellapart.training import missing_recipes
 from tellapart.workflows.demo import demo
-from tests.shapes import shapes
+from tests.shapes import shapes, write_folders
 from tests.tiny_backbone import write_backbone
 
 
@@ -46,6 +49,19 @@ def test_auto_trains_the_recipe_that_can_run(settings, tmp_path):
     assert not advice(model)
 
 
+def test_a_process_without_torch_makes_the_same_model(settings, tmp_path):
+    importlib.import_module("torch")
+    photos = str(write_folders(tmp_path / "photos", *shapes(15)))
+    tellapart.train(photos, recipe="transfer", settings=settings, output=tmp_path / "with.onnx")
+    code = (
+        f"import sys, tellapart; tellapart.train({photos!r}, recipe='transfer', settings={settings!r}, "
+        "output='without.onnx'); sys.exit('torch' in sys.modules)"
+    )
+    environment = os.environ | {"TELLAPART_CACHE": str(tmp_path / "empty")}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "without.onnx").read_bytes() == (tmp_path / "with.onnx").read_bytes()
+
+
 @pytest.mark.parametrize(
     "arguments", [{"recipe": "convnet"}, {"recipe": "mlp"}, {"settings": {"steps": 9}}, {"device": "cuda"}]
 )
@@ -71,8 +87,7 @@ def noise(count):
     return np.random.default_rng(0).integers(0, 200, (count, 16, 16, 3), np.uint8), np.arange(count) % 2
 
 
-def test_the_extra_is_advised_where_raw_pixels_tell_as_much_as_features(settings, monkeypatch):
-    monkeypatch.setattr(missing_recipes, "LEAST_IMAGES", 100)
+def test_the_extra_is_advised_where_raw_pixels_beat_the_features(settings):
     images, labels = noise(300)
     patterns = np.random.default_rng(1).integers(0, 25, (2, 16, 16, 3), np.uint8)
     images += patterns[labels]  # faint, but fixed, so a linear model finds them
@@ -81,13 +96,12 @@ def test_the_extra_is_advised_where_raw_pixels_tell_as_much_as_features(settings
     assert not advice(tellapart.train(images, labels, settings=settings, recipe="transfer"))
 
 
-def test_the_extra_is_not_advised_where_raw_pixels_tell_nothing(settings, monkeypatch):
-    monkeypatch.setattr(missing_recipes, "LEAST_IMAGES", 100)
+def test_the_extra_is_not_advised_where_raw_pixels_tell_nothing(settings):
     assert not advice(tellapart.train(*noise(300), settings=settings))
 
 
 def test_the_extra_is_advised_for_ink(settings, monkeypatch):
-    monkeypatch.setattr(missing_recipes, "LEAST_INK_IMAGES", 50)
+    monkeypatch.setattr(missing_recipes, "LEAST_IMAGES", 50)
     images = np.zeros((60, 28, 28), np.uint8)
     corners = np.random.default_rng(0).integers(4, 24, (60, 4, 2), np.int32)
     for image, scribble in zip(images, corners, strict=True):

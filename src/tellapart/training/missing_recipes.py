@@ -21,13 +21,13 @@ from tellapart.training.budget import Budget
 from tellapart.training.fitting import Trained, respond
 from tellapart.training.split import with_validation
 
-# With fewer images than these, learning from scratch seldom beats pretrained features.
-LEAST_IMAGES = 1000
-LEAST_INK_IMAGES = 200
+LEAST_IMAGES = 200  # fewer are too few to learn from scratch, or to compare two models on
 NOTHING_TO_GAIN = 0.005  # an error that is too small to be worth a large install
-# Raw pixels "come near" pretrained features if they get this share of the features' gain over guessing.
-# A network that learns from scratch is far better than a linear model, so near is enough.
+# With many images, a network that learns from scratch is far better than a linear model. So raw pixels need
+# only come near the pretrained features: to this share of their gain over guessing. Else they must win.
+MANY_IMAGES = 4000
 NEAR = 0.8
+LEAST_GAIN = 1.5  # times the recall of guessing; below this, the linear model has learnt next to nothing
 MOST_LEARNT = 4000  # images for the linear model; keeps the comparison to a second or two
 MOST_JUDGED = 1000
 COMPARING_SECONDS = 3.0  # that a time budget must have left for it
@@ -78,11 +78,10 @@ def advise(trained: Trained, run: Run, budget: Budget | None) -> None:
 
 
 def _evidence_for_learning_from_scratch(trained: Trained, seed: int) -> str | None:
+    """A reason, in words, to expect that a network trained on these images alone would win; or None."""
     examples, labels = trained.examples, trained.examples.labels
     split = with_validation(examples.split, labels, seed)
-    is_ink = detect_ink(examples.pixels) is not None
-    enough = LEAST_INK_IMAGES if is_ink else LEAST_IMAGES
-    if len(split.rows) < enough or not len(split.validation):
+    if len(split.rows) < LEAST_IMAGES or not len(split.validation):
         return None
     sample = replace(
         split,
@@ -94,12 +93,14 @@ def _evidence_for_learning_from_scratch(trained: Trained, seed: int) -> str | No
     by_features = 1 - balanced_error(answers, truth)
     if by_features >= 1 - NOTHING_TO_GAIN:
         return None
-    if is_ink:
+    if detect_ink(examples.pixels):
         return "these images are pen strokes, and the backbone was trained on photos"
 
     by_pixels = _recall_from_pixels(trained, sample, seed)
     by_guessing = 1 / len(np.unique(truth))
-    if by_pixels - by_guessing <= NEAR * max(by_features - by_guessing, by_guessing / 2):
+    share = NEAR if len(split.rows) >= MANY_IMAGES else 1.0
+    to_beat = by_guessing + share * (by_features - by_guessing)
+    if by_pixels <= max(to_beat, LEAST_GAIN * by_guessing):
         return None
     return (
         f"on {len(truth):,} held-out images, a mere linear model on raw pixels has a mean recall of "
