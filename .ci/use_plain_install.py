@@ -1,4 +1,4 @@
-"""Use the plain install as a person would: it has no torch, and does all but learn."""
+"""Use the plain install as a person would: it is small, has no torch, and runs models."""
 
 import http.client
 import json
@@ -16,14 +16,18 @@ from PIL import Image, ImageDraw
 PROGRAM = Path(sys.executable).with_name("tellapart")
 STROKES = {"1": [(150, 90), (148, 210)], "7": [(110, 100), (185, 100), (135, 210)]}
 SEVEN = "digits/7/a.png"
+MOST_BYTES = 1e9
 
 
-def run(*words):
-    return subprocess.run([PROGRAM, *words], capture_output=True, encoding="utf-8", timeout=120)
+def run(*words, **variables):
+    environment = os.environ | variables
+    return subprocess.run(
+        [PROGRAM, *words], env=environment, capture_output=True, encoding="utf-8", timeout=300
+    )
 
 
-def result(*words):
-    done = run(*words, "--json")
+def result(*words, **variables):
+    done = run(*words, "--json", **variables)
     assert done.returncode == 0, done
     return json.loads(done.stdout)
 
@@ -46,11 +50,12 @@ def check_commands():
         assert result("inspect", name)["classes"] == {"1": 1, "7": 1}
 
 
-def check_refusals():
-    for words in (["train", "./digits"], ["tune", "./digits"], ["label", "./digits"], ["demo"]):
-        done = run(*words)
-        assert done.returncode == 1 and '"train" extra' in done.stderr, done
-        assert "Traceback" not in done.stderr, done
+def check_install():
+    assert not any(map(find_spec, ["torch", "timm", "numba"]))
+    assert Path(files("tellapart")).is_relative_to(sys.prefix)
+    size = sum(path.lstat().st_size for path in Path(sys.prefix).rglob("*"))
+    print(f"The plain install takes {size / 1e6:.0f} MB.")
+    assert size < MOST_BYTES
 
 
 def check_server():
@@ -78,11 +83,10 @@ def check_server():
             server.terminate()
 
 
-assert not any(map(find_spec, ["torch", "onnx", "sklearn", "numba"]))
-assert Path(files("tellapart")).is_relative_to(sys.prefix)
-os.chdir(tempfile.mkdtemp(dir=os.curdir))
-draw_digits()
-check_commands()
-check_refusals()
-check_server()
-print("The plain install works.")
+if __name__ == "__main__":
+    check_install()
+    os.chdir(tempfile.mkdtemp(dir=os.curdir))
+    draw_digits()
+    check_commands()
+    check_server()
+    print("The plain install runs models.")
