@@ -4,86 +4,109 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.ambiguity import BY_FOLDER, AmbiguousDataError, Remedy
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.building import in_part, label_texts, relabel
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.folders.folder_roles import parts_in_paths
 from tellapart.formats.folders.patterns import literal
-from tellapart.formats.folders.side_tables import names_labels
+from tellapart.formats.folders.table_roles import (
+    check_columns_exist,
+    folders_remedy,
+    options_for,
+    part_of,
+    side_roles,
+)
 from tellapart.formats.folders.walking import Found
 from tellapart.formats.groups import gather_groups
-from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions, names_a_column
-from tellapart.formats.parts import EXCLUDED, part_within
+from tellapart.formats.labels import quoted
+from tellapart.formats.options import ReadOptions
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.annotations import FEW_ROWS, Roles, find_roles, holds_text
+from tellapart.formats.tables.annotations import Roles
 from tellapart.formats.tables.label_list import Listing, listed_dataset
 
-# Beside class folders, columns with such names are not suspected of holding the true classes.
-_DESCRIPTIVE = re.compile(
-    "author|photographer|credit|copyright|licen[sc]e|source|camera|device|size|format|mode|mime|extension"
-    "|note|comment|remark|caption|description|title|year|month|rating|quality|checked|reviewe|^age$"
-)
 _MOST_NAMED = 3  # tables in the notes
+
+
+class Source(NamedTuple):
+    """A table that says something about the folder's images."""
+
+    listing: Listing
+    roles: Roles
+    listed: Dataset  # its own images
+    rows: list[int]  # where those are among the folder's
 
 
 def apply_tables(
     dataset: Dataset, images: Sequence[Found], listings: list[Listing], in_doubt: bool, options: ReadOptions
 ) -> tuple[Dataset, bool]:
     """The dataset with what its tables say, and whether they gave labels. `in_doubt` is about the folders."""
-    _check_columns_exist(listings, options)
-    rows = {_key(source): row for row, source in enumerate(dataset.sources)}
-    by_folder = label_texts(dataset)
+    check_columns_exist(listings, options)
     trusted = len(dataset.classes) > 1 and not in_doubt
-    labels, parts = [""] * len(dataset), dataset.parts.copy()
-    groups = [(list(range(len(dataset))), dataset.group_names)]
-    read: list[tuple[str, Dataset]] = []  # the tables that say anything, by name
-    labelling: list[tuple[Listing, Roles]] = []  # those that give labels
-    for listing in sorted(listings, key=lambda listing: not columns.label_columns(listing.table.header)):
-        listing, places = _within(listing, rows)
-        known = [(by_folder[row] if trusted else "") or labels[row] for row in places]
-        own = _options_for(listing, options)
-        roles = _roles(listing, known, own)
-        listed = in_part(
-            name_classes(listed_dataset(listing, roles, own), listing.node, own), _part_of(listing)
-        )
-        for row, label in zip(places, label_texts(listed), strict=True):
-            if label and labels[row] not in ("", label):
-                raise _listed_twice(dataset.sources[row], labels[row], label, listing, labelling)
-            labels[row] = label or labels[row]
-        np.maximum.at(parts, places, listed.parts)
-        groups.append((places, listed.group_names))
-        if listed.classes:
-            labelling.append((listing, roles))
-        if listed.classes or listed.group_names or listed.parts.any():
-            read.append((listing.node.name, listed))
-    if not read:
+    sources, labels = _read_tables(dataset, listings, trusted, options)
+    if not sources:
         return dataset, False
-    keeps_folders = not labelling or _keeps_folders(dataset, labels, trusted, labelling[0], options)
-    if keeps_folders:
-        names = _folder_names(labels, by_folder)
-        labels = [folder or names.get(label, label) for folder, label in zip(by_folder, labels, strict=True)]
-    if not parts.any() and not keeps_folders and options.split_column is None:
-        parts = parts_in_paths([image.folders for image in images], labels)
-    files = ", ".join(name for name, _ in read[:_MOST_NAMED])
-    more = f" and {len(read) - _MOST_NAMED:,} more" if len(read) > _MOST_NAMED else ""
+    labelling = [source for source in sources if source.listed.classes]
+
+    parts = dataset.parts.copy()
+    for source in sources:
+        np.maximum.at(parts, source.rows, source.listed.parts)
+    if not labelling or _keeps_folders(dataset, labels, trusted, labelling[0], options):
+        labels = _with_folder_names(labels, label_texts(dataset))
+    else:
+        dataset = replace(dataset, classes=(), notes=())
+        if not parts.any() and options.split_column is None:
+            parts = parts_in_paths([image.folders for image in images], labels)
+
+    groups = [(source.rows, source.listed.group_names) for source in sources]
     dataset = replace(
         relabel(dataset, labels, dataset.name),
-        format=dataset.format if not labelling or (keeps_folders and dataset.classes) else "label list",
+        format="label list" if labelling and not dataset.classes else dataset.format,
         parts=parts,
-        group_names=gather_groups(len(dataset), groups),
-        skipped=tuple(entry for _, listed in read for entry in listed.skipped),
-        notes=(
-            *(dataset.notes if keeps_folders else ()),
-            f"{'Labels' if labelling else 'Parts or groups'} were read from {files}{more}.",
-            *(note for _, listed in read[:_MOST_NAMED] for note in listed.notes),
-        ),
+        group_names=gather_groups(len(dataset), [(range(len(dataset)), dataset.group_names), *groups]),
+        skipped=tuple(entry for source in sources for entry in source.listed.skipped),
+        notes=(*dataset.notes, *_notes(sources, "Labels" if labelling else "Parts or groups")),
     )
     return dataset, bool(labelling)
+
+
+def _read_tables(
+    dataset: Dataset, listings: list[Listing], trusted: bool, options: ReadOptions
+) -> tuple[list[Source], list[str]]:
+    """The tables that say anything, and the label that they give to each of the dataset's images."""
+    row_of = {_key(source): row for row, source in enumerate(dataset.sources)}
+    labels = [""] * len(dataset)
+    by_folder = label_texts(dataset) if trusted else labels
+    sources: list[Source] = []
+    # Those that name their labels come first, and may spare the others a question.
+    for listing in sorted(listings, key=lambda listing: not columns.label_columns(listing.table.header)):
+        listing, rows = _within(listing, row_of)
+        own = options_for(listing, options)
+        roles = side_roles(listing, [by_folder[row] or labels[row] for row in rows], own)
+        listed = name_classes(listed_dataset(listing, roles, own), listing.node, own)
+        listed = in_part(listed, part_of(listing))
+        for row, label in zip(rows, label_texts(listed), strict=True):
+            if label and labels[row] not in ("", label):
+                earlier = [each.listing for each in sources if each.listed.classes and row in each.rows]
+                raise _listed_twice(dataset.sources[row], [labels[row], label], [listing, *earlier[:1]])
+            labels[row] = label or labels[row]
+        if listed.classes or listed.group_names or listed.parts.any():
+            sources.append(Source(listing, roles, listed, rows))
+    return sources, labels
+
+
+def _notes(sources: list[Source], what: str) -> list[str]:
+    named, more = sources[:_MOST_NAMED], len(sources) - _MOST_NAMED
+    files = ", ".join(dict.fromkeys(source.listing.node.name for source in named))
+    if more > 0:
+        files += f" and {more:,} more"
+    own_notes = dict.fromkeys(note for source in named for note in source.listed.notes)
+    return [f"{what} were read from {files}.", *own_notes]
 
 
 def _key(source: str) -> str:
@@ -107,133 +130,52 @@ def _within(listing: Listing, rows: dict[str, int]) -> tuple[Listing, list[int]]
     return listing._replace(files=files, left_out=left_out), places
 
 
-def _has_column(listing: Listing, choice: str | int | None) -> bool:
-    header = listing.table.header
-    return columns.find_column(choice, header, len(header)) not in (None, listing.column)
-
-
-def _check_columns_exist(listings: Sequence[Listing], options: ReadOptions) -> None:
-    for option in COLUMN_OPTIONS:
-        if not options.shared and not any(_has_column(each, getattr(options, option)) for each in listings):
-            node, table = listings[0].node, listings[0].table
-            if (
-                columns.chosen_column(options, table.header, len(table.header), node.source, option)
-                is not None
-            ):
-                raise DataError(
-                    f"Column {getattr(options, option)} of {node.source} names the files. Choose another."
-                )
-
-
-def _options_for(listing: Listing, options: ReadOptions) -> ReadOptions:
-    """Not every table needs to have the columns that the options name."""
-    if names_a_column(options.split_column) and not _has_column(listing, options.split_column):
-        options = replace(options, split_column=None)
-    if options.asks_for_groups and not _has_column(listing, options.group_column):
-        options = replace(options, group_column="none")
-    lacks_labels = names_a_column(options.label_column) and not _has_column(listing, options.label_column)
-    if lacks_labels or options.by_folder or options.labels_from_pattern:
-        options = replace(options, label_column="none")
-    return options
-
-
-def _part_of(listing: Listing) -> int | None:
-    name = listing.node.name
-    if listing.table.header == ["file", "split"]:
-        return None
-    return EXCLUDED if name.lower().startswith("exclude") else part_within(name)
-
-
-def _roles(listing: Listing, known: list[str], options: ReadOptions) -> Roles:
-    """`known` are the listed images' labels so far. If all have one, the table need give none."""
-    table, found = listing.table, [row for row, file in enumerate(listing.files) if file]
-    roles = find_roles(table, listing.free, listing.node.source, options)
-    if options.label_column is not None:
-        return roles
-    if roles.one_hot:
-        return (
-            roles
-            if not all(known) or names_labels(listing.node.name)
-            else Roles(roles.splits, roles.groups, [])
-        )
-    cells = {column: [table.cells(column)[row] for row in found] for column in roles.labels}
-    # Captions and checksums differ in every row.
-    possible = [column for column, texts in cells.items() if not len(set(texts)) == len(texts) > FEW_ROWS]
-    plainly_named = [column for column in cells if columns.is_label(table.header[column])]
-    if plainly_named or not all(known):
-        return roles._replace(labels=plainly_named or possible)
-    if len(possible) == 1 and (names_labels(listing.node.name) or _part_of(listing) is not None):
-        return roles._replace(labels=possible)
-    pairs = {column: set(zip(known, cells[column], strict=True)) for column in possible}
-    if any(len(pairs[column]) == len(set(known)) == len(set(cells[column])) for column in possible):
-        return roles._replace(labels=[])
-    if rivals := [table.name(each) for each in possible if _may_be_classes(table.header[each], cells[each])]:
-        raise AmbiguousDataError(
-            f'{listing.node.source} names the images, and its column "{rivals[0]}" sorts them in another way '
-            "than their folders do.",
-            [*columns.label_remedies(rivals), _by_folders(roles)],
-        )
-    return roles._replace(labels=[])
-
-
-def _may_be_classes(name: str, cells: Sequence[str]) -> bool:
-    values = set(cells) - {""}
-    if _DESCRIPTIVE.search(columns.plain(name)) or not 1 < len(values) <= len(cells) / 2:
-        return False
-    return holds_text(cells) or (bool(name) and len(values) <= FEW_ROWS and all(map(str.isdecimal, values)))
-
-
-def _by_folders(roles: Roles) -> Remedy:
-    """--by-folder would also drop the table's parts and groups."""
-    return (
-        BY_FOLDER._replace(arguments=["--label-column", "none"])
-        if roles.splits or roles.groups
-        else BY_FOLDER
-    )
-
-
 def _keeps_folders(
-    dataset: Dataset, labels: list[str], trusted: bool, first: tuple[Listing, Roles], options: ReadOptions
+    dataset: Dataset, labels: list[str], trusted: bool, first: Source, options: ReadOptions
 ) -> bool:
     """Whether the folders are the listed classes. Good class folders may have other names for them."""
-    by_folder = label_texts(dataset)
-    folders: dict[str, str] = {}
-    listed: dict[str, str] = {}
-    for source, label, folder in zip(dataset.sources, labels, by_folder, strict=True):
+    pairs = list(zip(labels, label_texts(dataset), strict=True))
+    if options.label_column is not None and all(label or not folder for label, folder in pairs):
+        return False
+    folder_of: dict[str, str] = {}
+    label_of: dict[str, str] = {}
+    for source, (label, folder) in zip(dataset.sources, pairs, strict=True):
         if not (label and folder):
             continue
-        crossed = label != folder and label in dataset.classes and not label.isdecimal()
-        one_to_one = folders.setdefault(label, folder) == folder and listed.setdefault(folder, label) == label
         if label != folder and not trusted:
             return False
-        if crossed or not one_to_one:
+        crossed = label != folder and label in dataset.classes and not label.isdecimal()
+        if (
+            crossed
+            or folder_of.setdefault(label, folder) != folder
+            or label_of.setdefault(folder, label) != label
+        ):
             if options.label_column is not None:
                 return False
-            listing, roles = first
+            listing, roles = first.listing, first.roles
             by_table = [] if roles.one_hot else columns.label_remedies([listing.table.name(roles.labels[0])])
             raise AmbiguousDataError(
                 f'{source} is in the folder "{folder}", but {listing.node.name} lists it as "{label}".',
-                [*by_table, _by_folders(roles)],
+                [*by_table, folders_remedy(roles)],
             )
-    return trusted or bool(folders) or len(dataset.classes) < 2
+    return trusted or bool(folder_of) or len(dataset.classes) < 2
 
 
-def _folder_names(labels: list[str], by_folder: list[str]) -> dict[str, str]:
-    """The class folder that each listed label stands for. The label 7 is the folder 00007."""
-    numbered = {folder.lstrip("0") or "0": folder for folder in set(by_folder) if folder.isdecimal()}
-    return numbered | {
-        label: folder for label, folder in zip(labels, by_folder, strict=True) if label and folder
-    }
+def _with_folder_names(labels: list[str], folders: list[str]) -> list[str]:
+    """Each image's class folder, or else the one that its listed label stands for. 7 is the folder 00007."""
+    pairs = list(zip(labels, folders, strict=True))
+    names = {folder.lstrip("0") or "0": folder for folder in set(folders) if folder.isdecimal()}
+    names |= {label: folder for label, folder in pairs if label and folder}
+    return [folder or names.get(label, label) for label, folder in pairs]
 
 
-def _listed_twice(
-    source: str, one: str, other: str, listing: Listing, earlier: list[tuple[Listing, Roles]]
-) -> AmbiguousDataError:
-    names = [literal(each.node.name) for each in (listing, *(each for each, _ in earlier[:1]))]
+def _listed_twice(image: str, labels: list[str], listings: list[Listing]) -> AmbiguousDataError:
+    names = [listing.node.name for listing in listings]
     # Each way of labelling may have a table for each part.
-    globs = list(dict.fromkeys(re.sub("trainval|train|test|val", "*", name) for name in names))
-    globs = globs if len(globs) > 1 else list(dict.fromkeys(names))
-    remedies = [Remedy(f"ignore {glob}", ["--exclude", glob]) for glob in globs]
+    globs = [re.sub("trainval|train|test|val", "*", literal(name)) for name in names]
+    if len(set(globs)) < 2:
+        globs = [literal(name) for name in dict.fromkeys(names)]
     return AmbiguousDataError(
-        f'{source} has several labels: "{one}" and, in {listing.node.name}, "{other}". Keep one.', remedies
+        f"{image} has several labels in {' and '.join(names)}: {quoted(labels)}. Keep one.",
+        [Remedy(f"ignore {glob}", ["--exclude", glob]) for glob in globs],
     )

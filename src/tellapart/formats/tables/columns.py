@@ -41,6 +41,7 @@ class NoColumnError(DataError):
 
 
 def plain(name: str) -> str:
+    """In lower case, without spaces or signs."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 

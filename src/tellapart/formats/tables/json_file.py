@@ -72,23 +72,20 @@ def _records(value: Any) -> list[Record]:
     if "images" in value and "categories" in value:
         return _coco_records(value)
     lists = {key: items for key, items in value.items() if isinstance(items, list) and items}
-    tables = {key: items for key, items in lists.items() if isinstance(items[0], dict | list)}
     if lists and all(map(is_plain_part, lists)):  # {"train": [...], "test": [...]}
         return [_record(item) | {"split": key} for key, items in lists.items() for item in items]
-    if tables:  # {"version": 1, "samples": [...]}
-        return _records(max(tables.values(), key=len))
-    if len(lists) == len(value) and not any(map(is_image_name, value)):
-        if file_columns(list(value)):  # {"file": [...], "label": [...]}
-            return [dict(zip(value, row, strict=False)) for row in zip(*value.values(), strict=False)]
+    if tables := [items for items in lists.values() if isinstance(items[0], dict | list)]:
+        return _records(max(tables, key=len))  # {"version": 1, "samples": [...]}
+    if file_columns(list(value)):  # a column under each key, as pandas writes them; or a single row
+        by_column = [list(cells.values()) if isinstance(cells, dict) else cells for cells in value.values()]
+        if not all(isinstance(cells, list) for cells in by_column):
+            return [_record(value)]
+        return [dict(zip(value, row, strict=True)) for row in zip(*by_column, strict=False)]
+    if len(lists) == len(value) and not any(map(is_image_name, value)):  # {"cat": ["1.jpg", "2.jpg"]}
         return [{"file": file, "label": label} for label, files in lists.items() for file in files]
-    if file_columns(list(value)):
-        if all(isinstance(column, dict) for column in value.values()):  # as pandas writes a frame
-            return [{name: value[name].get(row) for name in value} for row in next(iter(value.values()))]
-        return [_record(value)]
     # {"1.jpg": "cat"} or {"1.jpg": {"label": "cat"}}
-    return [
-        {"file": key} | (item if isinstance(item, dict) else {"label": item}) for key, item in value.items()
-    ]
+    facts = {file: item if isinstance(item, dict) else {"label": item} for file, item in value.items()}
+    return [{"file": file} | item for file, item in facts.items()]
 
 
 def _record(item: Any) -> Record:
@@ -116,9 +113,8 @@ def _label_studio_record(task: Record) -> Record:
     answers: dict[str, dict[str, None]] = defaultdict(dict)
     for annotation in task.get("annotations") or task.get("completions") or ():
         for result in () if annotation.get("was_cancelled") else annotation.get("result") or ():
-            chosen = result["value"].get("choices") or [
-                way[-1] for way in result["value"].get("taxonomy", ())
-            ]
+            leaves = [way[-1] for way in result["value"].get("taxonomy", ())]
+            chosen = result["value"].get("choices") or leaves
             answers[result.get("from_name", "label")] |= dict.fromkeys(chosen)
     # Whatever else was imported with the file must not pass for the answer.
     data = {

@@ -150,25 +150,27 @@ def _halves(line: str) -> list[str]:
 
 def _by_words(header: list[str], rows: list[Row], options: ReadOptions) -> tuple[list[str], list[Row]]:
     """Cut what follows the file's name at its spaces, unless all of it is the label."""
-    names = " ".join(header[1:]).split()
     rests = Counter(cells[1] for _, cells in rows if len(cells) > 1)
     words = {rest: rest.split() for rest in rests}
-    usual = Counter(len(words[rest]) for rest in rests.elements()).most_common(1)[0][0] if rests else 0
-    if (
-        header and len(names) + 1 == usual and not columns.file_columns(header[:1])
-    ):  # the files' column has no name
-        header, names = [""], [*header[:1], *names]
-    named = len(names) > 1 and (len(names) == usual or any(map(columns.gives_parts_or_groups, names)))
-    if not (named or (usual > 1 and (options.asks_for_groups_or_parts or _are_columns(rests, words)))):
+    lengths = Counter(len(words[rest]) for rest in rests.elements())
+    usual = max(lengths, key=lengths.__getitem__, default=0)
+
+    names = " ".join(header[1:]).split()
+    files_are_unnamed = len(names) + 1 == usual and not columns.file_columns(header[:1])
+    if header and files_are_unnamed:
+        header, names = [""], [header[0], *names]
+    if len(names) > 1 and (len(names) == usual or any(map(columns.gives_parts_or_groups, names))):
+        header, width, label = [header[0], *names], len(names), columns.label_column(names) or 0
+    elif usual > 1 and (options.asks_for_groups_or_parts or _are_columns(rests, words)):
+        header, width, label = [], usual, 0
+    else:
         return header, rows
-    width = len(names) if named else usual
-    label = columns.label_column(names) or 0 if named else 0
+
     for cells in words.values():  # words that are left over belong to the label
         end = label + 1 + len(cells) - width
         if end > label:
             cells[label:end] = [" ".join(cells[label:end])]
-    rows = [Row(line, [cells[0], *words.get("".join(cells[1:]), ())]) for line, cells in rows]
-    return header[:1] + names if named else [], rows
+    return header, [Row(line, [cells[0], *words.get("".join(cells[1:]), ())]) for line, cells in rows]
 
 
 def _are_columns(rests: Counter[str], words: dict[str, list[str]]) -> bool:
@@ -178,6 +180,5 @@ def _are_columns(rests: Counter[str], words: dict[str, list[str]]) -> bool:
         return True
     several_parts = len({part_meant(end[-1]) for end in ends} - {None}) > 1
     labels_recur = len({tuple(each[:-1]) for each in words.values()}) < len(words)
-    return (several_parts or labels_recur) and looks_like_parts(
-        words[rest][-1] for rest in rests.elements() if rest
-    )
+    last_words = [words[rest][-1] for rest in rests.elements() if rest]
+    return (several_parts or labels_recur) and looks_like_parts(last_words)
