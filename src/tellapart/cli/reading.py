@@ -53,6 +53,24 @@ _OPTIONS = {
 }
 
 
+def as_arguments(options: ReadOptions) -> list[object]:
+    """The words that give these options on a command line."""
+    words: list[object] = []
+    for name in _OPTIONS:
+        value = getattr(options, name)
+        flag = name.replace("_", "-")
+        if value == getattr(ReadOptions, name):  # the default
+            continue
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif isinstance(value, list):
+            for each in value:
+                words += [f"--{flag}", each]
+        else:
+            words += [f"--{flag}", value]
+    return words
+
+
 def _say_remedies(error: AmbiguousDataError) -> None:
     """Each remedy as the command that was typed, with the options that would read the data."""
     typed = sys.argv[1:]

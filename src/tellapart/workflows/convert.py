@@ -73,7 +73,7 @@ def convert(
         tf1: Write the TFRecord of TensorFlow 1 tutorials: 32x32 RGB, and one-hot labels.
         overwrite: Replace `output` if it exists. The data that is being read is never replaced.
         listener: Called with each `Progress` and `Note`. By default nothing is reported.
-        **options: How to read the data where its files do not say, such as `label_column`, `images`,
+        **options: How to read the data where its files do not say, such as `label_column`, `pattern`,
             `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
 
     Raises:

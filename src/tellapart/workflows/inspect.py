@@ -88,7 +88,7 @@ def inspect(
         suspects: Whether to look for wrong labels. That trains a model, and is the slow part.
         preview: Called with all the other findings before the search for wrong labels starts.
         listener: Called with each `Progress` and `Note`. By default nothing is reported.
-        **options: How to read the data where its files do not say, such as `label_column`, `images`,
+        **options: How to read the data where its files do not say, such as `label_column`, `pattern`,
             `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
 
     Raises:

@@ -76,7 +76,7 @@ class Model:
             inputs: An image, an array of images, the path of any data, or a list of images and paths. An
                 image is a path, a PIL image or an array.
             listener: Called with each `Progress` and `Note`. By default nothing is reported.
-            **options: How to read the data where its files do not say, such as `label_column`, `images`,
+            **options: How to read the data where its files do not say, such as `label_column`, `pattern`,
                 `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
 
         Returns:
@@ -124,7 +124,7 @@ class Model:
             labels: A class for each image, if `data` is in memory.
             report: Where to write an HTML page on the mistakes, with advice.
             listener: Called with each `Progress` and `Note`. By default nothing is reported.
-            **options: How to read the data where its files do not say, such as `label_column`, `images`,
+            **options: How to read the data where its files do not say, such as `label_column`, `pattern`,
                 `classes`, `shape` or `encoding`. They are the command line's options, with underscores.
 
         Returns:

@@ -6,7 +6,7 @@ import typer
 from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs
 from tellapart.cli.output import Json, command_line, say_skipped, show, show_json
 from tellapart.cli.progress import progress
-from tellapart.cli.reading import with_read_options
+from tellapart.cli.reading import as_arguments, with_read_options
 from tellapart.cli.scores import TOO_FEW
 
 if TYPE_CHECKING:
@@ -60,33 +60,24 @@ def tune(
             **vars(options),
         )
     # The command that trains the winner repeats whatever was not left at its default.
-    repeated = vars(options) | {"seed": seed or None, "validation": validation}
+    repeated = as_arguments(options)
+    if seed != 0:
+        repeated += ["--seed", seed]
+    if validation is not None:
+        repeated += ["--validation", validation]
     if device != "cpu":
-        repeated["device"] = device
+        repeated += ["--device", device]
     setting_words = []
     for pair in as_pairs(tuning.best.settings):
         setting_words += ["--set", pair]
     data_path = f"./{data}" if data.startswith("-") else data  # or it would be taken for an option
-    command = command_line("train", data_path, "--recipe", recipe, *setting_words, *_as_options(repeated))
+    command = command_line("train", data_path, "--recipe", recipe, *setting_words, *repeated)
     say_skipped(tuning.skipped)
     if json:
         show_json({"command": command} | tuning.to_json())
     else:
         _show(tuning)
         show("To train the winner:", command)
-
-
-def _as_options(values: dict[str, object]) -> list[object]:
-    words: list[object] = []
-    for name, value in values.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is False and name == "transpose":
-            words.append("--no-transpose")
-        elif value is not None and value is not False:
-            words += [flag, value]
-    return words
 
 
 def _show(tuning: "Tuning") -> None:
