@@ -21,6 +21,7 @@ def with_table(folder, images, name, header, row):
         ("train/{n:04}.png", "trainLabels.csv", "id,label", "{n},{pet}"),
         ("images/{n}.png", "boxes.txt", "", "{n}.png\t{pet}\t{n}\t{half}"),
         ("images/{n}.jpg", "labels.csv", "file,label", "{n}.png,{pet}"),
+        ("day{half}/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
         # These tables add nothing to the class folders.
         ("{pet}/{n}.png", "meta.csv", "file,width,height,licence", "{pet}/{n}.png,{n},4,cc{half}"),
         ("{pet}/{n}.png", "annotations.txt", "", "{n}.png {n} {half} 3 4"),
@@ -39,7 +40,7 @@ def test_a_table_among_the_images_is_read_at_once(tmp_path, layout):
     "layout",
     [
         ("site{half}/{n}.png", "meta.csv", "file,finding", "{n}.png,{pet}"),
-        ("site{half}/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
+        ("{part}ed-site/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
         ("p{n}/scan.png", "meta.csv", "patient,diagnosis", "p{n},{pet}"),
         ("images/a_{n}.png", "list.txt", "", "a_{n} {pet} {half}x 1 2"),
     ],

@@ -1,6 +1,7 @@
 """A folder or an archive: does it hold images, images with tables about them, or data files?"""
 
 from dataclasses import replace
+from pathlib import Path
 
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.formats.building import relabel
@@ -27,7 +28,8 @@ def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     others = [found.node for found, _ in contents.others]
     in_class_folders = len({image.folders for image in contents.images if image.folders}) > 1
     data_files = None
-    if others and not (options.patterns or options.by_folder or in_class_folders):
+    images_lie_elsewhere = not options.shared and options.images is not None and Path(options.images).exists()
+    if others and not (options.patterns or options.by_folder or in_class_folders or images_lie_elsewhere):
         data_files = read_data_files(top, contents, replace(options, exclude=None), read_file)
     if data_files:
         dataset, used = data_files

@@ -146,6 +146,10 @@ def _is_about_images(listing: Listing) -> bool:
     table, names = listing.table, listing.table.cells(listing.column)
     described = columns.label_columns(table.header)[:1] or listing.free
     is_numbered = len(described) == 1 and all(map(str.isdecimal, names))
-    if is_numbered and len(set(table.cells(described[0]))) == len(names):
+    if (
+        is_numbered
+        and part_within(listing.node.name) is None
+        and len(set(table.cells(described[0]))) == len(names)
+    ):
         return False
     return _is_meant(listing.node.name, table.header) or 2 * sum(map(bool, listing.files)) > len(names)

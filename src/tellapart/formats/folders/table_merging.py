@@ -26,6 +26,7 @@ from tellapart.formats.folders.walking import Found
 from tellapart.formats.groups import gather_groups
 from tellapart.formats.labels import quoted
 from tellapart.formats.options import ReadOptions
+from tellapart.formats.parts import family
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import Roles
 from tellapart.formats.tables.label_list import Listing, listed_dataset
@@ -137,6 +138,8 @@ def _keeps_folders(
     pairs = list(zip(labels, label_texts(dataset), strict=True))
     if options.label_column is not None and all(label or not folder for label, folder in pairs):
         return False
+    if _only_hold_files({pair for pair in pairs if all(pair)}, dataset.classes):
+        return False
     folder_of: dict[str, str] = {}
     label_of: dict[str, str] = {}
     for source, (label, folder) in zip(dataset.sources, pairs, strict=True):
@@ -159,6 +162,14 @@ def _keeps_folders(
                 [*by_table, folders_remedy(roles)],
             )
     return trusted or bool(folder_of) or len(dataset.classes) < 2
+
+
+def _only_hold_files(pairs: set[tuple[str, str]], classes: Sequence[str]) -> bool:
+    """For pairs of a label and a folder: whether one folder, or a numbered series, mixes the labels."""
+    labels, folders = {label for label, _ in pairs}, {folder for _, folder in pairs}
+    return (
+        len(set(map(family, folders))) == 1 and len(pairs) >= 2 * len(folders) and labels.isdisjoint(classes)
+    )
 
 
 def _with_folder_names(labels: list[str], folders: list[str]) -> list[str]:

@@ -102,6 +102,8 @@ def _count_numbers(value: Any) -> int:
 
 def _pixel_batches(typed: TypedColumns, layout: pixel_columns.Layout) -> Iterator[Batch]:
     table, start = typed.table(), 0
+    # These are read first, since a Parquet file has one batch size for all who are reading it.
+    texts = {column: list(table.cells(column)) for column in layout.others}
     for batch in typed.batches(typed.schema.names, _ROWS_AT_ONCE):
         with reasons(typed.source):
             by_pixel = [batch.column(each).to_numpy(zero_copy_only=False) for each in layout.pixels]
@@ -110,7 +112,7 @@ def _pixel_batches(typed: TypedColumns, layout: pixel_columns.Layout) -> Iterato
             row = next(row for row, pixels in enumerate(values) if not in_range(pixels))
             raise bad_pixel(_texts(batch.slice(row, 1).to_pylist()[0]), layout, table.place(start + row))
         end = start + len(batch)
-        others = {column: list(table.cells(column)[start:end]) for column in layout.others}
+        others = {column: cells[start:end] for column, cells in texts.items()}
         yield Batch(range(start + 1, end + 1), values, others)
         start = end
 
