@@ -48,6 +48,7 @@ def mlp():
 
 
 def head():
+    from tellapart.recipes.contract import Examples
     from tellapart.recipes.head import fit_head
 
     images, width, classes = HEAD_SHAPE
@@ -57,8 +58,8 @@ def head():
     features = centres[labels] + random.standard_normal((images, width), np.float32)
     rows = np.arange(images)
     began = time.perf_counter()
-    fitted = fit_head(features, labels, classes, Split(rows, rows[:0], rows))
-    return time.perf_counter() - began, fitted.final.weight.tobytes()
+    fitted = fit_head(features, Examples(None, labels, classes, Split(rows, rows[:0], rows))).final
+    return time.perf_counter() - began, fitted.weight.tobytes()
 
 
 def predict():

@@ -20,8 +20,11 @@ def preparation(survey, settings, effort):
 
 def fit(examples, settings, run):
     rows = examples.pixels[examples.train].reshape(len(examples.train), -1) / np.float32(255)
-    labels = examples.labels[examples.train]
-    means = np.stack([rows[labels == label].mean(axis=0) for label in range(examples.classes)])
+    targets = examples.targets_of(examples.train)
+    if examples.targets is None:
+        targets = np.eye(examples.classes, dtype=np.float32)[targets]
+    weights = targets.T * examples.weights_of(examples.train)  # classes x rows
+    means = weights @ rows / weights.sum(axis=1, keepdims=True).clip(1e-6)
 
     def network(graph, pixels):
         features = graph.add("Div", graph.add("Flatten", pixels), np.float32(255))

@@ -1,5 +1,6 @@
 """A folder of unlabelled images that even a backbone with random weights can sort: they differ in colour."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,10 +40,8 @@ def colour_of(path):
 
 
 def shorten_convnets(monkeypatch, steps):
-    from dataclasses import replace
+    from tellapart.recipes.convnet import plan
 
-    from tellapart.workflows.labeller import pupils
-
-    for name in ("FIRST", "LATER"):
-        monkeypatch.setattr(pupils, name, replace(getattr(pupils, name), steps=steps, batch=16))
-    monkeypatch.setattr(pupils, "MOST_STEPS", steps)
+    for name in ("FEW_LABELS_DRAFT", "FEW_LABELS_FULL"):
+        monkeypatch.setattr(plan, name, replace(getattr(plan, name), steps=steps, batch=16))
+    monkeypatch.setattr(plan, "FEW_LABELS_MOST_STEPS", steps)

@@ -10,12 +10,12 @@ import pytest
 from tellapart import DataError, OutputError
 from tellapart.labelling import store
 from tellapart.labelling.answers import add_up
-from tellapart.labelling.store import Step, Store
+from tellapart.labelling.store import AnswerLog, Step
 
 WRITER = """
 import itertools, pathlib, sys
-from tellapart.labelling.store import Step, Store
-store = Store(pathlib.Path(sys.argv[1]))
+from tellapart.labelling.store import Step, AnswerLog
+store = AnswerLog(pathlib.Path(sys.argv[1]))
 for number in itertools.count():
     store.add(Step({f"{sys.argv[2]}{number}": "cat"}))
     print(f"{sys.argv[2]}{number}", flush=True)
@@ -24,7 +24,7 @@ for number in itertools.count():
 
 def test_a_store_at_format_1_still_opens(tmp_path):
     path = Path(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path))
-    answers = add_up(Store(path).since(0), {key: row for row, key in enumerate("abcdef")}, {})
+    answers = add_up(AnswerLog(path).since(0), {key: row for row, key in enumerate("abcdef")}, {})
     assert answers.classes == ("dog", "猫")
     assert answers.labels.tolist() == [1, 1, 0, -1, -1, -1]
     assert answers.drawn.tolist() == [False, False, True, False, False, False]
@@ -45,28 +45,28 @@ def test_what_was_saved_survives_two_writers_that_are_killed(tmp_path):
             writer.kill()
             saved |= set(writer.stdout.read().split())
     assert len(saved) >= 20
-    assert saved <= {key for step in Store(path).since(0).values() for key in step.labels}
+    assert saved <= {key for step in AnswerLog(path).since(0).values() for key in step.labels}
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
-    Store(path := tmp_path / "answers.db").add(Step({"a": "cat"}))
+    AnswerLog(path := tmp_path / "answers.db").add(Step({"a": "cat"}))
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 2")
     before = path.read_bytes()
     with pytest.raises(DataError, match=r"format 2.*Upgrade"):
-        Store(path)
+        AnswerLog(path)
     assert path.read_bytes() == before
 
 
 def test_another_kind_of_file_is_refused_and_left_alone(tmp_path):
     (path := tmp_path / "notes.txt").write_text("notes\n" * 50)
     with pytest.raises(DataError, match=r"notes\.txt"):
-        Store(path)
+        AnswerLog(path)
     assert path.read_text() == "notes\n" * 50
 
 
 def test_an_answer_that_cannot_be_kept_is_an_error(tmp_path):
-    answers = Store(tmp_path / "answers.db")
+    answers = AnswerLog(tmp_path / "answers.db")
     answers.path.unlink()
     with pytest.raises(OutputError, match="--answers"):
         answers.add(Step({"a": "cat"}))
@@ -77,6 +77,6 @@ def test_a_read_only_folder_keeps_its_answers_among_the_users_data(tmp_path, mon
     assert store.usual_place(tmp_path) == tmp_path / store.NAME
     with monkeypatch.context() as patch:
         patch.setattr(store, "is_writable", lambda path: False)
-        aside = Store(store.usual_place(tmp_path)).path
+        aside = AnswerLog(store.usual_place(tmp_path)).path
     assert aside.is_relative_to(tmp_path / "data")
     assert store.usual_place(tmp_path) == aside

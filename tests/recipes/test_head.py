@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from tellapart.core.intervals import class_weights
 from tellapart.core.splitting import Split
 from tellapart.recipes import logistic
+from tellapart.recipes.contract import Examples
 from tellapart.recipes.head import fit_head
 
 
@@ -18,7 +19,9 @@ def clusters(counts, spread=1.0, seed=0, width=40):
 def fit(features, labels, groups=None, **options):
     groups = np.arange(len(labels)) if groups is None else groups
     rows = np.arange(len(labels))
-    return fit_head(features, labels, labels.max() + 1, Split(rows, rows[:0], groups), **options)
+    return fit_head(
+        features, Examples(None, labels, labels.max() + 1, Split(rows, rows[:0], groups)), **options
+    )
 
 
 def out_of_fold(features, labels, groups=None):
@@ -91,7 +94,9 @@ def test_a_reserved_part_is_not_learnt_from():
     split = Split(rows[rows % 4 > 0], rows[::4], rows, reserved=True)
     changed = features.copy()
     changed[split.validation] += 9
-    one, other = (fit_head(each, labels, 3, split, penalty=1e-3).final for each in (features, changed))
+    one, other = (
+        fit_head(each, Examples(None, labels, 3, split), penalty=1e-3).final for each in (features, changed)
+    )
     np.testing.assert_array_equal(one.weight, other.weight)
 
 

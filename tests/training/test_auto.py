@@ -5,7 +5,7 @@ import pytest
 
 import tellapart
 from tellapart.embedding import BackboneUnavailableError
-from tellapart.recipes import table, transfer
+from tellapart.recipes import transfer
 from tellapart.recipes.contract import Fitted, Responses
 from tellapart.training import auto
 from tests.objects import objects
@@ -112,16 +112,6 @@ def test_transfer_wins_where_a_convnet_cannot_learn(tmp_path, monkeypatch):
     change_transfer(monkeypatch, fit=knowing)
     model = tellapart.train(*noise_with_labels(), settings={"backbone": write_backbone(tmp_path)})
     assert (model.summary.recipe, model.card.backbone["licence"]) == ("transfer", "cc0-1.0")
-
-
-def test_a_new_recipe_is_one_module_and_one_row(monkeypatch):
-    monkeypatch.setitem(table.RECIPES, "toy", table.Row("tests.toy_recipe", automatic=True))
-    monkeypatch.delitem(table.RECIPES, "transfer")
-    images, labels = noise_with_labels(300)
-    faint = (images // 2 + 60 + 8 * labels[:, None, None, None]).astype(np.uint8)  # only the mean tells
-    model = tellapart.train(faint, labels, effort="fast")
-    assert model.summary.recipe == "toy"
-    assert model.summary.validation.accuracy > 0.9
 
 
 def test_without_a_backbone_it_trains_the_convnet_and_says_so(run_cli, monkeypatch):

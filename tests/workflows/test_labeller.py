@@ -1,5 +1,7 @@
 import csv
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,9 @@ import pytest
 import tellapart
 from tellapart import formats
 from tellapart.embedding import BackboneUnavailableError
+from tellapart.embedding.extractor import Extractor
 from tellapart.formats.building import label_texts
-from tellapart.workflows.labeller import describing
+from tellapart.recipes import table
 from tests.shapes import shapes, write_folders
 from tests.unsorted import COLOURS, Unsorted, coloured, shorten_convnets
 
@@ -182,7 +185,7 @@ def test_a_convnet_takes_over_from_a_backbone_that_fails(unsorted, tmp_path, mon
 
     shorten_convnets(monkeypatch, 60)
     monkeypatch.setattr(
-        describing.Extractor,
+        Extractor,
         *{"unavailable": ("__init__", unavailable), "useless": ("embed", noise)}[backbone],
     )
     unsorted.folder, events = write_folders(tmp_path / "shapes", *shapes(60)), []
@@ -192,6 +195,51 @@ def test_a_convnet_takes_over_from_a_backbone_that_fails(unsorted, tmp_path, mon
     assert model.card.recipe == "convnet"
     assert model.evaluate(*shapes(30, seed=1)).score.accuracy > 0.85
     assert any("No network" in getattr(event, "text", "") for event in events) == (backbone == "unavailable")
+
+
+def test_it_needs_neither_torch_nor_any_recipe_but_transfer(unsorted):
+    program = f"""
+import sys
+sys.modules["torch"] = sys.modules["numba"] = None  # as if they were not installed
+import tellapart
+from tests.unsorted import colour_of, coloured
+labeller = tellapart.Labeller({str(unsorted.folder)!r}, settings={unsorted.settings!r})
+labeller.answer({{path: colour_of(path) for path in labeller.ask(8)}})
+model = labeller.model()
+assert model.card.recipe == "transfer"
+assert model.evaluate(*coloured(10, seed=1)).score.accuracy >= 0.9
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_with_no_backbone_and_no_other_recipe_answers_are_still_taken(unsorted, tmp_path, monkeypatch):
+    def unavailable(*_):
+        raise BackboneUnavailableError("No network.")
+
+    monkeypatch.setattr(Extractor, "__init__", unavailable)
+    monkeypatch.delitem(table.RECIPES, "convnet")
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.ask(8)))
+    rows = exported(labeller, tmp_path / "labels.csv")
+    assert [row["label"] or row["guess"] for row in rows] == unsorted.names
+    with pytest.raises(BackboneUnavailableError, match=r"No network.*`train` extra"):
+        labeller.model()
+
+
+def test_no_output_replaces_the_folders_files_or_the_answers(unsorted, tmp_path):
+    labeller = unsorted.open(answers=tmp_path / "answers.onnx")
+    labeller.answer(unsorted.truth(labeller.ask(8)))
+    model = labeller.model()
+    (unsorted.folder / "theirs.onnx").write_bytes(b"another program's model")
+    for path in (unsorted.folder / "theirs.onnx", unsorted.folder / "0.png", tmp_path / "answers.onnx"):
+        before = path.read_bytes()
+        for write in (model.save, labeller.export):
+            with pytest.raises(tellapart.UsageError):
+                write(path)
+        assert path.read_bytes() == before
+    for _ in range(2):  # its own earlier outputs may go
+        model.save(unsorted.folder / "model.onnx")
+        labeller.export(unsorted.folder / "labels.csv")
 
 
 def test_labels_that_look_like_numbers_come_back_from_an_export_as_typed(unsorted, tmp_path):

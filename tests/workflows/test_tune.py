@@ -1,5 +1,5 @@
 import shlex
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +7,9 @@ from PIL import Image
 
 from tellapart import DataError, TrainingError, UsageError
 from tellapart.core.events import Note
-from tellapart.recipes.table import RECIPES, recipe_named
-from tellapart.training.tuning.spaces import SPACES, Range
+from tellapart.recipes import mlp
+from tellapart.recipes.search_space import Range
+from tellapart.recipes.table import recipe_named
 from tellapart.workflows.tune import tune
 from tests.shapes import shapes, write_folders
 
@@ -21,12 +22,6 @@ def noisy(each=40):
     images, labels = shapes(each)
     labels[::5] = np.random.default_rng(0).permutation(labels[::5])
     return images, labels
-
-
-def test_every_recipe_but_transfer_has_a_space_of_its_own_settings():
-    assert SPACES.keys() == RECIPES.keys() - {"transfer"}
-    for name, space in SPACES.items():
-        assert space.ranges.keys() <= {entry.name for entry in fields(recipe_named(name).Settings)}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +79,7 @@ def test_slow_trials_are_pruned_and_the_rate_is_what_mattered():
 
 
 def test_leaders_run_again_for_longer(monkeypatch):
-    monkeypatch.setattr("tellapart.training.tuning.trials.Trials.seconds_per_pass", lambda self: 100.0)
+    monkeypatch.setattr("tellapart.training.tuning.trials.TrialRunner.seconds_per_pass", lambda self: 100.0)
     found = tune(*noisy(), trials=4, recipe="mlp", settings={"hidden": 20})
     assert {trial.settings["epochs"] for trial in found.trials} == {1}
     assert len({final.number for final in found.finals}) == 3
@@ -94,7 +89,9 @@ def test_leaders_run_again_for_longer(monkeypatch):
 
 
 def test_trials_that_diverge_are_survived(monkeypatch):
-    monkeypatch.setitem(SPACES, "lenet", replace(SPACES["lenet"], ranges={"rate": Range(1e-3, 1e12)}))
+    recipe = recipe_named("lenet")
+    space = replace(recipe.search_space, ranges={"rate": Range(1e-3, 1e12)})
+    monkeypatch.setattr("tellapart.recipes.lenet.RECIPE", replace(recipe, search_space=space))
     settings = {"steps": 20, "size": 16, "hidden": 20, "batch": 8}
     found = tune(*shapes(), recipe="lenet", trials=5, settings=settings)
     assert {trial.outcome for trial in found.trials} >= {"finished", "diverged"}
@@ -128,6 +125,30 @@ def test_the_test_part_plays_no_role(tmp_path):
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(UsageError, match=message):
         tune(*shapes(), **{"recipe": "mlp"} | arguments)
+
+
+def test_a_group_is_never_both_learnt_from_and_scored_on(monkeypatch):
+    splits = []
+
+    def fit(examples, settings, run):
+        splits.append(examples.split)
+        return mlp.fit(examples, settings, run)
+
+    monkeypatch.setattr(mlp, "RECIPE", replace(mlp.RECIPE, fit=fit))
+    images, labels = shapes()
+    groups = np.array([f"patient {row // 4}" for row in range(len(labels))])
+
+    def shared_groups():
+        return set(groups[splits[-1].train]) & set(groups[splits[-1].validation])
+
+    tune(images, labels, trials=1, **QUICK)
+    assert shared_groups()
+    found = tune(images, labels, groups=groups, trials=1, **QUICK)
+    assert not shared_groups()
+    assert found.resumed == 0
+    assert found.validation_images == len(splits[-1].validation) > 0
+    with pytest.raises(DataError, match="group"):
+        tune(images, labels, groups=groups[:-1], trials=1, **QUICK)
 
 
 def test_too_few_images_are_refused():

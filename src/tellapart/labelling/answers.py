@@ -32,18 +32,24 @@ class Answers:
 
     @property
     def open(self) -> NDArray[np.bool_]:
+        """The images that may still be asked about."""
         return (self.labels == UNLABELLED) & ~self.skipped
 
 
 def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[str, str]) -> Answers:
-    """`rows` numbers the images by their keys, and `earlier` has the labels that they came with.
+    """The answers that stand after all the steps.
 
+    `rows` numbers the images by their keys, and `earlier` has the labels that they came with.
     A step may name an image that has left the folder. It counts again if the image comes back.
     """
     undone = {step.undoes for step in steps.values()}
     standing = {number: step for number, step in steps.items() if not (step.undoes or number in undone)}
-    given, fair, together = dict(earlier), set(earlier), dict[str, int | None]()
-    odd, skipped, confirmed = set[tuple[str, str]](), set[str](), set[str]()
+    given = dict(earlier)  # each image's latest label
+    fair = set(earlier)
+    together: dict[str, int | None] = {}  # the step in which an image was answered with its look-alikes
+    odd: set[tuple[str, str]] = set()  # images, and classes that they are not in
+    skipped: set[str] = set()
+    confirmed: set[str] = set()  # answered a second time
     for number, step in standing.items():
         confirmed.update(key for key in step.labels if key in given and not step.together)
         given |= step.labels
@@ -65,14 +71,16 @@ def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[
     places = {name: place for place, name in enumerate(classes)}
     pairs = [(rows[key], places[name]) for key, name in odd if key in rows and name in places]
     odd_rows, odd_labels = np.array(pairs, np.intp).reshape(-1, 2).T
+    groups = np.arange(len(rows))
+    for key, step_id in together.items():
+        if step_id and key in rows:
+            groups[rows[key]] = len(rows) + step_id
     return Answers(
         classes=classes,
         labels=labels,
         fair=mask(fair),
         drawn=mask(fair - earlier.keys()),
-        groups=np.array(
-            [len(rows) + group if (group := together.get(key)) else row for key, row in rows.items()]
-        ),
+        groups=groups,
         skipped=mask(skipped),
         settled=mask(confirmed | skipped),
         ruled_out=(odd_rows, odd_labels),
@@ -83,6 +91,7 @@ def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[
 def class_name(label: object) -> str:
     """A label as it is kept: text, without the differences that nobody can see."""
     name = unicodedata.normalize("NFC", visible(as_text(label)))
-    if not name or len(name) > LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+    has_control_codes = any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
+    if not name or len(name) > LONGEST_NAME or has_control_codes:
         raise UsageError(f"A label must be one line of 1 to {LONGEST_NAME} characters, not {name[:40]!r}.")
     return name

@@ -19,6 +19,7 @@ from tellapart.labelling.answers import Answers
 
 
 def key_of(content: Original) -> str:
+    """What an image is known by: a hash of its file's bytes."""
     assert isinstance(content, bytes)
     return xxhash.xxh3_128_hexdigest(content)
 
@@ -28,7 +29,7 @@ def read_folder(folder: Path, ignore_labels: bool, listener: Listener) -> Datase
     if folder.is_file():
         raise DataError(f"{folder} is not a folder. Unpack it into one with `tellapart convert`.")
     dataset = formats.read(folder, formats.ReadOptions(by_folder=ignore_labels, purpose="label"))
-    if not all(map(os.path.lexists, dataset.sources[:1])):
+    if len(dataset) and not os.path.lexists(dataset.sources[0]):
         raise DataError(f"{folder} holds {dataset.format} data. Make image files with `tellapart convert`.")
     inside = os.path.join(folder, "")  # noqa: PTH118 (for its closing slash)
     for source in map(os.path.normpath, dataset.sources):
@@ -63,7 +64,7 @@ class Collection:
         return [self._paths[self.keys[row]] for row in rows]
 
     def labelled(self, answers: Answers) -> tuple[Dataset, Rows]:
-        """The images that have an answer, and their rows. File order shows a video's frames."""
+        """The images that have an answer, and their rows. They are in file order, so that frames adjoin."""
         rows = np.flatnonzero((answers.labels != UNLABELLED) & self.present)
         rows = np.array(sorted(rows, key=lambda row: natural_order(self._paths[self.keys[row]])), np.intp)
         dataset = formats.from_memory(
@@ -72,7 +73,7 @@ class Collection:
         return replace(dataset, name=self.folder.name), rows
 
     def row_of(self, path: str | os.PathLike[str]) -> int:
-        """For a path from anywhere, or from the folder."""
+        """The row of the image at a path, which may be relative to the working folder or to this one."""
         for place in map(str, (Path(path).absolute(), self.folder / path)):
             key = self.files.get(place, "")
             if not self._is_unchanged(place):
@@ -91,7 +92,7 @@ class Collection:
         return content
 
     def follow_renames(self, rows: Iterable[int] | None = None) -> bool:
-        """Look through the folder again if any of `rows` (or of all) may have moved. Tell whether it did.
+        """Scan the folder again if any of `rows` (by default, any image) may have moved. True if it did so.
 
         A name that still exists proves nothing: renumbering gives it to another image.
         """
@@ -118,6 +119,7 @@ class Collection:
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
+    """Facts about a file that change when it is edited or replaced. None if it has gone."""
     try:
         status = os.stat(path)  # noqa: PTH116 (several times quicker)
     except (OSError, ValueError):

@@ -17,6 +17,9 @@ SMOOTHING_HOPS = 2
 SAMPLE = 12_000  # images that stand for a larger folder
 CELL = 500  # images whose neighbours are sought together
 SEARCHED = 16_000  # images that they are sought among; in a smaller folder the search is exact
+LEAST_SPREAD = 0.3  # of the mean spread, so that a feature that hardly varies is not blown up
+LEAST_VARIANCE = 1e-3  # likewise for an axis
+TINY = 1e-6  # against dividing by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +32,16 @@ class Likeness:
 def find_likeness(
     features: Floats, emphasis: Floats | float | None = 1.0, listener: Listener = ignore
 ) -> Likeness:
-    """The rows must be in random order.
+    """Compare N x D `features`, whose rows must be in random order.
 
     `emphasis` says how much each of a backbone's features counts once standardised. Pixels have None.
     """
     points = _points(features, emphasis)
     rows, cosines = _neighbours(points, min(NEIGHBOURS, len(points) - 1) + 1, listener)
-    own = np.arange(len(rows)).repeat(rows.shape[1])
-    weights = np.where(own == rows.ravel(), 0, cosines.ravel().clip(0)) ** SHARPNESS + np.float32(1e-6)
-    links = sparse.csr_array((weights, (own, rows.ravel())), shape=(len(rows), len(rows)))
+    starts, ends = np.arange(len(rows)).repeat(rows.shape[1]), rows.ravel()
+    weights = cosines.ravel().clip(0) ** SHARPNESS
+    weights[starts == ends] = 0  # each image is among its own nearest
+    links = sparse.csr_array((weights + np.float32(TINY), (starts, ends)), shape=(len(rows), len(rows)))
     links += links.T
     degrees, smoothed = links.sum(axis=1), points
     for _ in range(SMOOTHING_HOPS):
@@ -57,14 +61,17 @@ def nearest(queries: Floats, points: Floats, count: int) -> tuple[Rows, Floats]:
 
 
 def unit(vectors: Floats) -> Floats:
+    """Each row, scaled to a length of 1."""
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
 
 
 def _points(features: Floats, emphasis: Floats | float | None) -> Floats:
+    """The features' partly whitened principal components, scaled to a length of 1."""
     sample = features[:SAMPLE]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    spread = np.maximum(spread, 0.3 * spread.mean() + 1e-6)  # a feature that hardly varies is not blown up
-    spread /= 1 if emphasis is None else emphasis
+    spread = np.maximum(spread, LEAST_SPREAD * spread.mean() + TINY)
+    if emphasis is not None:
+        spread /= emphasis
     scaled = (sample - centre) / spread
     covariance = scaled.T @ scaled / len(scaled)
     basis = _main_axes(covariance)
@@ -76,16 +83,16 @@ def _points(features: Floats, emphasis: Floats | float | None) -> Floats:
 
 
 def _damping(scaled: Floats, rough: Floats) -> Floats:
-    """D x D. Neighbours by the `rough` points mostly share a class, so this shrinks the ways they differ."""
+    """A D x D map that shrinks the ways in which neighbours differ, since they mostly share a class."""
     around = nearest(rough, rough, min(NEIGHBOURS + 1, len(rough)))[0].T
     gaps = scaled - sum(scaled[rows] for rows in around) / len(around)
     variances, axes = np.linalg.eigh(gaps.T @ gaps / len(gaps))
-    return axes / np.sqrt(variances + DAMPING * variances.mean() + 1e-6)
+    return axes / np.sqrt(variances + DAMPING * variances.mean() + TINY)
 
 
 def _main_axes(covariance: Floats) -> Floats:
     variances, axes = np.linalg.eigh(covariance)
-    return axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], 1e-3) ** WHITENING
+    return axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], LEAST_VARIANCE) ** WHITENING
 
 
 def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, Floats]:
@@ -102,5 +109,6 @@ def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, F
             among = np.union1d(cell, nearest(points[cell].mean(axis=0)[None], points, SEARCHED)[0])
         found, cosines[cell] = nearest(points[cell], points[among], count)
         rows[cell] = among[found]
-        listener(Progress("comparing", done := done + len(cell), len(points)))
+        done += len(cell)
+        listener(Progress("comparing", done, len(points)))
     return rows, cosines

@@ -10,6 +10,8 @@ REACH = 200  # the most images that one answer is expected to speak for
 SHARPNESS = 6  # an image speaks for another by their cosine to this power
 FOCUS = (1, 4)  # the least and the most power that doubt is raised to
 LEAST_DOUBT = 0.02  # of any guess, since its true class may not have been named yet
+LEAST_CLOSENESS = 1e-3  # between two leading classes; keeps its powers from vanishing
+LEAST_COSINE = 0.01  # likewise
 
 
 class Chooser:
@@ -23,7 +25,7 @@ class Chooser:
         self._points = likeness.smoothed
         self._sample = self._points[:SAMPLE]
         self._reach, cosines = nearest(self._sample, self._sample, min(REACH, len(self._sample)))
-        self._says = _speaks_for(cosines)
+        self._coverage = _speaks_for(cosines)
         self._asked = np.zeros(len(self._points), bool)
         self._cover = np.zeros(len(self._sample), np.float32)  # how well each is spoken for
 
@@ -31,19 +33,23 @@ class Chooser:
         """The best of the `open_` rows to add to those `asked`, best first. `doubt` weighs each row."""
         cover, chosen = self._cover_by(asked).copy(), list[int]()
         weights = doubt[:SAMPLE][self._reach]
-        gains = np.einsum("nr,nr->n", (self._says - cover[self._reach]).clip(0), weights)
+        gains = np.einsum("nr,nr->n", (self._coverage - cover[self._reach]).clip(0), weights)
         gains[~open_[:SAMPLE]] = -1
         # Gains only fall, so a row that still leads once it is brought up to date is the best.
-        while len(chosen) < count and gains[row := int(gains.argmax())] >= 0:
-            gains[row] = (self._says[row] - cover[self._reach[row]]).clip(0) @ weights[row]
+        while len(chosen) < count and gains.max() >= 0:
+            row = int(gains.argmax())
+            gains[row] = (self._coverage[row] - cover[self._reach[row]]).clip(0) @ weights[row]
             if gains.argmax() == row:
                 chosen.append(row)
                 gains[row] = -1
                 np.maximum(cover, _speaks_for(self._sample @ self._sample[row]), out=cover)
-        rest = SAMPLE + np.flatnonzero(open_[SAMPLE:] & (len(chosen) < count))
-        return np.concatenate([np.array(chosen, np.intp), rest[np.argsort(-doubt[rest])]])[:count]
+        if len(chosen) < count:  # the sample is used up, so the rest go by doubt alone
+            rest = SAMPLE + np.flatnonzero(open_[SAMPLE:])
+            chosen += rest[np.argsort(-doubt[rest])][: count - len(chosen)].tolist()
+        return np.array(chosen, np.intp)
 
     def _cover_by(self, asked: NDArray[np.bool_]) -> Floats:
+        """How well the `asked` images speak for each image of the sample."""
         if (self._asked & ~asked).any():  # something was undone
             self._asked[:], self._cover[:] = False, 0
         new = np.flatnonzero(asked & ~self._asked)
@@ -65,10 +71,10 @@ def doubts(shares: Floats, questions: int) -> Floats:
     for share in shares:  # several times quicker than a partition down the columns
         np.maximum(second, np.minimum(first, share), out=second)
         np.maximum(first, share, out=first)
-    return (1 - first + second).clip(1e-3) ** float(
-        np.clip(questions / len(shares) - 1, *FOCUS)
-    ) + LEAST_DOUBT
+    closeness = (1 - first + second).clip(LEAST_CLOSENESS)
+    power = float(np.clip(questions / len(shares) - 1, *FOCUS))
+    return closeness**power + LEAST_DOUBT
 
 
 def _speaks_for(cosines: Floats) -> Floats:
-    return cosines.clip(0.01) ** SHARPNESS
+    return cosines.clip(LEAST_COSINE) ** SHARPNESS

@@ -15,11 +15,13 @@ from tellapart.labelling.collection import Collection
 from tellapart.labelling.likeness import Likeness
 from tellapart.labelling.questions import Chooser, doubts
 from tellapart.labelling.spreading import Spreader
-from tellapart.labelling.store import Step, Store
+from tellapart.labelling.store import AnswerLog, Step
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """How often the guesses are right."""
+
     accuracy: float
     low: float  # the 95% interval
     high: float
@@ -29,7 +31,9 @@ class Estimate:
 class Session:
     """Images are known by their rows. Safe to call from several threads, and beside other processes."""
 
-    def __init__(self, images: Collection, earlier: dict[str, str], likeness: Likeness, store: Store) -> None:
+    def __init__(
+        self, images: Collection, earlier: dict[str, str], likeness: Likeness, store: AnswerLog
+    ) -> None:
         self.images, self.likeness, self.store = images, likeness, store
         self._earlier, self._lock = earlier, threading.RLock()
         self._chooser = Chooser(likeness)
@@ -41,8 +45,10 @@ class Session:
         self._drawn: set[int] = set()
 
     def answers(self) -> Answers:
+        """The answers so far, including any that another process has just added."""
         with self._lock:
-            if new := self.store.since(next(reversed(self._steps), 0)):
+            latest = next(reversed(self._steps), 0)
+            if new := self.store.since(latest):
                 self._steps |= new
                 self._answers = add_up(self._steps, self.images.rows, self._earlier)
                 self._shares = self._blind = None
@@ -57,13 +63,16 @@ class Session:
             return answers, self._shares
 
     def guesses(self) -> tuple[Answers, Labels, Floats]:
-        """With each row's guess and its share. A row that is skipped, or fits no class, has no guess."""
+        """The answers, and each row's guess with its share. A row that is skipped or ruled out has none."""
         answers, shares = self.shares()
         most = shares.max(axis=0)
         return answers, np.where(answers.skipped | (most == 0), UNLABELLED, shares.argmax(axis=0)), most
 
     def choose(self, count: int) -> Rows:
-        """Spot checks play no part, or questions would shun their surroundings and the estimate run low."""
+        """The rows most worth a label, best first.
+
+        Spot checks play no part, or questions would shun their surroundings and the estimate run low.
+        """
         with self._lock:
             answers, shares = self._blind_shares()
             questions = len(np.unique(answers.groups[(answers.labels != UNLABELLED) & ~answers.drawn]))
@@ -71,9 +80,8 @@ class Session:
             return self._pick(answers, lambda open_: self._chooser.choose(count, open_, asked, doubt))
 
     def draw(self, count: int) -> Rows:
-        rows = self._pick(
-            self.answers(), lambda open_: np.flatnonzero(open_)[:count]
-        )  # their order is random
+        """Rows for spot checks. The rows are in random order, so the first open ones will do."""
+        rows = self._pick(self.answers(), lambda open_: np.flatnonzero(open_)[:count])
         self._drawn.update(rows.tolist())
         return rows
 
@@ -83,7 +91,7 @@ class Session:
         return self._pick(self.answers(), lambda open_: order[open_[order] & (order != row)][:count])
 
     def estimate(self) -> Estimate | None:
-        """The random questions are guessed at without their own answers."""
+        """The share of spot checks that are guessed right without their answers. None if there are none."""
         answers, shares = self._blind_shares()
         if not answers.drawn.any():
             return None
@@ -92,14 +100,17 @@ class Session:
         return Estimate(right / shares.shape[1], *interval(right, shares.shape[1]), shares.shape[1])
 
     def answer(self, labels: Mapping[int, str]) -> int | None:
-        """Each of these methods gives its step's id, once that is on disk."""
+        """Label rows. This and the methods below give their step's id, once it is on disk."""
+        if not labels:
+            return None
         keys, fair = self.images.keys, self.answers().fair
-        proven = [keys[row] for row in labels if row in self._drawn or fair[row]]
-        return self.store.add(Step({keys[row]: labels[row] for row in labels}, proven)) if labels else None
+        drawn_at_random = [keys[row] for row in labels if row in self._drawn or fair[row]]
+        return self.store.add(Step({keys[row]: label for row, label in labels.items()}, drawn_at_random))
 
     def answer_together(self, rows: Sequence[int], label: str, odd: Sequence[int]) -> int:
         """One label for look-alikes, which the `odd` ones among them do not have."""
-        given, denied = ({self.images.keys[row]: label for row in some} for some in (rows, odd))
+        given = {self.images.keys[row]: label for row in rows}
+        denied = {self.images.keys[row]: label for row in odd}
         return self.store.add(Step(given, together=True, odd=denied))
 
     def skip(self, rows: Iterable[int]) -> int:
@@ -116,9 +127,11 @@ class Session:
         self.store.add(Step(undoes=step))
 
     def _pick(self, answers: Answers, among: Callable[[NDArray[np.bool_]], Rows]) -> Rows:
-        """What `among` takes of the open rows, with their files where `images` says they are."""
+        """The rows that `among` picks from the open ones. It picks again if any of their files has moved."""
         rows = among(answers.open & self.images.present)
-        return among(answers.open & self.images.present) if self.images.follow_renames(rows) else rows
+        if self.images.follow_renames(rows):
+            rows = among(answers.open & self.images.present)
+        return rows
 
     def _blind_shares(self) -> tuple[Answers, Floats]:
         """As `shares`, without the answers to spot checks."""

@@ -13,7 +13,7 @@ FAINT = 1e-6  # what mere resemblance counts for, which decides where no flow ar
 
 
 class Spreader:
-    """Flow is linear, so after a new answer only its own class is worked out again."""
+    """Spreads labels over the graph. After a new answer, only its own class is worked out again."""
 
     def __init__(self, likeness: Likeness) -> None:
         self._likeness = likeness
@@ -31,20 +31,24 @@ class Spreader:
         members = np.split(known, np.searchsorted(labels[known], np.arange(1, classes)))
         keys = [rows.tobytes() for rows in members]
         new = [place for place, key in enumerate(keys) if key not in self._flows]
-        for block in (new[start : start + BLOCK] for start in range(0, len(new), BLOCK)):
+        for start in range(0, len(new), BLOCK):
+            block = new[start : start + BLOCK]
             seeds = (labels[:, None] == np.array(block)).astype(np.float32)
             self._flows |= zip((keys[place] for place in block), self._flow(seeds), strict=True)
         self._flows = {key: self._flows[key] for key in keys}
         shares = np.stack([self._flows[key] for key in keys])
         if ruled_out:
-            shares[ruled_out[::-1]] = 0
+            odd_rows, odd_labels = ruled_out
+            shares[odd_labels, odd_rows] = 0
         shares /= shares.sum(axis=0) + np.float32(1e-30)
         return shares
 
     def _flow(self, seeds: Floats) -> list[Floats]:
+        """What reaches every image from each column of N x classes `seeds`, which mark the answers."""
         graph, points = self._likeness.graph, self._likeness.smoothed
         counts, flow = seeds.sum(axis=0), seeds
         for _ in range(HOPS):
             flow = FLOW * (graph @ flow) + seeds
         resemblance = np.exp(points @ (points.T @ seeds) / counts.clip(1)) * (counts > 0)
-        return [column.copy() for column in (flow / counts.clip(1) ** EVENING + FAINT * resemblance).T]
+        reached = flow / counts.clip(1) ** EVENING + FAINT * resemblance
+        return [column.copy() for column in reached.T]

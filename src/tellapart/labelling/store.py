@@ -47,7 +47,9 @@ def usual_place(folder: Path) -> Path:
     return aside
 
 
-class Store:
+class AnswerLog:
+    """The file of steps. Opening one makes it if need be."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open("rwc") as database:
@@ -65,7 +67,7 @@ class Store:
             )
 
     def add(self, step: Step) -> int:
-        """The step's id. It is on disk when this returns."""
+        """Save a step, and give its id. It is on disk when this returns."""
         text = json.dumps({name: value for name, value in vars(step).items() if value})
         with self._open("rw") as database:
             return database.execute("INSERT INTO steps VALUES (NULL, datetime(), ?)", [text]).lastrowid or 0

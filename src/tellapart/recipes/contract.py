@@ -7,9 +7,9 @@ knows recipes only through this contract.
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import xxhash
@@ -21,6 +21,7 @@ from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.core.version import __version__
 from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.recipes.search_space import SearchSpace
 
 if TYPE_CHECKING:
     from tellapart.model.graph import Network
@@ -28,14 +29,41 @@ if TYPE_CHECKING:
 Effort = Literal["fast", "normal", "best"]
 
 
+class FeatureExtractor(Protocol):
+    """A pretrained network that turns prepared images into feature vectors."""
+
+    @property
+    def emphasis(self) -> Floats | float:
+        """How much each feature should count, once the features are standardised."""
+
+    def embed(self, pixels: Pixels) -> Floats:
+        """N x D features for N x H x W x C images."""
+
+
+class Embedded(NamedTuple):
+    """Features that were worked out earlier, by what the recipe's own `open_extractor` gave."""
+
+    extractor: FeatureExtractor
+    features: Floats  # N x D
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Prepared images. A recipe learns from the `train` rows, and may judge itself by `validation`."""
+    """Prepared images. A recipe learns from the `train` rows, and may judge itself by `validation`.
+
+    Every recipe honours `weights` and `targets` when it learns. A class may have no training rows.
+    """
 
     pixels: Pixels  # N x H x W x C; never holds test images
     labels: Labels
     classes: int
     split: Split
+    # N numbers from 0 up: how much each row counts. Only their ratios matter. None makes all rows equal.
+    weights: Floats | None = None
+    # N x classes probabilities to learn in place of `labels`, which then name each row's likeliest class.
+    targets: Floats | None = None
+    # The rows' features. The recipe then takes only the images' size from `pixels`, which may lack rows.
+    embedded: Embedded | None = None
 
     @property
     def train(self) -> Rows:
@@ -45,18 +73,56 @@ class Examples:
     def validation(self) -> Rows:
         return self.split.validation
 
+    def weights_of(self, rows: Rows) -> Floats:
+        """The weights of these rows, scaled to a mean of 1."""
+        if self.weights is None:
+            return np.ones(len(rows), np.float32)
+        return self.weights[rows] / self.weights[rows].mean()
+
+    def targets_of(self, rows: Rows) -> Labels | Floats:
+        """What these rows teach: their probabilities if there are any, or else their labels."""
+        return self.labels[rows] if self.targets is None else self.targets[rows]
+
+    def optional_arrays(self) -> dict[str, Floats]:
+        """Whichever of `weights` and `targets` are set, by name, to send to another rank."""
+        arrays = {"weights": self.weights, "targets": self.targets}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def with_optional_arrays(self, arrays: Mapping[str, Floats]) -> "Examples":
+        """These examples, with what another rank's `optional_arrays` gave."""
+        return replace(self, weights=arrays.get("weights"), targets=arrays.get("targets"))
+
     def digest(self, facts: object) -> str:
-        """A name that only these examples, with these JSON facts, have in this version."""
+        """A hash of the examples, the version of tellapart, and any `facts` that JSON can hold."""
         about = [__version__, self.classes, self.pixels.shape, len(self.train), self._content, facts]
         return xxhash.xxh3_128_hexdigest(json.dumps(about, sort_keys=True).encode())
 
     @cached_property
     def _content(self) -> str:
-        """The pixels may be gigabytes, and a timed run looks for a checkpoint of each plan."""
+        """A hash of the arrays. It is kept, since the pixels may be gigabytes."""
         key = xxhash.xxh3_128()
-        for array in (self.pixels, self.labels, self.train, self.validation):
+        for array in (
+            self.pixels,
+            self.labels,
+            self.train,
+            self.validation,
+            *self.optional_arrays().values(),
+        ):
             key.update(np.ascontiguousarray(array).data)
         return key.hexdigest()
+
+
+@dataclass(frozen=True)
+class FewLabels:
+    """Says that a person gave only a few of the labels, and that any others are guesses.
+
+    A recipe may ignore this, or may learn in a way that suits it.
+    """
+
+    answers: int  # how many of the training rows a person labelled
+    # A `trial` is only compared with other recipes, a `draft` makes the first guesses, and a `full` run may
+    # become the model.
+    stage: Literal["trial", "draft", "full"]
 
 
 @dataclass(frozen=True)
@@ -73,9 +139,11 @@ class Run:
     later_images: int = 0  # that the network must answer before the deadline, once it has learnt
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
     warm_start: Any = None  # what this recipe's own `short_run` left, on images of the same form
+    few_labels: FewLabels | None = None  # set by the labeller
 
 
 def check_seed(seed: int) -> None:
+    """Refuse a seed that does not fit in 32 bits."""
     if not 0 <= seed < 1 << 32:
         raise UsageError(f"The seed must be from 0 to {(1 << 32) - 1}, not {seed}.")
 
@@ -139,6 +207,8 @@ class Recipe:
     input_size: Callable[[Job, Any], tuple[int, int]] | None = None
     # (given): those of `auto`'s settings that are meant for this recipe, where others share their names.
     own_settings: Callable[[Mapping[str, object]], dict[str, object]] | None = None
+    # (form, settings, run): the pretrained network that it learns on top of, for `Examples.embedded`.
+    open_extractor: Callable[[Preparation, Any, Run], FeatureExtractor] | None = None
 
     # (message, examples, run): under torchrun, builds this rank's copy of rank 0's `Learner`.
     # The message's kind is the recipe's name. Without this, rank 0 learns alone.
@@ -154,6 +224,13 @@ class Recipe:
     slower: Callable[[Job, Any], Any] = lambda job, settings: None
     # (job, settings): quicker settings, to be used if a trial with them hardly errs; or None.
     quicker: Callable[[Job, Any], Any] = lambda job, settings: None
+
+    # Tuning
+
+    # What `tune` searches. Without one: each number in `Settings` that has a default and both bounds.
+    search_space: SearchSpace | None = None
+    # (job, settings): the settings with the values that `fit` would choose for those that are searched.
+    usual_settings: Callable[[Job, Any], Any] = lambda job, settings: settings
 
     # Cost
 

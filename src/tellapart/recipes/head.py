@@ -7,7 +7,8 @@ import numpy as np
 from tellapart.core.dataset import Floats, Labels, Rows
 from tellapart.core.intervals import class_weights
 from tellapart.core.scratch import allocate, stretches, take
-from tellapart.core.splitting import Split, folds
+from tellapart.core.splitting import folds
+from tellapart.recipes.contract import Examples
 from tellapart.recipes.logistic import fit_logistic, softmax_loss
 
 FOLDS = 5
@@ -19,6 +20,9 @@ MOST_TO_CHOOSE = 10_000  # from one fold
 # The input that carries the bias. It is large so that the bias goes unpenalised: otherwise centring on all
 # rows would hint at the held-out labels.
 _CONSTANT = 100.0
+_FLOOR = 0.3  # of a typical spread or variance; keeps one that is near zero from being blown up
+_TINY = 1e-6  # against dividing by zero
+# What logits are multiplied by, in search of their best calibration.
 _SHARPNESSES = 2 ** np.arange(-1, 6.1, 0.25, dtype=np.float32)
 
 
@@ -33,13 +37,15 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Head:
+    """The classifier, and the fits of its cross-validation."""
+
     final: Linear
     folds: list[tuple[Rows, Linear]]  # each fold's rows, and the fit that saw none of them
     penalty: float
     losses: list[float]  # at each step of the last fit
 
     def held_out_logits(self, rows: Rows, features: Floats) -> Floats:
-        """For `features` of these rows, each by a fit that saw neither it nor its group, if there is one."""
+        """Logits for these rows, given their `features`. A row in a fold is answered by that fold's fit."""
         logits = allocate((len(rows), len(self.final.bias)), np.float32)
         for part in stretches(len(rows), 4 * max(features.shape[1], logits.shape[1])):
             logits[part] = self.final.logits(features[part])
@@ -49,7 +55,7 @@ class Head:
         return logits
 
     def held_out_loss(self, features: Floats, labels: Labels) -> float:
-        """Over the folds, given every row's features and label."""
+        """The loss on all the folds' rows. `features` and `labels` have a row for every example."""
         if not self.folds:
             return 0.0
         rows = np.concatenate([held for held, _ in self.folds])
@@ -58,86 +64,112 @@ class Head:
 
 def fit_head(
     features: Floats,
-    labels: Labels,
-    classes: int,
-    split: Split,
+    examples: Examples,
     seed: int = 0,
     penalty: float | None = None,
     emphasis: Floats | float = 1.0,
 ) -> Head:
-    """Learn from N x D `features`. Rare classes count as much as common ones.
+    """Fit a linear classifier. Rare classes count as much as common ones.
 
-    A reserved validation part chooses the penalty, and is not learnt from. Any other is pooled with the
-    training rows, and cross-validation chooses. `emphasis` weighs each feature once it is standardised.
+    Args:
+        features: N x D, a row for each example.
+        examples: Their labels, targets and split. Their weights share out each class's say among its rows.
+            A reserved validation part chooses the penalty, and is not learnt from. Any other is pooled with
+            the training rows, and cross-validation chooses.
+        seed: For dealing the rows into folds.
+        penalty: The L2 penalty, if it is not to be chosen.
+        emphasis: How much each feature counts, once it is standardised.
     """
+    split = examples.split
     learnt = split.train if split.reserved else split.rows
     centre, basis = _decorrelation(take(features, learnt), emphasis)
     inputs = _inputs(features, centre, basis)
-    if split.reserved:
-        parts = [split.validation]
-    else:
-        parts = [part for part in folds(learnt, labels, split.groups, FOLDS, seed) if len(part) < len(learnt)]
-    fits = [_Fold(inputs, labels, classes, np.setdiff1d(learnt, part), part) for part in parts if len(part)]
+
+    parts = [split.validation]
+    if not split.reserved:
+        parts = folds(learnt, examples.labels, split.groups, FOLDS, seed)
+    fits = []
+    for held in parts:
+        kept = _with_weight(examples, np.setdiff1d(learnt, held))
+        if len(held) and len(kept):
+            fits.append(_Fold(inputs, examples, kept, held))
     if penalty is None:
         penalty = _choose_penalty(fits)
 
-    def on_features(weight: Floats) -> Linear:
-        direct = basis @ weight[:, :-1].T
-        return Linear(direct, _CONSTANT * weight[:, -1] - centre @ direct)
+    def on_features(coefficients: Floats) -> Linear:
+        weight = basis @ coefficients[:, :-1].T
+        return Linear(weight, _CONSTANT * coefficients[:, -1] - centre @ weight)
 
-    start = np.zeros((classes, inputs.shape[1]), np.float32)
+    start = np.zeros((examples.classes, inputs.shape[1]), np.float32)
     for fold in fits:
-        start += fold.weights(penalty) / len(fits)
-    known = labels[learnt]
-    weight, losses = fit_logistic(take(inputs, learnt), known, class_weights(known), penalty, start)
-    final = on_features(weight)
-    by_fold = [(fold.held, final if split.reserved else on_features(fold.weights(penalty))) for fold in fits]
-    return Head(final, by_fold, penalty, losses)
+        start += fold.coefficients(penalty) / len(fits)
+    coefficients, losses = _fit_rows(inputs, examples, _with_weight(examples, learnt), penalty, start)
+    final = on_features(coefficients)
+    if split.reserved:
+        return Head(final, [(fold.held, final) for fold in fits], penalty, losses)
+    return Head(
+        final, [(fold.held, on_features(fold.coefficients(penalty))) for fold in fits], penalty, losses
+    )
+
+
+def _with_weight(examples: Examples, rows: Rows) -> Rows:
+    """Those of the rows whose weight is above zero."""
+    return rows if examples.weights is None else rows[examples.weights[rows] > 0]
+
+
+def _fit_rows(
+    inputs: Floats, examples: Examples, rows: Rows, penalty: float, start: Floats
+) -> tuple[Floats, list[float]]:
+    labels, weights = examples.labels[rows], examples.weights_of(rows)
+    balanced = weights / np.bincount(labels, weights)[labels]
+    return fit_logistic(
+        take(inputs, rows), examples.targets_of(rows), balanced / balanced.sum(), penalty, start
+    )
 
 
 class _Fold:
     """Fits on the `kept` rows, to be judged on the `held` ones."""
 
-    def __init__(self, inputs: Floats, labels: Labels, classes: int, kept: Rows, held: Rows) -> None:
+    def __init__(self, inputs: Floats, examples: Examples, kept: Rows, held: Rows) -> None:
         self.held = held
-        self._inputs, self._kept, self._known = inputs, kept, labels[kept]
-        self._weights: dict[float, Floats] = {}
-        self._latest = np.zeros((classes, inputs.shape[1]), np.float32)
-        fair = held[np.isin(labels[held], self._known)]  # rows whose class the fit has met
-        self._judged = fair[:: 1 + len(fair) // MOST_TO_CHOOSE]
+        self._inputs, self._examples, self._kept = inputs, examples, kept
+        self._by_penalty: dict[float, Floats] = {}
+        self._latest = np.zeros((examples.classes, inputs.shape[1]), np.float32)
+        labels = examples.labels
+        of_known_classes = _with_weight(examples, held[np.isin(labels[held], labels[kept])])
+        self._judged = of_known_classes[:: 1 + len(of_known_classes) // MOST_TO_CHOOSE]
         self.truth = labels[self._judged]
 
-    def weights(self, penalty: float) -> Floats:
+    def coefficients(self, penalty: float) -> Floats:
         """K x inputs. Each fit starts from the one before."""
-        if penalty not in self._weights:
-            inputs, row_weights = take(self._inputs, self._kept), class_weights(self._known)
-            self._latest, _ = fit_logistic(inputs, self._known, row_weights, penalty, self._latest)
-            self._weights[penalty] = self._latest
-        return self._weights[penalty]
+        if penalty not in self._by_penalty:
+            self._latest, _ = _fit_rows(self._inputs, self._examples, self._kept, penalty, self._latest)
+            self._by_penalty[penalty] = self._latest
+        return self._by_penalty[penalty]
 
     def judged_logits(self, penalty: float) -> Floats:
         """K x rows, for the rows whose labels are `truth`."""
-        return self.weights(penalty) @ self._inputs[self._judged].T
+        return self.coefficients(penalty) @ self._inputs[self._judged].T
 
 
 def _choose_penalty(fits: list[_Fold]) -> float:
     """Weaken the penalty for as long as the held-out loss falls."""
-    judged = np.cumsum([len(fold.truth) for fold in fits])
-    judges = fits[: 1 + np.searchsorted(judged, ENOUGH_TO_CHOOSE)]
-    if not any(len(fold.truth) for fold in judges):
+    rows_so_far = np.cumsum([len(fold.truth) for fold in fits])
+    used = fits[: 1 + np.searchsorted(rows_so_far, ENOUGH_TO_CHOOSE)]
+    if not any(len(fold.truth) for fold in used):
         return PENALTIES[0]
-    truth = np.concatenate([fold.truth for fold in judges])
-    best, least = PENALTIES[0], np.inf
+    truth = np.concatenate([fold.truth for fold in used])
+    best, least_loss = PENALTIES[0], np.inf
     for penalty in PENALTIES:
-        logits = np.hstack([fold.judged_logits(penalty) for fold in judges])
-        if (loss := _calibrated_loss(logits, truth)) >= least:
+        loss = _calibrated_loss(np.hstack([fold.judged_logits(penalty) for fold in used]), truth)
+        if loss >= least_loss:
             break
-        best, least = penalty, loss
+        best, least_loss = penalty, loss
     return best
 
 
 def _calibrated_loss(logits: Floats, labels: Labels) -> float:
-    """Of K x N logits. Calibration comes later, so a fit is not blamed for being too timid.
+    """The log loss of K x N logits at their best temperature, since the model is calibrated later.
 
     Half of the weight is shared by class and half by image, since mean recall and accuracy both matter.
     """
@@ -154,12 +186,12 @@ def _decorrelation(features: Floats, emphasis: Floats | float) -> tuple[Floats, 
         centred = features[part] - centre
         covariance += centred.T @ centred / len(features)
     spread = np.sqrt(covariance.diagonal())
-    # The floor keeps a feature that hardly varies here from being blown up in other images.
-    spread = np.maximum(spread, 0.3 * np.median(spread) + 1e-6) / emphasis
+    spread = np.maximum(spread, _FLOOR * np.median(spread) + _TINY) / emphasis
     variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    gains = (variances + 0.3 * variances.mean() + 1e-6) ** -WHITENING
-    gains /= np.sqrt(variances @ gains**2 + 1e-6)  # to a typical length of 1
-    return centre, (axes * gains)[:, -len(features) :] / spread[:, None]
+    gains = (variances + _FLOOR * variances.mean() + _TINY) ** -WHITENING
+    gains /= np.sqrt(variances @ gains**2 + _TINY)  # to a typical length of 1
+    strongest = (axes * gains)[:, -len(features) :]  # N rows span no more than N axes
+    return centre, strongest / spread[:, None]
 
 
 def _inputs(features: Floats, centre: Floats, basis: Floats) -> Floats:

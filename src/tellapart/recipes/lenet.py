@@ -2,7 +2,7 @@
 
 Twice: convolution without padding, ReLU, 2x2 max pool. Then a hidden layer with ReLU, and the classes.
 Plain SGD on the mean cross-entropy plus `weight_decay * sum(w^2) / 2`. The model is the weights' moving
-average.
+average. A row is drawn in proportion to its weight.
 """
 
 from dataclasses import asdict, dataclass, replace
@@ -24,10 +24,14 @@ from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
 from tellapart.recipes.learner import Draw
 from tellapart.recipes.loop import as_batch, entropy, on_device, run_steps
 from tellapart.recipes.sampling import Sampler
+from tellapart.recipes.search_space import Range, RunLength, SearchSpace, Values, passes_in_steps, steps_for
 from tellapart.recipes.settings import setting
 
 LAYERS = ("conv1", "conv2", "hidden", "output")
 SPENT = 0.01  # a rate below this share of its start no longer moves the weights
+AVERAGE_WARM_UP = 10  # steps; the moving average forgets the starting weights quickly
+MOST_TUNING_STEPS = 10_000  # at a well-chosen rate it has finished learning by then
+TUNING_DECAYS = 20  # in a trial of any length, so that one `rate_decay` always means the same schedule
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,14 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
 
 class LeNet:
+    """The network and its training step, as the `Learner` that `loop.run_steps` takes."""
+
     def __init__(self, examples: Examples, settings: Settings, run: Run) -> None:
         self.examples, self.batch, self._settings, self._seed = examples, settings.batch, settings, run.seed
         self._pixels = on_device(examples.pixels, run.device)
-        self._sampler = Sampler(examples.train, run.seed, shuffle=settings.shuffle)
-        self.guess_loss = entropy(np.bincount(examples.labels[examples.train]))
+        row_weights = examples.weights_of(examples.train)
+        self._sampler = Sampler(examples.train, run.seed, row_weights, settings.shuffle)
+        self.guess_loss = entropy(np.bincount(examples.labels[examples.train], row_weights))
         start = _starting_weights(settings, examples.classes, run.seed)
         self.weights = {name: torch.from_numpy(array).to(run.device) for name, array in start.items()}
         self.network = _Network(self.weights)
@@ -88,9 +95,9 @@ class LeNet:
     def draw(self, step: int, steps: int) -> Draw:
         settings = self._settings
         rows = self._sampler.batch(step, settings.batch)
-        follow = 1 - min(settings.average, (1 + step) / (10 + step))
-        rates = np.array([self.rate(step, steps), follow], np.float32)
-        drawn: Draw = {"rows": rows, "labels": self.examples.labels[rows], "rates": rates}
+        average_rate = 1 - min(settings.average, (1 + step) / (AVERAGE_WARM_UP + step))
+        rates = np.array([self.rate(step, steps), average_rate], np.float32)
+        drawn: Draw = {"rows": rows, "targets": self.examples.targets_of(rows), "rates": rates}
         if settings.dropout:
             chances = np.random.default_rng([self._seed, step, 1]).random((len(rows), settings.hidden))
             drawn["kept"] = (chances >= settings.dropout) / np.float32(1 - settings.dropout)
@@ -98,23 +105,24 @@ class LeNet:
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
         images = as_batch(self._pixels.index_select(0, drawn["rows"])).div_(255)
-        loss = functional.cross_entropy(network(images, drawn.get("kept")), drawn["labels"])
+        loss = functional.cross_entropy(network(images, drawn.get("kept")), drawn["targets"])
         loss.backward()
-        rate, follow = drawn["rates"]
+        rate, average_rate = drawn["rates"]
         for (name, weight), parameter in zip(self.weights.items(), network.parameters(), strict=True):
             gradient, parameter.grad = parameter.grad, None
             assert gradient is not None
             if name in LAYERS:  # the penalty's gradient; biases have none
                 gradient.add_(weight, alpha=self._settings.weight_decay)
-            self.averages[name].lerp_(weight.addcmul_(gradient, rate, value=-1), follow)
+            weight.addcmul_(gradient, rate, value=-1)
+            self.averages[name].lerp_(weight, average_rate)
         return loss.detach()
 
     def job(self) -> Message:
-        return Message("lenet", {"settings": asdict(self._settings)})
+        return Message("lenet", {"settings": asdict(self._settings)}, self.examples.optional_arrays())
 
     @classmethod
     def from_job(cls, job: Message, examples: Examples, run: Run) -> "LeNet":
-        return cls(examples, Settings(**job.facts["settings"]), run)
+        return cls(examples.with_optional_arrays(job.arrays), Settings(**job.facts["settings"]), run)
 
 
 class _Network(nn.Module):
@@ -165,4 +173,23 @@ def _write(w: dict[str, Floats], graph: Graph, images: str) -> Outputs:
     return Outputs(graph.add("Gemm", features, w["output"], w["output.bias"], transB=1), features)
 
 
-RECIPE = Recipe(Settings, preparation, fit, join=LeNet.from_job)
+def _schedule_for(values: Values, passes: float, images: int) -> Values:
+    steps = values.get("steps") or min(MOST_TUNING_STEPS, steps_for(values, passes, images)["steps"])
+    return {"steps": steps, "decay_steps": max(1, steps // TUNING_DECAYS)}
+
+
+SEARCH_SPACE = SearchSpace(
+    {
+        "rate": Range(0.001, 0.5),
+        "rate_decay": Range(0.8, 1, log=False),
+        "batch": Range(32, 256, unit=4),
+        "channels": Range(8, 32, unit=8),
+        "hidden": Range(100, 2000, unit=10),
+        "weight_decay": Range(1e-5, 1e-2),
+        "dropout": Range(0, 0.6, log=False),
+    },
+    RunLength(_schedule_for, passes_in_steps, most_passes=100),
+    try_early={"rate": 0.05, "batch": 32},  # plain SGD seldom wants a rate as low as the usual one
+)
+
+RECIPE = Recipe(Settings, preparation, fit, join=LeNet.from_job, search_space=SEARCH_SPACE)

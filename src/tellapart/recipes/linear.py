@@ -30,7 +30,7 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     split = replace(examples.split, reserved=True)
-    head = fit_head(_standardised(examples.pixels), examples.labels, examples.classes, split, run.seed)
+    head = fit_head(_standardised(examples.pixels), replace(examples, split=split), run.seed)
     return Fitted(partial(_write_network, head.final), settings)
 
 

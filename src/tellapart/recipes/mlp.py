@@ -5,6 +5,9 @@
     V += r (e * o * (1-o)) h^T                      W += r d x^T
 
 `d` leaves out the output sigmoid's slope, so this is not the gradient of any one loss.
+
+The rule has no place for a row's weight or for soft targets. So a row is shown in proportion to its
+weight, and its label is drawn afresh from its targets at each showing. On average, that takes the same steps.
 """
 
 import time
@@ -15,7 +18,7 @@ from itertools import islice
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Rows
+from tellapart.core.dataset import Floats, Labels, Rows
 from tellapart.core.errors import TrainingError, UsageError
 from tellapart.core.events import Note, Progress
 from tellapart.imaging.preparation import Preparation, Survey
@@ -23,6 +26,8 @@ from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes import mlp_blocks
 from tellapart.recipes.checkpoint import Checkpoint, State
 from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
+from tellapart.recipes.sampling import Sampler
+from tellapart.recipes.search_space import Range, RunLength, SearchSpace
 from tellapart.recipes.settings import setting
 
 STRETCH = 1024  # images between chances to report and save; more would fall out of the processor's cache
@@ -77,8 +82,8 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
         for name, array in weights._asdict().items():
             array[:] = state.arrays[name]
 
-    for rows in _stretches(examples.train, settings, run.seed, step):
-        loss = learn(pixels[rows], examples.labels[rows])
+    for rows, labels in _stretches(examples, settings, run.seed, step):
+        loss = learn(pixels[rows], labels)
         step += len(rows)
         losses.append((step, loss))
         late = run.deadline is not None and time.monotonic() >= run.deadline
@@ -116,14 +121,27 @@ def _rule(settings: Settings) -> mlp_blocks.Rule:
     return mlp_blocks.Rule(*map(np.float32, (settings.rate, *inputs, *targets)))
 
 
-def _stretches(rows: Rows, settings: Settings, seed: int, step: int) -> Iterator[Rows]:
-    """The rows still to learn from after `step`, cut at the same places wherever the run began."""
-    done, start = divmod(step, len(rows))
-    for epoch in range(done, settings.epochs):
-        order = np.random.default_rng([seed, epoch, 1]).permutation(rows) if settings.shuffle else rows
+def _stretches(examples: Examples, settings: Settings, seed: int, step: int) -> Iterator[tuple[Rows, Labels]]:
+    """The rows and labels that follow `step`, cut at the same places wherever the run began."""
+    first_epoch, start = divmod(step, len(examples.train))
+    for epoch in range(first_epoch, settings.epochs):
+        rows, labels = _epoch(examples, settings, seed, epoch)
         for place in range(start, len(rows), STRETCH):
-            yield order[place : place + STRETCH]
+            yield rows[place : place + STRETCH], labels[place : place + STRETCH]
         start = 0
+
+
+def _epoch(examples: Examples, settings: Settings, seed: int, epoch: int) -> tuple[Rows, Labels]:
+    """The rows that one epoch shows, in order, and the label that each is shown with."""
+    random, rows = np.random.default_rng([seed, epoch, 1]), examples.train
+    if examples.weights is not None:
+        rows = Sampler(rows, seed, examples.weights_of(rows), shuffle=False).batch(epoch, len(rows))
+    if settings.shuffle:
+        rows = random.permutation(rows)
+    if examples.targets is None:
+        return rows, examples.labels[rows]
+    class_ends = examples.targets[rows, :-1].cumsum(axis=1)
+    return rows, np.sum(class_ends <= random.random((len(rows), 1)), axis=1)
 
 
 def _diverged(
@@ -163,8 +181,8 @@ def _control_run(examples: Examples, settings: Settings, seed: int, stretches: i
     settings = replace(settings, rate=_lower_rate(settings))
     weights = mlp_blocks.pack(*first_weights(pixels.shape[1], examples.classes, settings, seed))
     learn = mlp_blocks.learner(weights, settings.hidden, _rule(settings), STRETCH)
-    for rows in islice(_stretches(examples.train, settings, seed, 0), min(stretches, CONTROL_STRETCHES)):
-        learn(pixels[rows], examples.labels[rows])
+    for rows, labels in islice(_stretches(examples, settings, seed, 0), min(stretches, CONTROL_STRETCHES)):
+        learn(pixels[rows], labels)
     return mlp_blocks.unpack(weights, settings.hidden, pixels.shape[1])
 
 
@@ -191,4 +209,14 @@ def _network(first: Floats, second: Floats, settings: Settings, graph: Graph, pi
     return Outputs(logits=graph.add("MatMul", hidden, second.T), features=hidden)
 
 
-RECIPE = Recipe(Settings, preparation, fit)
+# It learns one image at a time at a steady rate, so it has no batch size or schedule to search.
+SEARCH_SPACE = SearchSpace(
+    {"rate": Range(0.002, 0.6), "hidden": Range(50, 1500, unit=10), "deviation": Range(0.25, 4)},
+    RunLength(
+        settings_for=lambda values, passes, images: {"epochs": max(1, round(passes))},
+        passes_in=lambda values, images: values["epochs"],
+        most_passes=50,
+    ),
+)
+
+RECIPE = Recipe(Settings, preparation, fit, search_space=SEARCH_SPACE)

@@ -10,18 +10,40 @@ from tellapart.core.errors import UsageError
 
 S = TypeVar("S")
 
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def setting(default: Any, about: str, *, low: float = -math.inf, high: float = math.inf) -> Any:
-    """A field of type bool, int, float or str. A default of None means that the recipe chooses."""
+    """Declare a field of a recipe's `Settings`, of type bool, int, float or str.
+
+    Args:
+        default: None means that the recipe chooses.
+        about: What it is, with its unit, for messages.
+        low: The least number allowed.
+        high: The largest number allowed.
+    """
     return field(default=default, metadata={"about": about, "low": low, "high": high})
 
 
 def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also: Sequence[str] = ()) -> S:
-    """`also` names other settings that the caller takes, for the message about an unknown one."""
+    """Check the user's values and convert them to their types. Raises `UsageError` for a wrong one.
+
+    Args:
+        kind: The recipe's `Settings` class.
+        given: Text or Python values, by name. None leaves a setting at its default.
+        recipe: The recipe's name, for messages.
+        also: Other settings that the caller takes, for the message about an unknown name.
+    """
     known = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
     hints = get_type_hints(kind)
     values = {}
@@ -32,7 +54,8 @@ def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also
             guess = f" Did you mean {close[0]}?" if close else ""
             raise UsageError(f"{recipe} has no setting {name!r}.{guess} Its settings: {', '.join(names)}.")
         if value is not None:
-            values[name] = _convert(known[name], (get_args(hints[name]) or [hints[name]])[0], value)
+            options = get_args(hints[name])  # `int | None` has two, and `int` has none
+            values[name] = _convert(known[name], options[0] if options else hints[name], value)
     return kind(**values)
 
 

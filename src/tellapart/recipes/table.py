@@ -27,8 +27,11 @@ RECIPES = {
     "lenet": Row("tellapart.recipes.lenet", needs=("torch",)),
 }
 
+FEATURE_RECIPE = "transfer"  # the labeller compares images by what its `open_extractor` gives
+
 
 def recipe_named(name: str) -> Recipe:
+    """Import the recipe. Raises `MissingExtraError` if what it needs is not installed."""
     if not RECIPES[name].installed:
         raise MissingExtraError(f"The {name} recipe", "train")
     return import_module(RECIPES[name].module).RECIPE

@@ -4,8 +4,9 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import cast
 
-from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.dataset import Pixels, Rows
 from tellapart.core.scratch import take
 from tellapart.embedding.backbone import BASE, SMALL, Backbone
 from tellapart.embedding.extractor import Extractor
@@ -13,7 +14,7 @@ from tellapart.embedding.weights import find_weights, is_downloaded
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Responses, Run
-from tellapart.recipes.head import Head, Linear, fit_head
+from tellapart.recipes.head import Linear, fit_head
 from tellapart.recipes.mirror import add_both_views, keeps_labels
 from tellapart.recipes.settings import setting
 
@@ -31,7 +32,11 @@ MIRROR_UP_TO: dict[Effort, int] = {"fast": 0, "normal": 500, "best": 3000}
 RUNGS = (56, 70, 84, 98, 126, 154, 182, 224)  # the sizes that a time budget chooses from
 BASE_FROM = 126  # below this size, the small backbone does more with the same time
 BASE_WORK = 3.7  # its time for an image, as a multiple of the small one's
-_MEASURED_SIZE = 126
+FEW_LABELS_PENALTY = 3e-4  # few labels cannot choose one, and guesses would only choose what suits themselves
+_MEASURED_SIZE = 126  # speed is measured at this size, and scaled to others
+_PATCH_SIDE = 14
+_FETCHING_WORK = 6  # reading the weights from memory takes as long as this many patches
+_ATTENTION_PATCHES = 800  # with this many, attention is as much work as all the rest
 
 
 @dataclass(frozen=True)
@@ -52,32 +57,37 @@ def backbone(form: Survey | Preparation, settings: Settings, effort: Effort) -> 
 
 
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
-    size = backbone(survey, settings, effort).size
-    side = min([size, *(side for side in SMALL_SIDES if side >= max(survey.height, survey.width))])
+    side = backbone(survey, settings, effort).size
+    for small_side in SMALL_SIDES:
+        if small_side >= max(survey.height, survey.width):
+            side = min(side, small_side)
     return survey.sized(side, side)
 
 
+def open_extractor(form: Preparation, settings: Settings, run: Run) -> Extractor:
+    return Extractor(backbone(form, settings, run.effort), form, run.listener, run.device, run.team)
+
+
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
-    form = Preparation(*examples.pixels.shape[1:])
-    chosen = backbone(form, settings, run.effort)
-    extractor = Extractor(chosen, form, run.listener, run.device, run.team)
-    labels, split = examples.labels, examples.split
-    learnt = split.train if split.reserved else split.rows
+    form, labels, split = Preparation(*examples.pixels.shape[1:]), examples.labels, examples.split
+    if examples.embedded:
+        extractor, features = cast(Extractor, examples.embedded.extractor), examples.embedded.features
+    else:
+        extractor = open_extractor(form, settings, run)
+        features = extractor.embed(examples.pixels)
+    penalty = settings.penalty
+    if penalty is None and run.few_labels:
+        penalty = FEW_LABELS_PENALTY
 
-    def learn(features: Floats) -> Head:
-        return fit_head(
-            features, labels, examples.classes, split, run.seed, settings.penalty, extractor.emphasis
-        )
-
-    features = extractor.embed(examples.pixels)
-    head, mirror = learn(features), False
-    if settings.mirror or (settings.mirror is None and len(split.rows) <= MIRROR_UP_TO[run.effort]):
+    head, mirror = fit_head(features, examples, run.seed, penalty, extractor.emphasis), False
+    if _should_try_mirrors(examples, settings, run.effort):
         mirrored = extractor.embed(examples.pixels[:, :, ::-1])
+        learnt = split.train if split.reserved else split.rows
         if keeps_labels(head.final, mirrored[learnt], labels[learnt]):
             both = (features + mirrored) / 2
-            rival = learn(both)
-            if rival.held_out_loss(both, labels) < head.held_out_loss(features, labels):
-                features, head, mirror = both, rival, True
+            head_on_both = fit_head(both, examples, run.seed, penalty, extractor.emphasis)
+            if head_on_both.held_out_loss(both, labels) < head.held_out_loss(features, labels):
+                features, head, mirror = both, head_on_both, True
 
     def respond(rows: Rows, pixels: Pixels | None) -> Responses:
         if pixels is None:
@@ -91,12 +101,20 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     return Fitted(
         partial(write_network, extractor, head.final, mirror),
         # The credited name stands in for a folder's path, which must not travel with the model.
-        Settings(extractor.credit["name"], chosen.size, head.penalty, mirror),
+        Settings(extractor.credit["name"], backbone(form, settings, run.effort).size, head.penalty, mirror),
         history=[{"step": step, "loss": loss} for step, loss in enumerate(head.losses)],
         backbone=extractor.credit,
         cross_validated=bool(head.folds) and not split.reserved,
         respond=respond,
     )
+
+
+def _should_try_mirrors(examples: Examples, settings: Settings, effort: Effort) -> bool:
+    if examples.embedded:  # the images may not be at hand
+        return False
+    if settings.mirror is None:
+        return len(examples.split.rows) <= MIRROR_UP_TO[effort]
+    return settings.mirror
 
 
 def write_network(extractor: Extractor, head: Linear, mirror: bool, graph: Graph, pixels: str) -> Outputs:
@@ -141,7 +159,9 @@ def ladder(job: Job, settings: Settings) -> list[Settings]:
     settings = replace(settings, mirror=bool(settings.mirror))  # a budget is better spent on size
     if settings.backbone is not None and not find_weights(top.name, job.run.listener).family.resizable:
         return [settings]  # each size would need an export of its own
-    sizes = [top.size] if settings.size else [*(size for size in RUNGS if size < top.size), top.size]
+    sizes = [top.size]
+    if settings.size is None:
+        sizes = [size for size in RUNGS if size < top.size] + sizes
     first = SMALL if settings.backbone is None else top.name
     rungs = [replace(settings, backbone=first, size=size) for size in sizes]
     if first != top.name and is_downloaded(top.name):  # nobody can say how long a download will take
@@ -158,7 +178,8 @@ def _seconds_per_image(survey: Survey, settings: Settings, run: Run) -> float:
     """On this computer, with nothing cached. One short measurement serves a whole ladder."""
     chosen = backbone(survey, settings, run.effort)
     name, work = (SMALL, BASE_WORK) if chosen.name == BASE else (chosen.name, 1.0)
-    work *= 2 if settings.mirror else 1
+    if settings.mirror:
+        work *= 2
     if name != SMALL and not find_weights(name, run.listener).family.resizable:
         return work * _measure(chosen, preparation(survey, settings, run.effort), run)
     measured = _measure(Backbone(name, _MEASURED_SIZE), Preparation(_MEASURED_SIZE, _MEASURED_SIZE, 3), run)
@@ -171,9 +192,9 @@ def _measure(chosen: Backbone, form: Preparation, run: Run) -> float:
 
 
 def _work(size: int) -> float:
-    """In patches: fetching the weights costs as much as a few, and attention grows as their square."""
-    patches = (size / 14) ** 2
-    return 6 + patches + patches**2 / 800
+    """The backbone's work on one image of this size, counted in patches."""
+    patches = (size / _PATCH_SIDE) ** 2
+    return _FETCHING_WORK + patches + patches**2 / _ATTENTION_PATCHES
 
 
 RECIPE = Recipe(
@@ -182,6 +203,7 @@ RECIPE = Recipe(
     fit,
     pretrained=True,
     input_size=input_size,
+    open_extractor=open_extractor,
     trial_settings=trial_settings,
     quicker=with_fewer_pixels,
     seconds=seconds,

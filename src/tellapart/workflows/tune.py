@@ -19,7 +19,7 @@ from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import recipe_named
 from tellapart.training.budget import Budget
 from tellapart.training.tuning.result import Tuning
-from tellapart.training.tuning.spaces import SPACES
+from tellapart.training.tuning.spaces import searchable_space
 from tellapart.workflows.guards import Inputs, OutputKind
 from tellapart.workflows.inputs import open_data
 
@@ -46,9 +46,29 @@ def tune(
     listener: Listener = ignore,
     **options: Any,
 ) -> Tuning:
-    """Search every setting that `settings` does not fix. docs/tune.md describes each argument."""
+    """Search for the settings of a recipe that do best on validation images. See docs/tune.md.
+
+    Args:
+        data: The path of any labelled data, or images in memory, as for `train`.
+        labels: One for each image in memory.
+        groups: The object, patient or batch of each image. A group is never both learnt from and scored on.
+        recipe: The recipe whose settings are searched.
+        time: How long the whole search takes, in seconds or as text such as "5m". Without it or `trials`,
+            the search ends after 5 minutes or 100 trials.
+        trials: Stop after this many new short trials.
+        settings: Settings to fix, by name. The rest are searched.
+        plot: A .png, .svg or .pdf file to draw the search in.
+        seed: For the split, the search and each trial. The same data and seed resume an earlier search.
+        validation: The share of the images that trials are scored on, up to 0.5.
+        device: Where trials run, as for `train`.
+        listener: A function that is called with each `Progress` and `Note`.
+        **options: How to read the data, as for `train`.
+
+    Returns:
+        Every trial and the winner. Give its `best.settings` to `train`.
+    """
     budget = time if isinstance(time, Budget) else Budget.parse(USUAL_SECONDS if time is None else time)
-    _check_choices(recipe, trials, seed, validation)
+    _check_choices(trials, seed, validation)
     read_options = formats.ReadOptions(**options)
     require_training("Tuning")
     if not all(map(find_spec, ("optuna", "matplotlib"))):
@@ -56,14 +76,17 @@ def tune(
     # These need the `train` extra.
     from tellapart.recipes.devices import choose_device
     from tellapart.training.data import read_and_split, select
+    from tellapart.training.fitting import Choice
     from tellapart.training.tuning.plot import draw_plot
     from tellapart.training.tuning.search import Search
     from tellapart.training.tuning.study import open_study, quiet_optuna
-    from tellapart.training.tuning.trials import Trials
+    from tellapart.training.tuning.trials import TrialRunner
 
+    space = searchable_space(recipe)
     given = parse_settings(recipe_named(recipe).Settings, settings or {}, recipe)
+    choice = Choice(recipe, recipe_named(recipe), given)
     fixed = {name: value for name, value in asdict(given).items() if name in (settings or {})}
-    if SPACES[recipe].ranges.keys() <= fixed.keys():
+    if space.ranges.keys() <= fixed.keys():
         raise UsageError("--set fixes every setting that tune searches. Leave one free, or use train.")
     run = Run(seed, listener=listener, device=choose_device(device), resumable=False)
     dataset = open_data(data, labels, read_options, listener, groups)
@@ -74,18 +97,18 @@ def tune(
         inputs.add(dataset)
         inputs.check(output, PLOT)
     selection = select(dataset, validation)
-    form = recipe_named(recipe).preparation(selection.survey, given, run.effort)
-    training = read_and_split(selection, form, seed, listener)
+    training = read_and_split(selection, choice.form(selection.job(run)), seed, listener)
     if not len(training.first.validation):
         raise DataError(f"{dataset.name} has too few distinct images to hold any out and compare trials on.")
 
     timeless = time is None and trials is not None
     deadline = math.inf if timeless else clock.monotonic() + budget.left - CLOSING_SECONDS
-    runs = Trials(recipe, training.first, fixed, run)
+    most_trials = trials or (USUAL_TRIALS if time is None else math.inf)
+    runner = TrialRunner(choice, space, training, fixed, run)
     with quiet_optuna():
         identity = {"recipe": recipe, "fixed": fixed, "device": run.device}
-        search = Search(open_study(training.first, identity, seed, listener), runs, deadline, listener)
-        search.run(budget.seconds, trials or (USUAL_TRIALS if time is None else math.inf))
+        search = Search(open_study(training.first, identity, seed, listener), runner, deadline, listener)
+        search.run(budget.seconds, most_trials)
         tuning = search.result()
     if tuning is None and search.all_diverged():
         raise TrainingError("Every trial diverged. Fix fewer settings with --set, or a lower rate.")
@@ -96,18 +119,11 @@ def tune(
             f"--time {enough}s would do."
         )
     if output is not None:
-        tuning = replace(tuning, plot=write_output(output, draw_plot(tuning, runs.ranges, output.suffix)))
+        tuning = replace(tuning, plot=write_output(output, draw_plot(tuning, runner.ranges, output.suffix)))
     return replace(tuning, skipped=training.skipped)
 
 
-def _check_choices(recipe: str, trials: int | None, seed: int, validation: float | None) -> None:
-    if recipe == "transfer":
-        raise UsageError(
-            "transfer has nothing to search: its backbone is frozen, and train chooses the head's penalty "
-            "itself. For more accuracy, use train --recipe transfer --effort best."
-        )
-    if recipe not in SPACES:
-        raise UsageError(f"Cannot tune the recipe {recipe!r}. Choose from: {', '.join(SPACES)}.")
+def _check_choices(trials: int | None, seed: int, validation: float | None) -> None:
     if trials is not None and trials < 1:
         raise UsageError(f"The number of trials must be 1 or more, not {trials}.")
     check_seed(seed)

@@ -19,17 +19,21 @@ from tellapart.recipes.convnet.plan import Plan, choose_plan
 from tellapart.recipes.loop import run_steps
 
 JUDGED = 2000  # the most held-out images that it is scored on
+HELD_OUT_ONE_IN = 5  # training images, if the run holds out none
 EASY_ERROR = 0.03  # data is easy if the error is surely under this
 OVERHEAD = 1e6  # what an image costs besides its multiplications, counted as more of them
 ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
 CORE_SPEED = 2e10  # multiplications a second, on a slow processor
-MIRROR_SAMPLE = 2000
+MIRROR_SAMPLE = 2000  # training images whose mirrors are tried
+MIRROR_SAMPLE_PER_CLASS = 20  # if that makes more
 MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
 MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many times as often as any other
 
 
 @dataclass(frozen=True, eq=False)
 class FirstLook:
+    """A small network after its first run, and how it did on the `judged` rows."""
+
     learner: ConvLearner
     history: list[dict[str, float]]
     seconds: float  # of training
@@ -49,7 +53,7 @@ class FirstLook:
             and self.balanced_error < 2 * EASY_ERROR
         )
 
-    def did(self, plan: Plan, examples: Examples) -> bool:
+    def has_carried_out(self, plan: Plan, examples: Examples) -> bool:
         """Whether the first look has already carried out this plan, and so can be the model.
 
         It may have held out some of the examples. That is no loss if the plan is too short to see them all.
@@ -76,9 +80,11 @@ class FirstLook:
 
     def doubt(self, rows: Rows, focus: float) -> Floats:
         """Weights that favour images near a boundary. Labels play no part, so wrong ones gain nothing."""
-        parts = (self.learner.logits(rows[part]) for part in stretches(len(rows), 4 * self.examples.classes))
-        margins = np.concatenate([np.ptp(np.partition(part, -2, axis=1)[:, -2:], axis=1) for part in parts])
-        rank = np.argsort(np.argsort(margins)) / len(rows)
+        margins = []  # between each image's two largest logits
+        for part in stretches(len(rows), 4 * self.examples.classes):
+            top_two = np.partition(self.learner.logits(rows[part]), -2, axis=1)[:, -2:]
+            margins.append(top_two[:, 1] - top_two[:, 0])
+        rank = np.argsort(np.argsort(np.concatenate(margins))) / len(rows)
         return np.exp(-focus * np.sqrt(rank)).astype(np.float32)
 
     def mirrorable(self) -> NDArray[np.bool_]:
@@ -90,21 +96,26 @@ class FirstLook:
         answers = self.learner.logits(self.judged, mirror=True).argmax(axis=1)
         if np.sum(answers == labels[self.judged]) < (1 - MIRROR_LOSS) * self.right:
             return none
-        rows = self.examples.train[:: max(1, len(self.examples.train) // max(MIRROR_SAMPLE, 20 * classes))]
+
+        sample_size = max(MIRROR_SAMPLE, MIRROR_SAMPLE_PER_CLASS * classes)
+        rows = self.examples.train[:: max(1, len(self.examples.train) // sample_size)]
         truth, answers = labels[rows], self.learner.logits(rows, mirror=True).argmax(axis=1)
-        pairs, counts = np.unique((truth * classes + answers)[truth != answers], return_counts=True)
-        rival = np.zeros(classes, np.intp)
-        np.maximum.at(rival, pairs // classes, counts)
-        return np.bincount(truth[truth == answers], minlength=classes) > MIRROR_MARGIN * (rival + 1)
+        right = truth == answers
+        # For each class, how often its mirrors get the wrong label that they get most.
+        mistakes, counts = np.unique(truth[~right] * classes + answers[~right], return_counts=True)
+        commonest_mistake = np.zeros(classes, np.intp)
+        np.maximum.at(commonest_mistake, mistakes // classes, counts)
+        return np.bincount(truth[right], minlength=classes) > MIRROR_MARGIN * (commonest_mistake + 1)
 
 
 def take_first_look(examples: Examples, run: Run) -> FirstLook:
     if not len(examples.validation):
-        count = min(JUDGED, len(examples.train) // 5)
+        count = min(JUDGED, len(examples.train) // HELD_OUT_ONE_IN)
         groups = examples.split.groups
         train, validation = hold_out(examples.train, examples.labels, groups, count, run.seed)
         examples = replace(examples, split=Split(train, validation, groups))
-    plan, marks = choose_plan("fast", True, len(examples.train), examples.classes), [time.perf_counter()]
+    plan = choose_plan("fast", easy=True, images=len(examples.train), classes=examples.classes)
+    marks = [time.perf_counter()]  # the clock at each report of progress
 
     def mark(event: Progress | Note) -> None:
         if isinstance(event, Progress):
@@ -113,8 +124,10 @@ def take_first_look(examples: Examples, run: Run) -> FirstLook:
 
     learner = ConvLearner(examples, plan, run)
     history = run_steps(learner, plan.steps, replace(run, listener=mark), None, "first look")
-    spans = np.diff(marks)  # the first also holds the start-up, which is long for a GPU or several ranks
-    seconds = float(spans[-max(1, len(spans) - 1) :].mean() * len(spans))
+    spans = np.diff(marks)
+    # The first span also holds the start-up, which is long for a GPU or several ranks.
+    steady_spans = spans[1:] if len(spans) > 1 else spans
+    seconds = float(steady_spans.mean() * len(spans))
     judged = examples.validation[:: max(1, len(examples.validation) // JUDGED)]
     labels = examples.labels[judged]
     answers = learner.logits(judged).argmax(axis=1) if len(judged) else labels

@@ -28,6 +28,12 @@ SCORING_BATCH = 256
 
 
 class ConvLearner:
+    """The network and its training step, as the `Learner` that `loop.run_steps` takes.
+
+    A row is drawn in proportion to its weight, times its `doubt`: a number for each training row that says
+    how much it has to teach. `mirrored` marks the classes whose images may be flipped.
+    """
+
     def __init__(
         self,
         examples: Examples,
@@ -36,7 +42,6 @@ class ConvLearner:
         doubt: Floats | None = None,
         mirrored: NDArray[np.bool_] | None = None,
     ) -> None:
-        """`doubt` weighs each training row by how much it has to teach; `mirrored` classes may be flipped."""
         _, height, width, channels = examples.pixels.shape
         layers = parse_layers(plan.layers, plan.width)
         self.network = ConvNet(layers, (channels, height, width), examples.classes, run.seed).to(run.device)
@@ -51,19 +56,20 @@ class ConvLearner:
 
         # Rare classes are drawn more often, which evens out half of the imbalance. The loss sees to the rest.
         labels = examples.labels[examples.train]
-        counts = np.bincount(labels, minlength=examples.classes)
-        weights = counts[labels] ** -0.5 * self._doubt
-        self._sampler = Sampler(examples.train, run.seed, weights)
-        self.guess_loss = entropy(np.bincount(labels, weights))
-        self._prior = torch.tensor(np.log(counts.clip(1)) / 2, dtype=torch.float32, device=run.device)
+        row_weights = examples.weights_of(examples.train)
+        counts = np.bincount(labels, row_weights, examples.classes).clip(min=1)
+        chances = counts[labels] ** -0.5 * self._doubt * row_weights
+        self._sampler = Sampler(examples.train, run.seed, chances)
+        self.guess_loss = entropy(np.bincount(labels, chances))
+        self._prior = torch.tensor(np.log(counts) / 2, dtype=torch.float32, device=run.device)
 
     def job(self) -> Message:
-        return Message(
-            "convnet", {"plan": asdict(self.plan)}, {"doubt": self._doubt, "mirrored": self._mirrored}
-        )
+        arrays = {"doubt": self._doubt, "mirrored": self._mirrored, **self.examples.optional_arrays()}
+        return Message("convnet", {"plan": asdict(self.plan)}, arrays)
 
     @classmethod
     def from_job(cls, job: Message, examples: Examples, run: Run) -> "ConvLearner":
+        examples = examples.with_optional_arrays(job.arrays)
         return cls(examples, Plan(**job.facts["plan"]), run, job.arrays["doubt"], job.arrays["mirrored"])
 
     def rate(self, step: int, steps: int) -> float:
@@ -74,10 +80,10 @@ class ConvLearner:
         plan = self.plan
         rows = self._sampler.batch(step, plan.batch)
         rates = self.rate(step, steps) * np.array([1, plan.head_rate], np.float32)
-        drawn: Draw = {"rows": rows, "labels": self.examples.labels[rows], "rates": rates}
+        drawn: Draw = {"rows": rows, "targets": self.examples.targets_of(rows), "rates": rates}
         if self._warp:
             random = np.random.default_rng([self._run.seed, step, 1])
-            mirror = self._mirrored[drawn["labels"]] & (random.random(plan.batch) < 0.5)
+            mirror = self._mirrored[self.examples.labels[rows]] & (random.random(plan.batch) < 0.5)
             strength = plan.augment * (1 - plan.fade * step / steps)
             drawn["mix"] = self._warp.draw(random, mirror, strength)
         return drawn
@@ -89,7 +95,7 @@ class ConvLearner:
         with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
             logits = network(images)
         loss = functional.cross_entropy(
-            logits + self._prior, drawn["labels"], label_smoothing=LABEL_SMOOTHING
+            logits + self._prior, drawn["targets"], label_smoothing=LABEL_SMOOTHING
         )
         loss.backward()
         self._optimiser.step(*drawn["rates"])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tellapart.recipes.contract import Effort
+from tellapart.recipes.contract import Effort, FewLabels
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,38 @@ FEW_IMAGES = 4000  # under this, passes are cheap, and augmentation makes more o
 LEAST_STEPS = 60
 SMALLEST_BATCH = 32
 BATCHES_IN_A_PASS = 64  # at least, until the batch is at its smallest
-MANY_CLASSES = 64  # past this, the network widens, to at most twice
+MANY_CLASSES = 64  # past this, the network widens
+WIDENING = 0.25  # the width grows as this power of the number of classes
+MOST_WIDTH = 2
+
+
+# With few labels, strong augmentation stands in for the missing ones.
+FEW_LABELS_DRAFT = Plan("16k6s 32k3m 64k3 64k3", 400, batch=32, augment=1.4)
+FEW_LABELS_FULL = replace(FEW_LABELS_DRAFT, steps=600, batch=64, augment=1.2)
+FEW_LABELS_PASSES = 20  # over a person's labels, if that takes more steps than the plan has
+FEW_LABELS_MOST_STEPS = 4000
+FEW_LABELS_TRIAL_PASSES = 160  # at most, so that a handful of labels is soon tried
 
 
 def choose_plan(effort: Effort, easy: bool, images: int, classes: int = 2) -> Plan:
-    plan = (EASY if easy else HARD)[effort]
-    least, most = (passes * images for passes in PASSES[effort])
+    """The effort's plan, with its batch, length and width fitted to the numbers of images and classes."""
+    plan = EASY[effort] if easy else HARD[effort]
+
+    least_shown, most_shown = (passes * images for passes in PASSES[effort])
     if effort != "fast":
-        most *= max(1, FEW_IMAGES / images) ** 0.5
-    batch = min(plan.batch, max(SMALLEST_BATCH, 1 << (images // BATCHES_IN_A_PASS).bit_length()))
-    steps = int(min(max(plan.steps * plan.batch, least), most)) // batch
-    width = round(min(2, max(1, classes / MANY_CLASSES) ** 0.25), 2)
-    return replace(plan, batch=batch, steps=max(LEAST_STEPS, steps), width=width)
+        most_shown *= max(1, FEW_IMAGES / images) ** 0.5
+    shown = int(min(max(plan.steps * plan.batch, least_shown), most_shown))
+
+    next_power_of_two = 2 ** (images // BATCHES_IN_A_PASS).bit_length()
+    batch = min(plan.batch, max(SMALLEST_BATCH, next_power_of_two))
+    width = round(min(MOST_WIDTH, max(1, classes / MANY_CLASSES) ** WIDENING), 2)
+    return replace(plan, batch=batch, steps=max(LEAST_STEPS, shown // batch), width=width)
+
+
+def plan_for_few_labels(few: FewLabels) -> Plan:
+    plan = FEW_LABELS_FULL if few.stage == "full" else FEW_LABELS_DRAFT
+    steps = plan.steps
+    if few.stage == "trial":
+        steps = min(steps, 1 + FEW_LABELS_TRIAL_PASSES * few.answers // plan.batch)
+    steps = max(steps, FEW_LABELS_PASSES * few.answers // plan.batch)
+    return replace(plan, steps=min(steps, FEW_LABELS_MOST_STEPS))

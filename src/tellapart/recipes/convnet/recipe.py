@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -14,15 +14,18 @@ from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Run, ShortRun
 from tellapart.recipes.convnet.first_look import FirstLook, take_first_look
 from tellapart.recipes.convnet.learner import ConvLearner
-from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan
+from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan, plan_for_few_labels
 from tellapart.recipes.loop import as_batch, run_steps
+from tellapart.recipes.search_space import Range, RunLength, SearchSpace, passes_in_steps, steps_for
 from tellapart.recipes.settings import setting
 
 SIDES = (24, 32)  # images keep their shape, scaled to between the squares of these in pixels
 DETAILED_SIDE = 48  # the other size that `auto` tries, which is twice as slow
 LARGEST_OWN_SIZE = 64  # a larger `size` that is given to `auto` is meant for a pretrained backbone
 MOST_TRIAL_STEPS = 800  # in one of several folds; a longer run hardly changes which labels stand out
-CUT = 4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
+MOST_SHORTFALL = (
+    4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
+)
 INTEGER_COST = 4e6  # multiplications an image; a smaller network answers faster than images are decoded
 RANGE_SAMPLE = 256  # images that show how large each layer's values get
 WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model
@@ -49,28 +52,25 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
+    if run.few_labels:  # they are too few for a first look to judge by
+        return _fit_few_labels(examples, settings, plan_for_few_labels(run.few_labels), run)
+
     first: FirstLook = run.warm_start or take_first_look(examples, run)
-    efforts = list(EASY)[: list(EASY).index(run.effort) + 1]
-    plans = [
-        _with(settings, choose_plan(one, first.easy, len(examples.train), examples.classes))
-        for one in efforts
-    ]
-    left = math.inf if run.deadline is None else run.deadline - time.monotonic()
-    if (first.did(plans[-1], examples) and not settings.flip) or left < WORTH_RESTARTING * first.seconds:
+    plans = _plans_up_to(run.effort, first, examples, settings)
+    plan = plans[-1]
+    seconds_left = math.inf if run.deadline is None else run.deadline - time.monotonic()
+    already_done = first.has_carried_out(plan, examples) and not settings.flip
+    if already_done or seconds_left < WORTH_RESTARTING * first.seconds:
         return _fitted(first.learner, first.history, flip=False)
+
     mirrored = first.mirrorable() if settings.flip is None else np.full(examples.classes, settings.flip)
 
     def checkpoint_of(plan: Plan) -> Checkpoint:
         identity = {"recipe": "convnet", "flip": mirrored.tolist(), "budget": run.budget}
         return Checkpoint(examples, run, asdict(plan) | identity)
 
-    plan = plans[-1]
     if run.deadline:
-        plans = [replace(one, views=False) for one in plans]  # the time is better spent on learning
-        # Each network may go on for as long as the largest would, since the deadline ends it.
-        affordable = [plans[0], *(one for one in plans if first.seconds_for(one) < CUT * left)]
-        begun = [one for one in plans if checkpoint_of(replace(one, steps=plan.steps)).exists()]
-        plan = replace((begun or affordable)[-1], steps=plan.steps)
+        plan = _plan_for_deadline(plans, first, seconds_left, checkpoint_of)
         run = replace(run, deadline=run.deadline - first.seconds_to_answer(plan, run))
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
     learner, checkpoint = ConvLearner(examples, plan, run, doubt, mirrored), checkpoint_of(plan)
@@ -78,20 +78,59 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     return replace(_fitted(learner, history, flip=bool(mirrored.any())), release=checkpoint.discard)
 
 
-def _with(settings: Settings, plan: Plan) -> Plan:
-    given: dict[str, Any] = {k: v for k, v in asdict(settings).items() if v is not None and hasattr(plan, k)}
+def _fit_few_labels(examples: Examples, settings: Settings, plan: Plan, run: Run) -> Fitted:
+    plan, flip = _overridden(plan, settings), bool(settings.flip)
+    learner = ConvLearner(examples, plan, run, mirrored=np.full(examples.classes, flip))
+    return _fitted(learner, run_steps(learner, plan.steps, run, checkpoint=None), flip=flip)
+
+
+def _plans_up_to(effort: Effort, first: FirstLook, examples: Examples, settings: Settings) -> list[Plan]:
+    """The plan of each effort, from the least up to this one."""
+    efforts = list(EASY)
+    return [
+        _overridden(choose_plan(one, first.easy, len(examples.train), examples.classes), settings)
+        for one in efforts[: efforts.index(effort) + 1]
+    ]
+
+
+def _plan_for_deadline(
+    plans: list[Plan], first: FirstLook, seconds_left: float, checkpoint_of: Callable[[Plan], Checkpoint]
+) -> Plan:
+    """The plan that an earlier run began, or else the largest that there is nearly time for."""
+    chosen, begun = None, None
+    for plan in plans:
+        # Any network may take as many steps as the largest, since the deadline ends it. The time that views
+        # would take is better spent on learning.
+        open_ended = replace(plan, steps=plans[-1].steps, views=False)
+        if chosen is None or first.seconds_for(plan) < MOST_SHORTFALL * seconds_left:
+            chosen = open_ended
+        if checkpoint_of(open_ended).exists():
+            begun = open_ended
+    assert chosen
+    return begun or chosen
+
+
+def _overridden(plan: Plan, settings: Settings) -> Plan:
+    """The plan, with whatever the user has set in place of its own values."""
+    given: dict[str, Any] = {
+        name: value for name, value in asdict(settings).items() if value is not None and hasattr(plan, name)
+    }
     return replace(plan, **given)
 
 
+def _settings_of(plan: Plan) -> Settings:
+    return Settings(plan.steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment)
+
+
 def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool) -> Fitted:
-    plan, steps = learner.plan, int(history[-1]["step"])
-    size = round(math.prod(learner.network.sides) ** 0.5)
-    chosen = Settings(steps, plan.batch, plan.rate, plan.hold, plan.width, plan.augment, flip, size)
-    network, examples = learner.network, learner.examples
+    plan, network, examples = learner.plan, learner.network, learner.examples
+    size = round(math.prod(network.sides) ** 0.5)
+    chosen = replace(_settings_of(plan), steps=int(history[-1]["step"]), flip=flip, size=size)
     if network.cost > INTEGER_COST and not plan.views:  # views are for those who want every last answer
         rows = examples.train[:: math.ceil(len(examples.train) / RANGE_SAMPLE)]
         network.write_in_integers(as_batch(torch.tensor(examples.pixels[rows], device=network.head.device)))
-    return Fitted(network.write_views if plan.views and plan.augment else network.write, chosen, history)
+    write = network.write_views if plan.views and plan.augment else network.write
+    return Fitted(write, chosen, history)
 
 
 def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
@@ -100,8 +139,7 @@ def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
 
 
 def trial_settings(job: Job, settings: Settings) -> Settings:
-    easy = job.run.warm_start is not None and job.run.warm_start.easy
-    steps = choose_plan("normal", easy, job.images, job.classes).steps
+    steps = _usual_plan(job, "normal").steps
     return replace(settings, steps=settings.steps or min(MOST_TRIAL_STEPS, steps))
 
 
@@ -116,9 +154,18 @@ def seconds(job: Job, settings: Settings) -> float | None:
     first: FirstLook | None = job.run.warm_start
     if first is None:
         return None
-    return first.seconds_for(
-        _with(settings, choose_plan(job.run.effort, first.easy, job.images, job.classes))
-    )
+    return first.seconds_for(_overridden(_usual_plan(job, job.run.effort), settings))
+
+
+def usual_settings(job: Job, settings: Settings) -> Settings:
+    plan = _overridden(_usual_plan(job, job.run.effort), settings)
+    return replace(_settings_of(plan), flip=settings.flip, size=settings.size)
+
+
+def _usual_plan(job: Job, effort: Effort) -> Plan:
+    """Data counts as hard unless a first look has found it easy."""
+    first: FirstLook | None = job.run.warm_start
+    return choose_plan(effort, first is not None and first.easy, job.images, job.classes)
 
 
 def own_settings(given: Mapping[str, object]) -> dict[str, object]:
@@ -131,6 +178,17 @@ def own_settings(given: Mapping[str, object]) -> dict[str, object]:
     return own
 
 
+SEARCH_SPACE = SearchSpace(
+    {
+        "rate": Range(0.02, 0.6),
+        "hold": Range(0, 0.8, log=False),
+        "batch": Range(32, 512, unit=8),
+        "width": Range(0.5, 2),
+        "augment": Range(0, 1.5, log=False),
+    },
+    RunLength(steps_for, passes_in_steps, most_passes=100),
+)
+
 RECIPE = Recipe(
     Settings,
     preparation,
@@ -140,5 +198,7 @@ RECIPE = Recipe(
     short_run=short_run,
     trial_settings=trial_settings,
     slower=with_more_pixels,
+    search_space=SEARCH_SPACE,
+    usual_settings=usual_settings,
     seconds=seconds,
 )

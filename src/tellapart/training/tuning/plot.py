@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from tellapart.recipes.search_space import Range
 from tellapart.training.tuning.result import Trial, Tuning
-from tellapart.training.tuning.spaces import Range
 
 COLUMNS = 3
 BLUE, GREEN, GREY, RED, GOLD = "#2b6cb0", "#2f9e66", "#8a94a0", "#c53030", "#f6ad1b"

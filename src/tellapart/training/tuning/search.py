@@ -9,10 +9,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Listener, Note, Progress
+from tellapart.recipes.search_space import Values, two_digits
 from tellapart.training.tuning.result import Trial, Tuning, as_pairs
-from tellapart.training.tuning.spaces import Values, rounded
 from tellapart.training.tuning.study import distributions, ended, importances, ranked
-from tellapart.training.tuning.trials import Stop, Trials
+from tellapart.training.tuning.trials import Stop, TrialRunner
 
 # Shares of the time. Shorter trials search wider, but favour settings that suit only short runs.
 TRIAL_SHARE = 0.02
@@ -20,11 +20,15 @@ FINALS = ((3, 0.08), (1, 0.22))  # for each later round: how many leaders run ag
 SEARCH_SHARE = 0.48  # what the finals leave, with room for one to run late
 LONGER = 1.5  # a run is repeated only if it can be this many times as long
 STAGES = (0.2, 0.35, 0.5, 0.7)  # the shares of a trial at which it may be pruned
-TIE_BREAK = 1e-7  # the weight of sureness beside accuracy; less than one image is worth
+FINAL_MOST_SHARE = 0.85  # of the time left, so that a longer run ends before the deadline
+RECENT_SHARE = 0.25  # of a trial's losses so far, whose mean it is pruned by
+TIE_BREAK = 1e-7  # the weight of confidence beside accuracy; less than one image is worth
 
 
 class Search:
-    def __init__(self, study: optuna.Study, trials: Trials, deadline: float, listener: Listener) -> None:
+    """Adds trials to a study until the deadline. Short trials are round 0, and longer runs come after."""
+
+    def __init__(self, study: optuna.Study, trials: TrialRunner, deadline: float, listener: Listener) -> None:
         self._study, self._trials, self._deadline, self._listener = study, trials, deadline, listener
         self._began = time.monotonic()
         self._resumed = len(self._short())
@@ -36,16 +40,13 @@ class Search:
         if self._resumed:
             self._listener(Note(f"Resuming an earlier search of {self._resumed:,} trials."))
         self._count, passes = count, self._passes_for(seconds)
-        openers = []
-        if not ranked(self._study, round=0, passes=passes):
-            earlier = [trial.params for trial in ranked(self._study)[:1]]
-            openers = [self._trials.usual, *(earlier or self._trials.hunches)]
+        first_tries = self._first_tries(passes)
         seconds = min(seconds, self._deadline - time.monotonic())
-        self._explore(passes, openers, time.monotonic() + SEARCH_SHARE * seconds)
+        self._explore(passes, first_tries, time.monotonic() + SEARCH_SHARE * seconds)
         for number, (leaders, share) in enumerate(FINALS):
             for leader in ranked(self._study, round=number)[:leaders]:
                 self._run_longer(leader, share * seconds)
-        self._explore(passes, openers, self._deadline)
+        self._explore(passes, first_tries, self._deadline)
 
     def result(self) -> Tuning | None:
         """None if no trial has finished. The skipped files and the plot are left for the caller."""
@@ -53,47 +54,58 @@ class Search:
             return None
         short, best = self._short(), self._study.best_trial
         finals = [trial for trial in ended(self._study) if trial.user_attrs["round"]]
-        numbers = {_key(trial.params): number for number, trial in reversed(list(enumerate(short, 1)))}
+        numbers: dict[tuple[Any, ...], int] = {}  # of the first short trial with each set of values
+        for number, trial in enumerate(short, 1):
+            numbers.setdefault(_key(trial.params), number)
         passes = ranked(self._study, round=0)[0].user_attrs["passes"]
-        alike = [trial for trial in short if trial.user_attrs["passes"] == passes]
-        usual = [
-            one for one in ranked(self._study, round=0, passes=passes) if one.params == self._trials.usual
-        ]
-        longest = self._trials.passes(self._trials.start.usual)
+        of_same_length = [trial for trial in short if trial.user_attrs["passes"] == passes]
+        finished = ranked(self._study, round=0, passes=passes)
+        usual = [trial for trial in finished if trial.params == self._trials.usual]
         return Tuning(
-            recipe=self._trials.recipe,
+            recipe=self._trials.choice.name,
             best=_describe(numbers[_key(best.params)], best),
             usual=_describe(numbers[_key(usual[0].params)], usual[0]) if usual else None,
             trials=tuple(_describe(number, trial) for number, trial in enumerate(short, 1)),
             finals=tuple(_describe(numbers[_key(trial.params)], trial) for trial in finals),
-            length=self._trials.passes(best.user_attrs["settings"]) / longest,
+            length=self._trials.passes(best.user_attrs["settings"]) / self._trials.usual_passes,
             resumed=self._resumed,
-            importance=importances(alike),
+            importance=importances(of_same_length),
             validation_images=self._trials.validation_images,
         )
 
     def all_diverged(self) -> bool:
         return bool(self._short()) and not ranked(self._study)  # none is pruned until others have finished
 
+    def _first_tries(self, passes: float) -> list[Values]:
+        """The values to try before the sampler chooses any, unless trials of this length have finished."""
+        if ranked(self._study, round=0, passes=passes):
+            return []
+        if earlier := ranked(self._study):
+            return [self._trials.usual, earlier[0].params]
+        if self._trials.try_early:
+            return [self._trials.usual, self._trials.usual | self._trials.try_early]
+        return [self._trials.usual]
+
     def _passes_for(self, seconds: float) -> float:
-        """The pace is measured once in a study, so the same budget gives the same length again."""
+        """A short trial's length. Speed is measured once in a study, so one budget gives one length."""
         if "seconds_per_pass" not in self._study.user_attrs:
             self._study.set_user_attr("seconds_per_pass", self._trials.seconds_per_pass())
         pace = self._study.user_attrs["seconds_per_pass"]
-        passes = rounded(min(TRIAL_SHARE * seconds / pace, self._trials.space.most_passes))
+        passes = two_digits(min(TRIAL_SHARE * seconds / pace, self._trials.most_passes))
         self.trial_seconds = pace * self._trials.passes(self._trials.settings(self._trials.usual, passes))
         return passes
 
-    def _explore(self, passes: float, openers: list[Values], until: float) -> None:
-        until = math.inf if self._deadline == math.inf else until
+    def _explore(self, passes: float, first_tries: list[Values], until: float) -> None:
+        if self._deadline == math.inf:  # only the number of trials ends this search
+            until = math.inf
         while self._share_of_trials() < 1 and time.monotonic() < until:
-            self._try(openers.pop(0) if openers else None, passes, round=0)
+            self._try(first_tries.pop(0) if first_tries else None, passes, round=0)
 
     def _run_longer(self, leader: FrozenTrial, seconds: float) -> None:
         trials, facts = self._trials, leader.user_attrs
         pace = facts["seconds"] / trials.passes(facts["settings"])
-        seconds = min(seconds, 0.85 * (self._deadline - time.monotonic()))
-        passes = rounded(min(max(seconds, 0) / pace, trials.space.most_passes))
+        seconds = min(seconds, FINAL_MOST_SHARE * (self._deadline - time.monotonic()))
+        passes = two_digits(min(max(seconds, 0) / pace, trials.most_passes))
         earlier = [trial.user_attrs for trial in ended(self._study) if trial.params == leader.params]
         longest = max(trials.passes(other["settings"]) for other in earlier)
         if trials.passes(trials.settings(leader.params, passes)) >= LONGER * longest:
@@ -109,8 +121,8 @@ class Search:
             trial.set_user_attr(name, fact)
         state, value = TrialState.PRUNED, None
         try:
-            accuracy, sureness = self._trials.score(settings, self._watcher(trial))
-            state, value = TrialState.COMPLETE, accuracy + TIE_BREAK * sureness
+            accuracy, confidence = self._trials.score(settings, self._watcher(trial))
+            state, value = TrialState.COMPLETE, accuracy + TIE_BREAK * confidence
             trial.set_user_attr("accuracy", accuracy)
         except Stop:
             state = TrialState.FAIL
@@ -128,7 +140,8 @@ class Search:
 
         def watch(event: Progress | Note) -> None:
             nonlocal stage
-            if (now := time.monotonic()) >= self._deadline:
+            now = time.monotonic()
+            if now >= self._deadline:
                 raise Stop
             if isinstance(event, Note):  # advice on settings that the user did not choose
                 return
@@ -137,7 +150,7 @@ class Search:
             losses.append(event.loss or 0.0)
             passed = sum(event.done >= part * event.total for part in STAGES)
             if passed > stage and event.done < event.total:
-                stage, recent = passed, losses[-math.ceil(len(losses) / 4) :]
+                stage, recent = passed, losses[-math.ceil(RECENT_SHARE * len(losses)) :]
                 trial.report(-sum(recent) / len(recent), stage)
                 if trial.should_prune():
                     raise optuna.TrialPruned

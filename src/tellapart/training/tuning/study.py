@@ -16,7 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 from tellapart.core.cache import cache_folder, trim
 from tellapart.core.events import Listener, Note
 from tellapart.recipes.contract import Examples
-from tellapart.training.tuning.spaces import Range
+from tellapart.recipes.search_space import Range
 
 LIMIT_BYTES = 1 << 26  # for all studies together
 RANDOM_TRIALS = 7  # before the sampler starts to follow the scores

@@ -1,0 +1,1 @@
+"""Learning from a few answers and many unlabelled images. Guesses may teach, but only answers ever judge."""
