@@ -6,7 +6,6 @@ import warnings
 
 import pytest
 import torch
-from torch.torch_version import TorchVersion
 
 from tellapart.core.errors import UsageError
 from tellapart.core.team import Team
@@ -44,15 +43,6 @@ def test_a_rank_tries_its_own_card_and_one_without_kernels_is_a_clear_error(card
     monkeypatch.setenv("LOCAL_RANK", "1")
     with pytest.raises(UsageError, match=r"no kernel image.*--device cpu"):
         choose_device("cuda", Team(1, 2))
-
-
-def test_mps_needs_a_pytorch_whose_batch_norm_is_right(monkeypatch):
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "__version__", TorchVersion("2.100.0"))
-    assert choose_device("mps") == "mps"
-    monkeypatch.setattr(torch, "__version__", TorchVersion("2.13.1"))
-    with pytest.raises(UsageError, match=r"PyTorch 2\.14 or newer"):
-        choose_device("mps")
 
 
 def test_training_works_after_the_newer_precision_setting_and_leaves_it_alone():

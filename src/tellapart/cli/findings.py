@@ -14,7 +14,7 @@ MEMBERS_SHOWN = 4
 SUSPECTS_SHOWN = 20
 
 
-def copy_sections(found: "Inspection") -> list[list[str]]:
+def copy_sections(found: Inspection) -> list[list[str]]:
     """The lines of each section: duplicates, then any leaks and any conflicts."""
     if not found.copies:
         return [["No duplicates."]]
@@ -35,7 +35,7 @@ def copy_sections(found: "Inspection") -> list[list[str]]:
     return sections
 
 
-def suspect_lines(suspects: "list[Suspect]", check: "LabelCheck") -> list[str]:
+def suspect_lines(suspects: list[Suspect], check: LabelCheck) -> list[str]:
     basis = f"{check.recipe} agrees with {check.agreement:.1%} of {check.images:,} labels"
     if not suspects:
         return [f"No label stands out as wrong ({basis})."]
@@ -47,18 +47,18 @@ def suspect_lines(suspects: "list[Suspect]", check: "LabelCheck") -> list[str]:
     return [title, *lines, *more_lines(len(suspects) - len(lines), "  ")]
 
 
-def _pictures(groups: "list[Copies]") -> str:
+def _pictures(groups: list[Copies]) -> str:
     return "1 picture occurs" if len(groups) == 1 else f"{len(groups):,} pictures occur"
 
 
-def _groups(groups: "list[Copies]", found: "Inspection") -> list[str]:
+def _groups(groups: list[Copies], found: Inspection) -> list[str]:
     lines = []
     for group in groups[:GROUPS_SHOWN]:
         lines += _members(group, show_parts=len(found.parts) > 1)
     return lines + more_lines(len(groups) - GROUPS_SHOWN, "  ")
 
 
-def _members(group: "Copies", show_parts: bool) -> list[str]:
+def _members(group: Copies, show_parts: bool) -> list[str]:
     """A line for each copy. Those after the first are marked `=` if exact, and `~` if near."""
     lines: list[str] = []
     copy_sign = "=" if group.exact else "~"
@@ -76,7 +76,7 @@ def _members(group: "Copies", show_parts: bool) -> list[str]:
     return lines + more_lines(len(group.sources) - MEMBERS_SHOWN, "    ")
 
 
-def _varied_first(group: "Copies") -> list[int]:
+def _varied_first(group: Copies) -> list[int]:
     """The copies' places, led by one of each part and class, so that a short list shows what is wrong."""
     seen = set()
     firsts, rest = [], []

@@ -32,7 +32,7 @@ AllowedHosts = Annotated[
 Browser = Annotated[bool, typer.Option(help="Open the page, if this is a terminal on a desktop.")]
 
 
-def host_page(app: "FastAPI", access: "Access", place: "socket", browser: bool) -> None:
+def host_page(app: FastAPI, access: Access, place: socket, browser: bool) -> None:
     """Serve until Ctrl-C."""
     import webbrowser
     from threading import Thread

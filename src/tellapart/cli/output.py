@@ -64,12 +64,12 @@ def write(text: str) -> None:
         raise OutputError(f"Cannot write the results: {error.strerror}. Send them elsewhere.") from error
 
 
-def say_skipped(skipped: "Sequence[Skipped]") -> None:
+def say_skipped(skipped: Sequence[Skipped]) -> None:
     for line in skipped_lines(skipped, SKIPPED_SHOWN):
         say(line)
 
 
-def skipped_lines(skipped: "Sequence[Skipped]", most: int) -> list[str]:
+def skipped_lines(skipped: Sequence[Skipped], most: int) -> list[str]:
     if not skipped:
         return []
     entries = (f"  {entry.source}: {entry.reason}" for entry in skipped[:most])

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -93,7 +94,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
             _say_remedies(error)
             raise typer.Exit(1) from error
 
-    signature = inspect.signature(command)
+    signature = inspect.signature(command, annotation_format=Format.FORWARDREF)
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
     added = [
         inspect.Parameter(

@@ -17,7 +17,7 @@ RARE_SHOWN = 6
 RARE = 0.2  # a class under this share of the average size is rare
 
 
-def show_score(name: str, score: "Score") -> None:
+def show_score(name: str, score: Score) -> None:
     low, high = score.interval
     show(f"{name}: {score.accuracy:.2%} on {score.images:,} images (95% interval {low:.1%} to {high:.1%})")
     if score.unbalanced:
@@ -26,7 +26,7 @@ def show_score(name: str, score: "Score") -> None:
         show("  That is too few images for a firm score.")
 
 
-def show_classes(score: "Score") -> None:
+def show_classes(score: Score) -> None:
     """Recall of the weakest classes, and of rare ones, which the overall score hides."""
     weakest = score.weakest(WEAKEST_SHOWN)
     mean_size = score.images / len(score.by_class)
@@ -37,7 +37,7 @@ def show_classes(score: "Score") -> None:
             show(f"{title} (recall): {', '.join(recalls)}")
 
 
-def show_summary(summary: "Summary", model: Path) -> None:
+def show_summary(summary: Summary, model: Path) -> None:
     height, width = summary.input_size
     show(
         f"Trained {summary.recipe} on {summary.images:,} images of {len(summary.classes):,} classes "
@@ -53,7 +53,7 @@ def show_summary(summary: "Summary", model: Path) -> None:
     show(f"Model: {model} ({model.stat().st_size / 1e6:.2f} MB)")
 
 
-def say_problems(problems: "Sequence[Problem]", paths: dict[str, str]) -> None:
+def say_problems(problems: Sequence[Problem], paths: dict[str, str]) -> None:
     """Each problem with its next command, in which `paths` stand in for words such as DATA."""
     for problem in problems:
         say(f"Warning: {problem.text}")

@@ -46,7 +46,7 @@ def try_writing(path: Path, *pieces: bytes) -> bool:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
             file.writelines(pieces)
-    except (OSError, OutputError):
+    except OSError, OutputError:
         return False
     return True
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Pixels: TypeAlias = NDArray[np.uint8]  # H x W x C for one image, N x H x W x C for many; C is 1 or 3
-Rows: TypeAlias = NDArray[np.intp]  # row numbers
-Labels: TypeAlias = NDArray[np.intp]  # positions in a tuple of class names
-Floats: TypeAlias = NDArray[np.float32]
-Original: TypeAlias = "bytes | Pixels | Image"  # an encoded file, or a decoded image; an array may be uint16
+type Pixels = NDArray[np.uint8]  # H x W x C for one image, N x H x W x C for many; C is 1 or 3
+type Rows = NDArray[np.intp]  # row numbers
+type Labels = NDArray[np.intp]  # positions in a tuple of class names
+type Floats = NDArray[np.float32]
+type Original = bytes | Pixels | Image  # an encoded file, or a decoded image; an array may be uint16
 
 UNLABELLED = -1
 
@@ -39,7 +39,7 @@ class Dataset:
     name: str  # the default model is `<name>.onnx`
     format: str
     sources: Sequence[str]  # a file's path, or a path and a row or member
-    originals: "Pixels | Sequence[Original]"  # one array where the format has one shape, else read on demand
+    originals: Pixels | Sequence[Original]  # one array where the format has one shape, else read on demand
     labels: Labels  # UNLABELLED where an image has none
     classes: tuple[str, ...]  # of all parts together
     parts: NDArray[np.uint8]  # a Part for each row; TRAIN where the data names no parts

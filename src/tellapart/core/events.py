@@ -31,10 +31,12 @@ def ignore(event: Progress | Note) -> None:
 
 
 def keeping_notes(listener: Listener, notes: list[str]) -> Listener:
-    """A listener that passes every event on, and adds each note's text to `notes`."""
+    """A listener that passes events on, each note only once, and adds each note's text to `notes`."""
 
     def report(event: Progress | Note) -> None:
         if isinstance(event, Note):
+            if event.text in notes:
+                return
             notes.append(event.text)
         listener(event)
 

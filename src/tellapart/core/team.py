@@ -169,7 +169,7 @@ def _receive_header(rank: int, patience: timedelta) -> dict[str, Any]:
     return json.loads(text)
 
 
-def _outgoing_pieces(message: Message) -> Iterator["Tensor"]:
+def _outgoing_pieces(message: Message) -> Iterator[Tensor]:
     import torch
 
     for array in message.arrays.values():

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from tellapart.core.machine import cores
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
-
-def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
     """Like `map`, on every core. It runs only a few jobs ahead, which bounds memory and the wait to stop."""
     threads = cores()
     if threads == 1:

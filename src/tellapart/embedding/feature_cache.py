@@ -37,7 +37,7 @@ class FeatureCache:
         self._saved_at = time.monotonic()
         self._writable = True
 
-    def __enter__(self) -> "FeatureCache":
+    def __enter__(self) -> FeatureCache:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 class Body:
     """A backbone as an ONNX graph, from one image (float32 C x H x W, 0 to 255) to its features."""
 
-    graph: "onnx.GraphProto"
-    emphasis: "Floats | float" = 1.0  # how much a head should rely on each feature
+    graph: onnx.GraphProto
+    emphasis: Floats | float = 1.0  # how much a head should rely on each feature
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Family:
     resizable: bool = False
 
     @property
-    def build(self) -> Callable[["Weights", "Backbone", "Preparation", "Listener"], Body]:
+    def build(self) -> Callable[[Weights, Backbone, Preparation, Listener], Body]:
         return import_module(self.module).build
 
 

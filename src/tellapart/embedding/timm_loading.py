@@ -16,7 +16,7 @@ class MismatchError(ValueError):
     """The tensors are not those of the architecture that the config names."""
 
 
-def load_network(weights: Weights, size: int) -> "torch.nn.Module":
+def load_network(weights: Weights, size: int) -> torch.nn.Module:
     """The network without its classifier. timm passes over weights that it cannot place; this does not."""
     network = _build(weights, size, pretrained=True)
     loaded = {name: value for name, value in network.state_dict().items() if value.is_floating_point()}
@@ -44,7 +44,7 @@ def load_network(weights: Weights, size: int) -> "torch.nn.Module":
     return network
 
 
-def _build(weights: Weights, size: int, *, pretrained: bool) -> "torch.nn.Module":
+def _build(weights: Weights, size: int, *, pretrained: bool) -> torch.nn.Module:
     """The same seed each time, so that two networks differ only where weights were loaded."""
     import timm
     import torch

@@ -28,7 +28,7 @@ _SUFFIXES = r"(\.[A-Za-z][\w-]*?)?(\.(gz|bz2|xz|zlib))?$"
 def build(
     node: Node | None,
     format: str,
-    originals: "Pixels | Sequence[Original]",
+    originals: Pixels | Sequence[Original],
     labels: Sequence[str] | None = None,
     *,
     sources: Sequence[str] | None = None,
@@ -193,7 +193,7 @@ def join(node: Node, datasets: Sequence[Dataset]) -> Dataset:
     )
 
 
-def _join_originals(sets: "list[Pixels | Sequence[Original]]") -> "Pixels | Sequence[Original]":
+def _join_originals(sets: list[Pixels | Sequence[Original]]) -> Pixels | Sequence[Original]:
     arrays = [each for each in sets if isinstance(each, np.ndarray)]
     if len(arrays) == len(sets) and len({(array.shape[1:], array.dtype) for array in arrays}) == 1:
         joined = allocate((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)

@@ -74,7 +74,7 @@ def _oblong(array: NDArray[Any], usual: Shape | None) -> Shape | None:
     return usual if usual and usual[0] != usual[1] and array.shape[-1:] == (math.prod(usual),) else None
 
 
-def _item(image: Any, where: str, options: ReadOptions) -> "Node | Original":
+def _item(image: Any, where: str, options: ReadOptions) -> Node | Original:
     if isinstance(image, str | os.PathLike):
         path = os.fsdecode(image)
         return DiskNode(path, is_folder=False)

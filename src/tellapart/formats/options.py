@@ -67,7 +67,7 @@ class ReadOptions:
     def labels_from_pattern(self) -> bool:
         return any("{label}" in pattern for pattern in self.patterns)
 
-    def for_test_data(self) -> "ReadOptions":
+    def for_test_data(self) -> ReadOptions:
         """For data that is given beside the training data, and is never split."""
         split_column = None if names_a_column(self.split_column) else self.split_column
         return replace(self, group_column="none", split_column=split_column, shared=True)

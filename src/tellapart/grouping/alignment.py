@@ -147,7 +147,7 @@ def _step_solvers(images: Floats, scale: Scale) -> tuple[Floats, Floats]:
     curvatures = jacobians @ jacobians.mT
     damping = DAMPING * np.trace(curvatures, axis1=1, axis2=2) / 6 + 1e-6
     curvatures += damping[:, None, None] * np.eye(6, dtype=np.float32)
-    return _normalised(views), np.linalg.inv(curvatures) @ jacobians
+    return _normalised(views), np.linalg.inv(curvatures).astype(np.float32) @ jacobians
 
 
 def _band(thumbnails: Floats, scale: Scale) -> Floats:
@@ -195,4 +195,5 @@ def _interpolate(picture: Floats, x: Floats, y: Floats) -> Floats:
 def _normalised(views: Floats) -> Floats:
     """Each row with a mean of 0 and a length of 1."""
     views = views - views.mean(axis=1, keepdims=True)
-    return views / (np.sqrt(squares(views))[:, None] + 1e-6)
+    views /= np.sqrt(squares(views))[:, None] + 1e-6
+    return views

@@ -57,11 +57,11 @@ class Glyph:
     def digit_count(self) -> int:
         return sum(map(str.isdigit, self.text))
 
-    def gap_to(self, other: "Glyph") -> int:
+    def gap_to(self, other: Glyph) -> int:
         """The space between the two along the line. It is negative where they overlap."""
         return max(other.left - self.right, self.left - other.right)
 
-    def absorb(self, other: "Glyph") -> None:
+    def absorb(self, other: Glyph) -> None:
         self.pieces += other.pieces
         self.left, self.top = min(self.left, other.left), min(self.top, other.top)
         self.right, self.bottom = max(self.right, other.right), max(self.bottom, other.bottom)

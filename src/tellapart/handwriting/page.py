@@ -159,7 +159,7 @@ def _is_cut_off(box: Box, marks: Marks) -> bool:
 def _is_one_line(marks: Marks, usual: float) -> bool:
     """On patterned paper the marks are in pieces, and the reader does better without their help."""
     tall = marks.boxes[marks.boxes[:, 3] - marks.boxes[:, 1] >= max(0.6 * usual, 0.27 * len(marks.labels))]
-    return len(tall) > 0 and tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual
+    return len(tall) > 0 and bool(tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual)
 
 
 def _by_character(grey: Plane, marks: Marks, model: ModelFile, only_digits: bool) -> list[Row]:

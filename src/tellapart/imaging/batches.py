@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from tellapart.imaging.levels import Extent, choose_levels
 from tellapart.imaging.preparation import Levels, Preparation, Survey
 
 Shape = tuple[int, int, int]  # height, width, channels
-Result = TypeVar("Result")
 
 _SURVEYED = 600  # finds colour that one image in a hundred has, 998 times in 1,000
 _ENOUGH_SIZES = 63  # for a median, once colour has been found
@@ -164,7 +162,7 @@ def _fitted_rows(originals: Pixels, rows: Rows, preparation: Preparation, listen
     return pixels
 
 
-def each_image(
+def each_image[Result](
     dataset: Dataset, rows: Rows, work: Callable[[Original], Result], listener: Listener = ignore
 ) -> Iterator[tuple[int, Result | Skipped]]:
     """Yield each row, in order, with what `work` makes of its image, or with why that failed."""

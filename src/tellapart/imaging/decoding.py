@@ -66,7 +66,7 @@ def decode(
 
 
 def decode_image(
-    original: "bytes | Image.Image",
+    original: bytes | Image.Image,
     at_least: tuple[int, int] | None = None,
     levels: Levels | None = None,
     *,

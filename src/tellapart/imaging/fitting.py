@@ -10,7 +10,7 @@ from tellapart.imaging.preparation import Preparation
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # how red, green and blue are weighed into grey
 
 
-def fit_image(pixels: "Pixels | Image.Image", preparation: Preparation) -> Pixels:
+def fit_image(pixels: Pixels | Image.Image, preparation: Preparation) -> Pixels:
     image = pixels if isinstance(pixels, Image.Image) else as_image(pixels)
     if preparation.channels == 1 and image.mode != "L":
         image = image.convert("L")

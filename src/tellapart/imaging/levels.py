@@ -6,7 +6,7 @@ is made for a whole set of images, since a choice for each would erase how brigh
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Pixels
 from tellapart.imaging.preparation import Levels
 
-DeepPixels: TypeAlias = NDArray[np.uint16]  # H x W x C
+type DeepPixels = NDArray[np.uint16]  # H x W x C
 
 FULL_RANGE = Levels(0, 65535)
 _BIT_DEPTHS = (1, 8, 10, 12, 14, 16)  # those of masks and sensors; few, so that samples of one set agree

@@ -32,7 +32,7 @@ class Ink:
     y: Range
 
     @classmethod
-    def from_json(cls, facts: dict[str, Any]) -> "Ink":
+    def from_json(cls, facts: dict[str, Any]) -> Ink:
         ranges = {name: Range(*map(float, value)) for name, value in facts.items() if name != "light"}
         return cls(bool(facts["light"]), **ranges)
 
@@ -48,7 +48,7 @@ class Preparation:
     levels: Levels | None = None  # for 16-bit images; None if the model was not trained on any
 
     @classmethod
-    def from_json(cls, facts: dict[str, Any]) -> "Preparation":
+    def from_json(cls, facts: dict[str, Any]) -> Preparation:
         ink = Ink.from_json(facts["ink"]) if facts.get("ink") else None
         levels = Levels(*facts["levels"]) if facts.get("levels") else None
         return cls(facts["height"], facts["width"], facts["channels"], ink, levels)

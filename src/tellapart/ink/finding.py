@@ -189,7 +189,7 @@ def _marks(darkness: Plane, light: bool, flat: bool) -> Marks | None:
         ruling, edge = max(ruling, printed), min(1.45 * printed, 0.65 * level)
         _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > edge).view(np.uint8))
     core = darkness >= min(max(0.45 * level, faintest, 1.15 * edge, min(1.5 * ruling, 0.7 * level)), peak)
-    ids = np.flatnonzero(np.bincount(labels[core], minlength=len(stats))[1:]) + 1
+    ids = np.flatnonzero(np.bincount(labels[core].astype(np.intp), minlength=len(stats))[1:]) + 1
     if len(ids) == 0:
         return None
     stroke = float(np.median(_centre_lines(core, darkness)[0]))  # a blot hardly moves the median

@@ -29,7 +29,7 @@ def _shading(amounts: NDArray[np.float32]) -> float:
     small = np.pad(rescale(amounts, min(1, 20 / max(amounts.shape))), 1)
     shape = small > 0.12
     inside = cv2.erode(shape.view(np.uint8), square(3)) > 0
-    return float((inside & (small < 0.65)).sum() / max(1, shape.sum()))
+    return float((inside & (small < 0.65)).sum() / max(1, int(shape.sum())))
 
 
 def _depth(amounts: NDArray[np.float32], side: int = 96) -> float:

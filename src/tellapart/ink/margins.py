@@ -40,7 +40,7 @@ def with_margin(grey: Plane) -> Plane:
     bare = np.full_like(paper, paper.max()) if drawing else _bare(paper)
     ground = cv2.copyMakeBorder(bare, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
     ground[margin:-margin, margin:-margin] = paper
-    return ~ground if light else ground
+    return np.invert(ground) if light else ground
 
 
 def _ink_is_light(grey: Plane) -> bool:

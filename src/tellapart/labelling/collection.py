@@ -122,7 +122,7 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     """Facts about a file that change when it is edited or replaced. None if it has gone."""
     try:
         status = os.stat(path)  # noqa: PTH116 (several times quicker)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
 

@@ -92,7 +92,8 @@ def _damping(scaled: Floats, rough: Floats) -> Floats:
 
 def _main_axes(covariance: Floats) -> Floats:
     variances, axes = np.linalg.eigh(covariance)
-    return axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], LEAST_VARIANCE) ** WHITENING
+    spreads = np.maximum(variances[-DIMENSIONS:], LEAST_VARIANCE) ** WHITENING
+    return (axes[:, -DIMENSIONS:] / spreads).astype(np.float32)
 
 
 def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, Floats]:

@@ -46,7 +46,7 @@ class Card:
         return {"format": needed_format, "channels": self.preparation.channels} | dataclasses.asdict(self)
 
     @classmethod
-    def from_json(cls, facts: dict[str, Any]) -> "Card":
+    def from_json(cls, facts: dict[str, Any]) -> Card:
         values = {entry.name: facts[entry.name] for entry in dataclasses.fields(cls)}
         values["classes"] = tuple(values["classes"])
         values["original_size"] = tuple(values["original_size"])

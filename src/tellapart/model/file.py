@@ -51,7 +51,7 @@ class ModelFile:
         self.card = _read_card(metadata[KEY], content, classes, name)
 
     @classmethod
-    def open(cls, path: Path) -> "ModelFile":
+    def open(cls, path: Path) -> ModelFile:
         try:
             if path.stat().st_size >= LIMIT_BYTES:
                 raise ModelError(

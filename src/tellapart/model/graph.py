@@ -29,7 +29,7 @@ class Graph:
         """Append a node with one output. An input is a name, a constant, or "" for one left out."""
         output = name or f"v{len(self._nodes)}"
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        # Without names, the nodes that onnxruntime 1.20 fuses would clash.
+        # Without names, the nodes that older runtimes fuse would clash.
         self._nodes.append(helper.make_node(op, names, [output], name=output, **attrs))
         return output
 

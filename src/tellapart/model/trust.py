@@ -22,7 +22,7 @@ class Trust:
     """What is baked into the graph."""
 
     temperature: float
-    familiarity: "Familiarity | None" = None  # None where a summary of so few images would give them away
+    familiarity: Familiarity | None = None  # None where a summary of so few images would give them away
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Thresholds:
         return np.where(strange, "unfamiliar", np.where(sure, "accept", "review"))
 
 
-def add_trust(graph: "Graph", pixels: str, outputs: "Outputs", trust: Trust, *, ink: bool) -> tuple[str, str]:
+def add_trust(graph: Graph, pixels: str, outputs: Outputs, trust: Trust, *, ink: bool) -> tuple[str, str]:
     """The names of the probabilities, N x classes, and of the unfamiliarity, N.
 
     `pixels` names the network's input. A model of `ink` loses its confidence in what is clearly no character.
@@ -55,7 +55,7 @@ def add_trust(graph: "Graph", pixels: str, outputs: "Outputs", trust: Trust, *, 
     return probabilities, graph.add("Sub", np.float32(1), confidence)
 
 
-def _flattened(graph: "Graph", logits: str, unfamiliarity: str) -> str:
+def _flattened(graph: Graph, logits: str, unfamiliarity: str) -> str:
     """A second temperature: 1 up to `_FAR`, then rising with the unfamiliarity. It never changes a label."""
     rising = graph.add("Mul", graph.add("Sub", unfamiliarity, np.float32(_FAR)), np.float32(_FLATTENING))
     extra = graph.add("Clip", rising, np.float32(0), np.float32(_FLATTEST))

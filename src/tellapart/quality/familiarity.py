@@ -44,7 +44,7 @@ class Seen:
     features: Floats
     looks: tuple[Floats, ...]  # the thumbnails, the textures, and the colours if there are any
 
-    def __getitem__(self, rows: Rows) -> "Seen":
+    def __getitem__(self, rows: Rows) -> Seen:
         return Seen(self.logits[rows], self.features[rows], tuple(look[rows] for look in self.looks))
 
 
@@ -107,7 +107,7 @@ def weigh(
     starts, importance = SIGN_STARTS[: len(middle)], SIGN_WEIGHTS[: len(middle)]
     weights *= importance / spread
     offsets = -importance * (middle / spread + starts)
-    strength = np.linalg.norm(np.maximum(measures @ weights + offsets, 0), axis=1)
+    strength = np.linalg.norm(np.maximum(measures @ weights + offsets, 0), axis=1).astype(np.float32)
     typical, unit = map(float, _scale(strength))
     return Familiarity(shape, summaries, ink, weights, offsets, typical, unit), (strength - typical) / unit
 

@@ -90,7 +90,10 @@ def _failed_classes(held: HeldOutAnswers, accepted: Mask, sizes: Rows) -> Mask:
     answers = np.bincount(held.labels[accepted], minlength=len(sizes))
     hits = np.bincount(held.labels[accepted & held.right], minlength=len(sizes))
     failed = np.array(
-        [total > 0 and interval(right, total, Z)[1] < 0.5 for right, total in zip(hits, answers, strict=True)]
+        [
+            total > 0 and interval(right, total, Z)[1] < 0.5
+            for right, total in zip(hits.tolist(), answers.tolist(), strict=True)
+        ]
     )
     for size in np.unique(sizes[sizes < RARE * sizes.mean()]):
         alike = sizes <= AS_RARE * size

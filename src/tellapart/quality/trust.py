@@ -26,7 +26,7 @@ class Observed:
     logits: Floats  # N x classes
     features: Floats  # N x D
 
-    def __getitem__(self, rows: slice) -> "Observed":
+    def __getitem__(self, rows: slice) -> Observed:
         return Observed(*(column[rows] for column in vars(self).values()))
 
 

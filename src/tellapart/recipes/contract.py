@@ -88,7 +88,7 @@ class Examples:
         arrays = {"weights": self.weights, "targets": self.targets}
         return {name: array for name, array in arrays.items() if array is not None}
 
-    def with_optional_arrays(self, arrays: Mapping[str, Floats]) -> "Examples":
+    def with_optional_arrays(self, arrays: Mapping[str, Floats]) -> Examples:
         """These examples, with what another rank's `optional_arrays` gave."""
         return replace(self, weights=arrays.get("weights"), targets=arrays.get("targets"))
 
@@ -159,7 +159,7 @@ class Responses(NamedTuple):
 class Fitted:
     """A trained network, and the evidence of how good it is."""
 
-    network: "Network"
+    network: Network
     settings: Any  # the recipe's Settings, with everything that it chose filled in
     history: list[dict[str, float]] = field(default_factory=list)  # at most a few hundred: step, loss, rate
     backbone: dict[str, str] | None = None  # name, revision and licence of any pretrained weights

@@ -8,7 +8,6 @@ from tellapart.core.extras import is_installed, require_training
 from tellapart.core.team import Team
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
-MPS_TORCH = "2.14"  # before it, batch norm on mps crashes or has wrong gradients when channels come last
 
 
 def choose_device(asked: str, team: Team | None = None) -> str:
@@ -59,9 +58,4 @@ def _mps_fault(team: Team | None) -> str | None:
         return "This computer has no mps device that PyTorch can use. Use --device cpu."
     if team:
         return "PyTorch cannot share work on mps between ranks. Use --device cpu, or no torchrun."
-    if torch.__version__ < MPS_TORCH:  # it compares as a version, not as text
-        return (
-            f"Training on mps needs PyTorch {MPS_TORCH} or newer, and this is {torch.__version__}. "
-            "Run pip install --upgrade torch torchvision, or use --device cpu."
-        )
     return None

@@ -121,7 +121,7 @@ class LeNet:
         return Message("lenet", {"settings": asdict(self._settings)}, self.examples.optional_arrays())
 
     @classmethod
-    def from_job(cls, job: Message, examples: Examples, run: Run) -> "LeNet":
+    def from_job(cls, job: Message, examples: Examples, run: Run) -> LeNet:
         return cls(examples.with_optional_arrays(job.arrays), Settings(**job.facts["settings"]), run)
 
 

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from tellapart.core.blas import one_blas_thread
 from tellapart.core.dataset import Floats, Labels
 from tellapart.core.machine import cores
 
-RowWeights: TypeAlias = NDArray[np.floating[Any]]
+type RowWeights = NDArray[np.floating[Any]]
 
 LOWEST_LOGIT = -30  # below the largest; tinier probabilities only slow the processor
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from

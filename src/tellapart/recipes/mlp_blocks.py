@@ -15,7 +15,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -32,8 +32,6 @@ _ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts the pro
 _ONE = np.float32(1)  # a plain 1 would turn the arithmetic into float64
 # Row t holds the codes with which `add_rows` sums over the images before t.
 _EARLIER = np.tril(np.tile(np.arange(1, LANES + 1, dtype=np.uint8), (LANES, 1)), -1)
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
@@ -132,7 +130,7 @@ def _aligned(*shape: int, dtype: type[np.generic] = np.float32) -> NDArray[Any]:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _compiled(*, parallel: bool = False) -> Callable[[F], F]:
+def _compiled[F: Callable[..., Any]](*, parallel: bool = False) -> Callable[[F], F]:
     # Without `_nrt`, a function may not allocate, and its slices do not count references.
     options: dict[str, Any] = {
         "parallel": parallel,

@@ -3,12 +3,12 @@
 Read this first. `mlp_blocks.py` gets the same weights far faster, and the tests hold it to this loop.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix: TypeAlias = NDArray[np.floating[Any]]
+type Matrix = NDArray[np.floating[Any]]
 
 
 def sigmoid(values: Matrix) -> Matrix:

@@ -4,11 +4,9 @@ import difflib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, field, fields
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from tellapart.core.errors import UsageError
-
-S = TypeVar("S")
 
 _TRUTH = {
     "true": True,
@@ -35,7 +33,7 @@ def setting(default: Any, about: str, *, low: float = -math.inf, high: float = m
     return field(default=default, metadata={"about": about, "low": low, "high": high})
 
 
-def parse_settings(kind: type[S], given: Mapping[str, object], recipe: str, also: Sequence[str] = ()) -> S:
+def parse_settings[S](kind: type[S], given: Mapping[str, object], recipe: str, also: Sequence[str] = ()) -> S:
     """Check the user's values and convert them to their types. Raises `UsageError` for a wrong one.
 
     Args:
@@ -70,7 +68,7 @@ def _convert(entry: Field[Any], kind: type, value: object) -> object:
         number = float(text)
         if math.isfinite(number) and low <= number <= high and kind(number) == number:
             return kind(number)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     bounds = f" from {low:,.10g}" if low > -math.inf else ""
     bounds += f" up to {high:,.10g}" if high < math.inf else ""

@@ -1,7 +1,5 @@
 """Data-parallel training under torchrun: each rank learns from a slice of the batch that one would see."""
 
-import warnings
-
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
@@ -42,8 +40,7 @@ class Shared(Alone):
         self._learner = learner
         self._team = team
         # Batch norm's statistics steer no step, so pooling them in `synchronise` is often enough.
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.11 has no other name
-            self.network = nn.parallel.DistributedDataParallel(learner.network, broadcast_buffers=False)
+        self.network = nn.parallel.DistributedDataParallel(learner.network, forward_sync_buffers=False)
         # The ranks' means are averaged, so a slice that is one image longer must count for more.
         own_images = len(range(team.rank, learner.batch, team.size))
         self._weight = own_images * team.size / learner.batch

@@ -47,7 +47,7 @@ class Threads(ExitStack):
         self._busy_since: float | None = None
         self._wasteful: bool | None = None  # whether sleeping is, once that has been measured
 
-    def __enter__(self) -> "Threads":
+    def __enter__(self) -> Threads:
         self.callback(torch.set_num_threads, torch.get_num_threads())
         self.push(self._sleep)
         torch.set_num_threads(self._most)

@@ -23,7 +23,7 @@ class Budget:
     _reading: tuple[Progress, float] | None = None
 
     @classmethod
-    def parse(cls, value: str | float) -> "Budget":
+    def parse(cls, value: str | float) -> Budget:
         """Seconds, or text such as `90s`, `5m` or `1h30m`. The clock starts now."""
         text = str(value).strip().lower()
         seconds = sum(float(n.replace(",", ".")) * _UNITS[unit[:1]] for n, unit in re.findall(_PART, text))

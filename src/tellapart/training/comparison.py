@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -28,9 +28,6 @@ class Result(Protocol):
     def error(self) -> float: ...
 
 
-AnyResult = TypeVar("AnyResult", bound=Result)
-
-
 class Comparison:
     """Compares recipes by their answers for the `judged` rows of the examples, which none has learnt from."""
 
@@ -52,7 +49,7 @@ class Comparison:
         groups = np.unique(self._groups, return_inverse=True)[1]
         return float(np.linalg.norm(np.bincount(groups, deviations)))
 
-    def leader(self, results: Sequence[AnyResult]) -> AnyResult:
+    def leader[AnyResult: Result](self, results: Sequence[AnyResult]) -> AnyResult:
         """The result with the least error, or a pretrained recipe's if that ties with it."""
         if not len(self._truth):
             return max(results, key=lambda result: result.choice.recipe.pretrained)

@@ -44,7 +44,7 @@ def make_split(
     if not repeated.all():
         return Split(train, validation[~repeated], groups, reserved=True)
 
-    count = _usual_count(len(train), labels.max() + 1) if share is None else round(share * len(train))
+    count = _usual_count(len(train), int(labels.max()) + 1) if share is None else round(share * len(train))
     return Split(*hold_out(train, labels, groups, count, seed), groups)
 
 

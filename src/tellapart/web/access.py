@@ -21,7 +21,7 @@ class Access:
     names: frozenset[str] = frozenset()  # that clients may call the server by, in lower case
 
     @classmethod
-    def choose(cls, host: str, token: str | None, names: Iterable[str] = ()) -> "Access":
+    def choose(cls, host: str, token: str | None, names: Iterable[str] = ()) -> Access:
         """From the user's options. A server that other computers can reach always gets a token."""
         host = host.strip("[]").lower()
         names = {name.lower() for name in names}

@@ -2,13 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
-class Batcher(Generic[Job, Result]):
+class Batcher[Job, Result]:
     """Does jobs in batches on the event loop, for work so quick that a thread would cost more than it.
 
     A job never waits for others to arrive: a batch is whatever came in during one turn of the loop.

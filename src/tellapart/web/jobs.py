@@ -2,19 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note, Progress
-
-Result = TypeVar("Result")
 
 
 class _Stopped(Exception):
     """Raised inside a job's listener, to end the work."""
 
 
-class Job(Generic[Result]):
+class Job[Result]:
     """Runs `work` in a thread from now on. Its events also go to `listener`."""
 
     def __init__(self, work: Callable[[Listener], Result], listener: Listener) -> None:

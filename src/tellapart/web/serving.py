@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from fastapi import FastAPI, Request, Response
@@ -36,7 +36,6 @@ TOP_CLASSES = 5
 QUICK_FILES = 4
 QUICK_PIXELS = 128 * 128
 
-Result = TypeVar("Result")
 Outcome = dict[str, Any] | Skipped  # for one upload
 
 
@@ -54,7 +53,7 @@ def create_app(model: Model) -> FastAPI:
     intake = Intake()
     turns = asyncio.Semaphore(cores())
 
-    async def in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
+    async def in_turn[Result](work: Callable[..., Result], *arguments: Any) -> Result:
         async with turns:
             return await asyncio.to_thread(work, *arguments)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
 
@@ -30,9 +30,7 @@ from tellapart.training.fitting import Choice
 from tellapart.workflows.guards import Inputs, OutputKind
 from tellapart.workflows.model import Model
 from tellapart.workflows.summary import Summary
-
-if TYPE_CHECKING:
-    from tellapart.workflows.suspects import Suspect
+from tellapart.workflows.suspects import Suspect, find_suspects
 
 Place = str | os.PathLike[str]
 
@@ -191,9 +189,8 @@ class Labeller:
         )
         return model
 
-    def suspects(self, listener: Listener = ignore) -> "list[Suspect]":
+    def suspects(self, listener: Listener = ignore) -> list[Suspect]:
         """The labels that are probably wrong, worst first, as in `inspect`. `listener` hears the progress."""
-        from tellapart.workflows.suspects import find_suspects
 
         def report(event: Progress | Note) -> None:
             if isinstance(event, Progress):  # its notes are about `inspect`'s options

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,11 @@ from tellapart.core.events import Listener, ignore
 from tellapart.core.files import NewName, write_output
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
+from tellapart.quality.evaluation import Evaluation
 from tellapart.workflows.guards import MODEL, Inputs, OutputKind
 from tellapart.workflows.inputs import open_data
 from tellapart.workflows.predict import Prediction, open_inputs, predict
-
-if TYPE_CHECKING:
-    from tellapart.quality.evaluation import Evaluation
-    from tellapart.workflows.summary import Summary
+from tellapart.workflows.summary import Summary
 
 BUILT_IN = {"digits": Path(__file__).parents[1] / "weights" / "digits.onnx"}
 
@@ -115,7 +113,7 @@ class Model:
         report: str | os.PathLike[str] | None = None,
         listener: Listener = ignore,
         **options: Any,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Score the model on labelled images.
 
         Args:

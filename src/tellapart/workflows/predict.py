@@ -66,6 +66,7 @@ def predict(
                 answers.verdicts.tolist(),
                 answers.unfamiliarity.tolist(),
                 answers.probabilities,
+                strict=True,
             )
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from tellapart.core.folders import OutputFolder
 from tellapart.handwriting.page import Line, read_page
 from tellapart.imaging.batches import each_image
 from tellapart.model.file import ModelFile
-
-if TYPE_CHECKING:
-    from tellapart.workflows.model import Model
+from tellapart.workflows.model import Model, load
 
 __all__ = ["Line", "Page", "read", "read_pages"]
 
@@ -30,7 +28,7 @@ class Page:
     overlay: str | None = None  # the path of the picture with its lines drawn on, if that was asked for
 
 
-def read(image: Any, model: "Model | str | os.PathLike[str] | None" = None) -> list[Line]:
+def read(image: Any, model: Model | str | os.PathLike[str] | None = None) -> list[Line]:
     """The lines of handwritten numbers in one image, from the top.
 
     Args:
@@ -93,9 +91,8 @@ def read_pages(
             yield Page(source, lines, path)
 
 
-def _open(model: "Model | str | os.PathLike[str] | None") -> ModelFile | None:
+def _open(model: Model | str | os.PathLike[str] | None) -> ModelFile | None:
     if model is None:
         return None
-    from tellapart.workflows.model import Model, load
 
     return (model if isinstance(model, Model) else load(model)).file

@@ -36,7 +36,7 @@ def tune(
     *,
     groups: Any = None,
     recipe: str = "convnet",
-    time: "str | float | Budget | None" = None,
+    time: str | float | Budget | None = None,
     trials: int | None = None,
     settings: Mapping[str, object] | None = None,
     plot: str | os.PathLike[str] | Callable[[str], NewName] | None = None,

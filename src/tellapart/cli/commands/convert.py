@@ -27,7 +27,7 @@ def convert(
     ] = False,
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Write data in another format, which OUT's name picks."""
     from tellapart.workflows import convert as workflow

@@ -22,7 +22,7 @@ def evaluate(
     ] = None,
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Score a model on labelled images, or on their test part."""
     from tellapart.workflows.model import load

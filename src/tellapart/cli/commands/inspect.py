@@ -33,12 +33,12 @@ def inspect(
     ] = True,
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Show what was read, and what is wrong with it."""
     from tellapart.workflows import inspect as workflow
 
-    def preview(found: "Inspection") -> None:
+    def preview(found: Inspection) -> None:
         if not json:
             listener(Note(""))  # takes the progress bar off the line
             _show_findings(found)
@@ -55,7 +55,7 @@ def inspect(
         show("", *suspect_lines(found.suspects, found.label_check))
 
 
-def _show_findings(found: "Inspection") -> None:
+def _show_findings(found: Inspection) -> None:
     show(*_overview(found))
     skipped = skipped_lines(found.skipped, _SKIPPED_SHOWN)
     for section in (_class_table(found), skipped, *copy_sections(found)):
@@ -64,7 +64,7 @@ def _show_findings(found: "Inspection") -> None:
     sys.stdout.flush()
 
 
-def _overview(found: "Inspection") -> list[str]:
+def _overview(found: Inspection) -> list[str]:
     images = f"{found.images:,}"
     if len(found.parts) > 1:
         parts = ", ".join(f"{count:,} {name}" for name, count in found.parts.items())
@@ -76,7 +76,7 @@ def _overview(found: "Inspection") -> list[str]:
     return [f"Format   {found.format}", f"Images   {images}", f"Classes  {classes}", f"Sizes    {sizes}"]
 
 
-def _size_list(found: "Inspection") -> str:
+def _size_list(found: Inspection) -> str:
     entries = []
     for size in found.sizes:
         colour = "RGB" if size.channels == 3 else "grey"
@@ -87,7 +87,7 @@ def _size_list(found: "Inspection") -> str:
     return ", ".join(entries)
 
 
-def _size_range(found: "Inspection") -> str:
+def _size_range(found: Inspection) -> str:
     least = min(found.sizes, key=lambda size: size.width * size.height)
     most = max(found.sizes, key=lambda size: size.width * size.height)
     grey = sum(size.images for size in found.sizes if size.channels == 1)
@@ -101,7 +101,7 @@ def _size_range(found: "Inspection") -> str:
     return f"{len(found.sizes):,} different, {span}; {colours}"
 
 
-def _class_table(found: "Inspection") -> list[str]:
+def _class_table(found: Inspection) -> list[str]:
     if not found.classes:
         return []
     columns = found.classes_by_part if len(found.parts) > 1 else {"images": found.classes}

@@ -39,7 +39,7 @@ def predict(
     ] = None,
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Say what each image shows, and how far to trust that."""
     from tellapart.formats.storage.stores import Store
@@ -88,7 +88,7 @@ def predict(
         write(f'], "skipped": {json_text(skipped)}}}\n')
 
 
-def _answers(results: "Iterator[Prediction | Skipped]", skipped: "list[Skipped]") -> Iterator[list[Row]]:
+def _answers(results: Iterator[Prediction | Skipped], skipped: list[Skipped]) -> Iterator[list[Row]]:
     """The answers, some at a time. The other results are added to `skipped`."""
     from tellapart.core.dataset import Skipped
 

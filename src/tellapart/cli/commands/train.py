@@ -43,7 +43,7 @@ def train(
     device: Device = "cpu",
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Train a classifier, and save it as one ONNX file."""
     from tellapart.training.budget import Budget

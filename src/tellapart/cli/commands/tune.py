@@ -35,7 +35,7 @@ def tune(
     device: Device = "cpu",
     json: Json = False,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Search for the recipe's settings that suit the data."""
     from tellapart.training.budget import Budget
@@ -80,7 +80,7 @@ def tune(
         show("To train the winner:", command)
 
 
-def _show(tuning: "Tuning") -> None:
+def _show(tuning: Tuning) -> None:
     outcomes = [trial.outcome for trial in tuning.trials]
     counts = ", ".join(f"{outcomes.count(kind):,} {kind}" for kind in dict.fromkeys(outcomes))
     show(f"Trials of {tuning.recipe}: {counts}.")

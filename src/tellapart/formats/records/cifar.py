@@ -27,7 +27,7 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
         labels, pixels = np.split(records, [len(layout)], axis=1)
         if (labels < list(layout.values())).all():
             images = Array.holding("", pixels.reshape(count, 3, 32, 32))
-            return [images, *map(Array.holding, layout, labels.T), *_class_list(node, options)]
+            return [images, *map(Array.holding, layout, labels.T, strict=True), *_class_list(node, options)]
     raise DataError(
         f"{node.source} is not in a known format. If it is a CIFAR batch, it is damaged or cut short, since "
         f"its {store.size:,} bytes are not whole records. Copy or download it again."

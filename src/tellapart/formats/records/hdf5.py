@@ -28,7 +28,7 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
     return found
 
 
-def datasets(node: Node) -> list[tuple[str, Any, "partial[NDArray[Any]]"]]:
+def datasets(node: Node) -> list[tuple[str, Any, partial[NDArray[Any]]]]:
     """The name of each array in the file, its h5py dataset, and a function that gives its values."""
     try:
         import h5py

@@ -24,7 +24,7 @@ class Array:
     load: Callable[[], NDArray[Any]]  # gives a mapped array where it can, if the array is large
 
     @classmethod
-    def holding(cls, name: str, values: NDArray[Any]) -> "Array":
+    def holding(cls, name: str, values: NDArray[Any]) -> Array:
         return cls(name, values.shape, values.dtype.kind in "buif", lambda: values)
 
     @cached_property

@@ -60,7 +60,7 @@ class RecordImages:
                 f"has {len(data):,} bytes of pixels and no size; the first has {self._sizes[0][0]:,}"
             )
 
-    def finish(self) -> "tuple[Pixels | Sequence[Original], str]":
+    def finish(self) -> tuple[Pixels | Sequence[Original], str]:
         """The images, and how they were stored."""
         if self._encoded:
             return OnDemand(self._spans), "encoded images"

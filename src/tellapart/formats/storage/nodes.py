@@ -45,14 +45,14 @@ class Node(ABC):
 
     @property
     @abstractmethod
-    def parent(self) -> "Node": ...
+    def parent(self) -> Node: ...
 
     @abstractmethod
-    def children(self) -> "list[Node]":
+    def children(self) -> list[Node]:
         """In natural order, without clutter."""
 
     @abstractmethod
-    def find(self, relative: str) -> "Node | None":
+    def find(self, relative: str) -> Node | None:
         """The file or folder at this path, which has forward slashes."""
 
     @abstractmethod
@@ -157,7 +157,7 @@ class Member(Node):
         self,
         name: str,
         source: str,
-        parent: "Member | None" = None,
+        parent: Member | None = None,
         opener: Callable[[], IO[bytes]] | None = None,
         size: int = 0,
     ) -> None:

@@ -61,7 +61,7 @@ def check_expansion(unpacked: int, packed: int) -> None:
         )
 
 
-def pieces(node: Node, step: int = _STEP) -> Generator[bytes, None, None]:
+def pieces(node: Node, step: int = _STEP) -> Generator[bytes]:
     """The file's bytes, decompressed if need be."""
     compression = compression_of(node.read(16))
     with reasons(), node.open() as raw:
@@ -106,7 +106,7 @@ class Store:
         self._unwritten = bytearray()
 
     @classmethod
-    def of(cls, node: Node) -> "Store":
+    def of(cls, node: Node) -> Store:
         """A file's content: where it lies if it can be, or else unpacked."""
         with reasons(node.source):
             if isinstance(node, DiskNode) and not compression_of(node.read(16)):
@@ -114,13 +114,13 @@ class Store:
             return cls.holding(pieces(node))
 
     @classmethod
-    def holding(cls, content: Iterator[bytes]) -> "Store":
+    def holding(cls, content: Iterator[bytes]) -> Store:
         store = cls()
         for piece in content:
             store.add(piece)
         return store
 
-    def add(self, data: bytes) -> "Span":
+    def add(self, data: bytes) -> Span:
         self._unwritten += data
         self.size += len(data)
         if len(self._unwritten) > (_STEP if self._file else MAPPED_BYTES):
@@ -209,7 +209,7 @@ class Span(NamedTuple):
 class OnDemand(Sequence[Original]):
     """Originals, of which files and spans are read each time they are asked for. That may raise DataError."""
 
-    def __init__(self, items: "Sequence[Node | Span | Original]") -> None:
+    def __init__(self, items: Sequence[Node | Span | Original]) -> None:
         self.items = items
 
     def __len__(self) -> int:

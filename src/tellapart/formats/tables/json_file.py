@@ -27,7 +27,7 @@ def json_columns(store: Store, where: str) -> TypedColumns:
     values = _parse(list_text(store, where), where)
     try:
         records = _records(values[0] if len(values) == 1 else values)
-    except (KeyError, TypeError, AttributeError, RecursionError):  # it only looked like a tool's export
+    except KeyError, TypeError, AttributeError, RecursionError:  # it only looked like a tool's export
         records = []
     if not records:
         raise DataError(
@@ -61,7 +61,7 @@ def _parse(text: str, where: str) -> list[Any]:
 def _array(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # the types are mixed, as in "cat" and 7
+    except pa.ArrowException, OverflowError:  # the types are mixed, as in "cat" and 7
         lists = (value if isinstance(value, list) else [value] for value in values)
         return pa.array([SEPARATOR.join(map(as_text, items)) for items in lists])
 

@@ -24,7 +24,7 @@ class Table(NamedTuple):
 
 def from_arrow(
     header: Sequence[str],
-    load: "Callable[[int], pa.Array]",
+    load: Callable[[int], pa.Array],
     place: Callable[[int], str],
     class_names: Mapping[str, Sequence[str]] | None = None,
 ) -> Table:

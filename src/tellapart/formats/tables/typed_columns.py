@@ -138,7 +138,7 @@ def _read_images(node: Node, typed: TypedColumns, image: str, options: ReadOptio
 
 def _images(
     node: Node, typed: TypedColumns, column: str, options: ReadOptions
-) -> "Pixels | Sequence[Original]":
+) -> Pixels | Sequence[Original]:
     """Parquet cannot fetch one row, so the images are copied out once."""
     store, packed = Store(), node.size()
     items: list[Node | Span] = []

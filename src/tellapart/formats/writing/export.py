@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from tellapart.imaging.batches import each_image, prepare, prepare_image
 from tellapart.imaging.decoding import as_image, check_readable, decode
 from tellapart.imaging.preparation import Levels, Preparation
 from tellapart.imaging.signatures import SUFFIXES, image_kind
-
-Result = TypeVar("Result")
 
 _BATCH_BYTES = 2**21
 _OWN_NUMBERS = 256  # classes that are named 0 to 255 are stored as just those numbers
@@ -139,7 +137,9 @@ class Export:
         as_image(pixels).save(file, "PNG", compress_level=3)
         return file.getvalue()
 
-    def _readable(self, results: Iterable[tuple[int, Result | Skipped]]) -> Iterator[tuple[int, Result]]:
+    def _readable[Result](
+        self, results: Iterable[tuple[int, Result | Skipped]]
+    ) -> Iterator[tuple[int, Result]]:
         for row, result in results:
             if isinstance(result, Skipped):
                 self.skipped.append(result)

@@ -32,7 +32,7 @@ def choose_units(peaks: list[float], residual: list[bool]) -> list[Units]:
     for layer in reversed(range(1, len(after))):
         if residual[layer]:
             after[layer - 1] = after[layer]
-    return list(map(Units, [None, *after], after))
+    return list(map(Units, [None, *after[:-1]], after, strict=True))
 
 
 def convolve(graph: Graph, x: str, weight: Floats, bias: Floats, units: Units, **attributes: Any) -> str:

@@ -68,7 +68,7 @@ class ConvLearner:
         return Message("convnet", {"plan": asdict(self.plan)}, arrays)
 
     @classmethod
-    def from_job(cls, job: Message, examples: Examples, run: Run) -> "ConvLearner":
+    def from_job(cls, job: Message, examples: Examples, run: Run) -> ConvLearner:
         examples = examples.with_optional_arrays(job.arrays)
         return cls(examples, Plan(**job.facts["plan"]), run, job.arrays["doubt"], job.arrays["mirrored"])
 
