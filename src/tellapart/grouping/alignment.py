@@ -147,7 +147,8 @@ def _step_solvers(images: Floats, scale: Scale) -> tuple[Floats, Floats]:
     curvatures = jacobians @ jacobians.mT
     damping = DAMPING * np.trace(curvatures, axis1=1, axis2=2) / 6 + 1e-6
     curvatures += damping[:, None, None] * np.eye(6, dtype=np.float32)
-    return _normalised(views), np.linalg.inv(curvatures).astype(np.float32) @ jacobians
+    solvers = np.linalg.inv(curvatures) @ jacobians
+    return _normalised(views), solvers.astype(np.float32, copy=False)
 
 
 def _band(thumbnails: Floats, scale: Scale) -> Floats:

@@ -55,7 +55,7 @@ def steadied(logits: Floats, features: Floats, labels: Labels, groups: Rows, lea
             weight, bias = _discriminant(points[kept], labels[kept], logits.shape[1])
             discriminant_logits[held] = points[held] @ weight + bias
     same_scale = logits.std(axis=1).mean() / (discriminant_logits.std(axis=1).mean() + 1e-6)
-    return (logits + discriminant_logits * float(same_scale)) / 2
+    return ((logits + discriminant_logits * same_scale) / 2).astype(np.float32, copy=False)
 
 
 def _discriminant(points: Floats, labels: Labels, classes: int) -> tuple[Floats, Floats]:
