@@ -1,5 +1,6 @@
 """Finding brackets and slashes among what was read as digits. Lengths are in heights of the stroke."""
 
+from statistics import fmean
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +19,8 @@ _OVERHANG = 0.03  # how far a slash passes its neighbour at both ends
 _LEANING = 0.18  # beyond the slant of the digits nearby
 _TOWERING = 0.12  # a bar that passes its neighbour by this much at both ends need not lean
 _NEARBY = 3  # digits that a stroke is compared with
+_SLIM = 0.45  # a narrower glyph may be a lone stroke, whatever digit it was read as
+_TIP_DIVISOR = 16  # a stroke's height over that of each of its ends
 
 
 class Stroke(NamedTuple):
@@ -57,8 +60,10 @@ def _could_be_a_bracket(ink: LineInk, stroke: Stroke) -> bool:
 
 def has_slash(ink: LineInk) -> bool:
     """Whether a 1 after another digit is taller than the rest and leans further, as in 120/- and 3/4."""
-    opens_with_one = ink.glyphs[-1].text == "/"  # as in /120/; other first 1s are often large
-    ones = [glyph for glyph in ink.digits[0 if opens_with_one else 1 :] if glyph.text == "1"]
+    ones = [glyph for glyph in ink.digits[1:] if glyph.text == "1"]
+    # A first 1 is often written large, so it counts only where a slash closes the line, as in /120/.
+    if ink.digits[0].text == "1" and ink.glyphs[-1].text == "/":
+        ones.append(ink.digits[0])
     return any(_is_slash(ink, stroke) for stroke in _strokes(ink, ones) if stroke.nearby)
 
 
@@ -75,32 +80,38 @@ def _is_slash(ink: LineInk, stroke: Stroke) -> bool:
         return stroke.is_tall and overhang > _OVERHANG and leans
     before_a_dash = bool(following) and following[0].text in ("-", "#")
     long = stroke.is_tall or overhang > _OVERHANG
-    return before_a_dash + long + leans >= 2
+    return (long and leans) or (before_a_dash and (long or leans))
 
 
 def _slant(ink: LineInk, glyph: Glyph) -> float:
+    """How far the glyph leans to the right for each step up."""
     moments = cv2.moments(ink.mask(glyph))
     return -moments["mu11"] / max(moments["mu02"], 1)
 
 
 def _strokes(ink: LineInk, glyphs: list[Glyph]) -> list[Stroke]:
     """Those of the glyphs that are narrow lone strokes, measured."""
-    digits, strokes = ink.digits, []
-    for glyph in glyphs:
-        if glyph.text not in ("1", "#", "?", "/") and glyph.width > 0.45 * glyph.height:
-            continue
-        if glyph.width > _NARROW * glyph.height or len(glyph.text) > 1 or glyph.text in ".,-:":
-            continue
-        mask = ink.mask(glyph)
-        mask = mask[mask.any(axis=1)]
-        runs = (mask[:, 1:] > mask[:, :-1]).sum(axis=1) + mask[:, 0]
-        if np.count_nonzero(runs == 1) < _ONE_RUN * len(runs):
-            continue
-        centres = mask @ np.arange(glyph.width) / mask.sum(axis=1) / glyph.height
-        tip = max(1, len(centres) // 16)
-        top, foot = centres[:tip].mean(), centres[-tip:].mean()
-        middle = centres[len(centres) * 2 // 5 : len(centres) * 3 // 5 + 1].mean()
-        others = [other for other in digits if other is not glyph and other.text != "1"]
-        nearby = sorted(others, key=glyph.gap_to)[:_NEARBY]
-        strokes.append(Stroke(glyph, (top + foot) / 2 - middle, top - foot, nearby))
-    return strokes
+    strokes = [_measure_stroke(ink, glyph) for glyph in glyphs if _could_be_a_stroke(glyph)]
+    return [stroke for stroke in strokes if stroke]
+
+
+def _could_be_a_stroke(glyph: Glyph) -> bool:
+    if len(glyph.text) > 1 or glyph.text in ".,-:":
+        return False
+    return glyph.width <= (_NARROW if glyph.text in "1#?/" else _SLIM) * glyph.height
+
+
+def _measure_stroke(ink: LineInk, glyph: Glyph) -> Stroke | None:
+    """None unless the glyph is one run of the pen."""
+    mask = ink.mask(glyph)
+    mask = mask[mask.any(axis=1)]
+    crossings = (mask[:, 1:] > mask[:, :-1]).sum(axis=1) + mask[:, 0]
+    if np.count_nonzero(crossings == 1) < _ONE_RUN * len(crossings):
+        return None
+    centres = (mask @ np.arange(glyph.width) / mask.sum(axis=1) / glyph.height).tolist()  # of each row
+    tip = max(1, len(centres) // _TIP_DIVISOR)
+    top, foot = fmean(centres[:tip]), fmean(centres[-tip:])
+    middle_fifth = fmean(centres[len(centres) * 2 // 5 : len(centres) * 3 // 5 + 1])
+    others = [other for other in ink.digits if other is not glyph and other.text != "1"]
+    nearby = sorted(others, key=glyph.gap_to)[:_NEARBY]
+    return Stroke(glyph, bow=(top + foot) / 2 - middle_fifth, lean=top - foot, nearby=nearby)

@@ -5,16 +5,32 @@ from itertools import pairwise
 import numpy as np
 
 from tellapart.core.dataset import Pixels
-from tellapart.handwriting.layout import Cell
+from tellapart.handwriting.layout import DASH_SHAPE, Cell
 from tellapart.handwriting.reader import Reading, Symbol
 from tellapart.imaging.fitting import fit_image
 from tellapart.imaging.preparation import Preparation
-from tellapart.ink.finding import Marks, enclose
+from tellapart.ink.finding import Marks
+from tellapart.ink.planes import Plane, enclose
 from tellapart.ink.redrawing import cut_out, draw
-from tellapart.ink.ruling import Plane
 from tellapart.model.file import ModelFile
 
 _UNFAMILIAR = 0.3  # what is left of the confidence in a character unlike any that the model learnt
+_PHOTO_REACH = 0.7  # of a character's size: how far from its centre its photo reaches
+
+# In character heights.
+_FLAT_CHARACTER = 0.35  # the least width of a level stroke that may be a character
+_JOINED_HEIGHT = 1.7  # the most for parts that stand one over the other
+_JOINED_WIDTH = 1.4  # the most for parts that stand side by side
+_PART_GAP = 0.3  # between such parts, where the row has no other gap to go by
+_SHORTEST_MINUS = 0.25
+_MINUS_PLACES = (0.2, 0.85)  # down from the top of the nearest character
+_HIGHEST_POINT = 0.6  # down from that top
+_POINT_OVERLAP = 0.1  # how far a point may lie under that character's right side
+_SHORTEST_COMMA = 0.2
+
+_WIDENING = 1.5  # parts that stand one over the other are at most this many times as wide as the wider
+_PART_GAP_SHARE = 0.6  # of a row's upper quartile of gaps; a narrower one lies within a character
+_COMMA_SHAPE = 1.4  # its least height, in its own widths
 
 
 def read_characters(
@@ -26,24 +42,43 @@ def read_characters(
     """
     characters = [cell for cell in row if cell.is_character]
     height = float(np.median([cell.height for cell in characters]))
-    asked = [cell for cell in row if cell.is_character or (flat_characters and cell.width > 0.35 * height)]
+    asked = characters
+    if flat_characters:
+        asked = [cell for cell in row if cell.is_character or cell.width > _FLAT_CHARACTER * height]
     answers = model.answer(np.stack([_pixels(grey, marks, cell, model.card.preparation) for cell in asked]))
-    strange = answers.verdicts == "unfamiliar"
-    told = np.flatnonzero(~strange | [cell.is_character for cell in asked])
+    unfamiliar = answers.verdicts == "unfamiliar"
+    # A level stroke that the model does not know is a sign.
+    told = np.flatnonzero(~unfamiliar | [cell.is_character for cell in asked])
     names = {asked[place]: model.card.classes[answers.labels[place]] for place in told}
+    signs = {cell: _sign(cell, characters, height) for cell in row if cell not in names}
+    text, symbols = _write_out(row, names, signs, space=gap * height)
+
+    closing = "".join(set(".,-") - set(model.card.classes))
+    words = (word.rstrip(closing) for word in text.split())
+    confidences = np.where(unfamiliar, _UNFAMILIAR, 1) * answers.confidence
+    return Reading(" ".join(filter(None, words)), float(confidences[told].prod()), symbols)
+
+
+def _write_out(
+    row: list[Cell], names: dict[Cell, str], signs: dict[Cell, str], space: float
+) -> tuple[str, tuple[Symbol, ...]]:
+    """The row's characters and signs in order, parted where cells are more than `space` pixels apart."""
     text, end, after_sign = "", row[0].left, False
     symbols = []
     for cell in row:
-        name, apart = names.get(cell) or _sign(cell, characters, height), cell.left - end > gap * height
-        if name and (cell in names or apart or not after_sign or text.endswith("-")):
-            leads = after_sign and text.split()[-1] == "-"  # a minus belongs to the number after it
-            text += " " * bool(apart and not leads) + name
-            end, after_sign = cell.right, cell not in names
-            symbols.append(Symbol(name, (cell.left + cell.right) / 2))
-    closing = "".join(set(".,-") - set(model.card.classes))
-    words = (word.rstrip(closing) for word in text.split())
-    confidence = (np.where(strange, _UNFAMILIAR, 1) * answers.confidence)[told]
-    return Reading(" ".join(filter(None, words)), float(confidence.prod()), tuple(symbols))
+        is_sign = cell in signs
+        name = signs[cell] if is_sign else names[cell]
+        apart = cell.left - end > space
+        repeats_a_point = is_sign and after_sign and not apart and not text.endswith("-")
+        if not name or repeats_a_point:
+            continue
+        follows_a_minus = after_sign and text.split()[-1] == "-"
+        if apart and not follows_a_minus:
+            text += " "
+        text += name
+        end, after_sign = cell.right, is_sign
+        symbols.append(Symbol(name, (cell.left + cell.right) / 2))
+    return text, tuple(symbols)
 
 
 def join_rows(rows: list[list[Cell]]) -> list[list[Cell]]:
@@ -56,7 +91,8 @@ def join_rows(rows: list[list[Cell]]) -> list[list[Cell]]:
         for part in few:
             place = int(np.argmax([min(c.right, part.right) - max(c.left, part.left) for c in cells]))
             whole = _union(cells[place], part)
-            if whole.height > 1.7 * height or whole.width > 1.5 * max(part.width, cells[place].width):
+            wider = max(part.width, cells[place].width)
+            if whole.height > _JOINED_HEIGHT * height or whole.width > _WIDENING * wider:
                 joined.append(row)
                 break
             cells[place] = whole
@@ -75,11 +111,11 @@ def join_parts(row: list[Cell]) -> list[Cell]:
     """Join parts that stand side by side, as in 八, if they fill a square and other gaps are wider."""
     height = float(np.percentile([cell.height for cell in row], 75))
     gaps = [after.left - before.right for before, after in pairwise(row)]
-    narrow = 0.6 * float(np.percentile(gaps, 75)) if len(gaps) > 1 else 0.3 * height
+    narrow = _PART_GAP_SHARE * float(np.percentile(gaps, 75)) if len(gaps) > 1 else _PART_GAP * height
     joined = row[:1]
     for cell in row[1:]:
         last = joined[-1]
-        if cell.left - last.right < narrow and cell.right - last.left < 1.4 * height:
+        if cell.left - last.right < narrow and cell.right - last.left < _JOINED_WIDTH * height:
             joined[-1] = _union(last, cell)
         else:
             joined.append(cell)
@@ -92,11 +128,13 @@ def _sign(cell: Cell, characters: list[Cell], height: float) -> str:
         characters, key=lambda character: max(character.left - cell.right, cell.left - character.right)
     )
     place = ((cell.top + cell.bottom) / 2 - nearest.top) / nearest.height
-    if cell.width > max(1.8 * cell.height, 0.25 * height):
-        return "-" if 0.2 < place < 0.85 else ""
-    if place < 0.6 or nearest.left < (cell.left + cell.right) / 2 < nearest.right - 0.1 * height:
+    if cell.width > max(DASH_SHAPE * cell.height, _SHORTEST_MINUS * height):
+        highest, lowest = _MINUS_PLACES
+        return "-" if highest < place < lowest else ""
+    underneath = nearest.left < (cell.left + cell.right) / 2 < nearest.right - _POINT_OVERLAP * height
+    if place < _HIGHEST_POINT or underneath:
         return ""
-    return "," if cell.height > 1.4 * cell.width and cell.height > 0.2 * height else "."
+    return "," if cell.height > max(_COMMA_SHAPE * cell.width, _SHORTEST_COMMA * height) else "."
 
 
 def _pixels(grey: Plane, marks: Marks, cell: Cell, preparation: Preparation) -> Pixels:
@@ -104,5 +142,6 @@ def _pixels(grey: Plane, marks: Marks, cell: Cell, preparation: Preparation) -> 
         return draw(cut_out(marks, cell.marks), preparation)
     # The model learnt from photos, so it is shown one: the character with a margin.
     left, top, right, bottom = enclose(marks.boxes[cell.marks])
-    x, y, reach = (left + right) // 2, (top + bottom) // 2, round(0.7 * max(right - left, bottom - top))
+    x, y = (left + right) // 2, (top + bottom) // 2
+    reach = round(_PHOTO_REACH * max(right - left, bottom - top))
     return fit_image(grey[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach, None], preparation)

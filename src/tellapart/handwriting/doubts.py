@@ -5,7 +5,6 @@ raised cents into the amount, and looks through a strike. Each check here finds 
 Lengths are in digit heights.
 """
 
-from itertools import pairwise
 from statistics import median_low
 
 from tellapart.handwriting.brackets import has_brackets, has_slash
@@ -17,6 +16,9 @@ _ADJOINING = 1.2  # digits that stand closer than this may be one amount
 _SMALL_CENTS = 0.72  # of the height of the digits before them
 _CLEARLY_SMALL = 0.64  # many hands write each 0 small, or their first digit large
 _RAISED_CENTS = 0.22  # how far their feet stand above those of the digit before them
+_CLEARLY_RAISED = 0.33  # two digits this high are cents, whatever their size
+_MOST_CENTS = 3  # digits
+_SIGN_GAP = 0.6  # a sign that has digits this close on both sides is inside a number
 
 
 def is_doubtful(ink: LineInk) -> bool:
@@ -39,9 +41,9 @@ def _has_cents(ink: LineInk) -> bool:
     for number in _runs_of_digits(ink.glyphs):
         place = ink.glyphs.index(number[0])
         after_a_point = place > 0 and ink.glyphs[place - 1].text[-1] in ".,"
-        if after_a_point and sum(glyph.digit_count for glyph in number) <= 3:
+        if after_a_point and sum(glyph.digit_count for glyph in number) <= _MOST_CENTS:
             continue  # they are decimals or thousands already
-        for start in range(max(1, len(number) - 3), len(number)):
+        for start in range(max(1, len(number) - _MOST_CENTS), len(number)):
             if _are_cents(number[start:], whole=number[:start]):
                 return True
     return False
@@ -55,7 +57,8 @@ def _are_cents(cents: list[Glyph], whole: list[Glyph]) -> bool:
     text = "".join(glyph.text for glyph in cents)
     if len(text) == 2:
         small = _CLEARLY_SMALL if text == "00" or len(whole) == 1 else _SMALL_CENTS
-        return size < small + min(max(rise, 0), _RAISED_CENTS) or rise > 1.5 * _RAISED_CENTS
+        allowance = min(max(rise, 0), _RAISED_CENTS)  # the higher they stand, the larger they may be
+        return size < small + allowance or rise > _CLEARLY_RAISED
     return size < _SMALL_CENTS and rise > _RAISED_CENTS
 
 
@@ -73,8 +76,8 @@ def _runs_of_digits(glyphs: list[Glyph]) -> list[list[Glyph]]:
 
 def _has_sign_between_digits(ink: LineInk) -> bool:
     """A digit that is crossed out looks like a sign, which would split its number in two."""
-    for (before, sign), (_, after) in pairwise(pairwise(ink.glyphs)):
+    for before, sign, after in zip(ink.glyphs, ink.glyphs[1:], ink.glyphs[2:], strict=False):
         between = sign.text in ("#", "?") and before.text[-1].isdigit() and after.text[0].isdigit()
-        if between and max(sign.gap_to(before), sign.gap_to(after)) < 0.6 * sign.height:
+        if between and max(sign.gap_to(before), sign.gap_to(after)) < _SIGN_GAP * sign.height:
             return True
     return False

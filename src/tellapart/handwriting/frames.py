@@ -5,11 +5,16 @@ import numpy as np
 
 from tellapart.handwriting.layout import usual_height
 from tellapart.ink.finding import Marks
-from tellapart.ink.ruling import Plane, square
+from tellapart.ink.planes import Plane, square
 
 _LONG = 20  # strokes; a smaller mark is no frame
 _MOST = 60  # of the largest marks are looked at, which bounds the time that a cluttered photo takes
 _LEAST_HIGH = 4  # strokes; what is lower is no digit
+_THIN = 0.4  # of its length; a wider mark is no line
+_MARGIN_HEIGHT = 3  # characters; a shorter upright line may be a 1
+_STRAIGHT = 0.8  # of a line's length lies along one straight course
+_ANGLE_STEP = np.radians(0.25)
+_ON_THE_LINE = 0.6  # in widths of the pen
 
 
 def without_frames(grey: Plane, marks: Marks) -> Plane | None:
@@ -18,9 +23,9 @@ def without_frames(grey: Plane, marks: Marks) -> Plane | None:
     tall = np.flatnonzero(sizes[:, 1] > _LEAST_HIGH * marks.stroke)
     usual = usual_height(marks, tall, marks.boxes) if len(tall) > 3 else np.inf
     pen, cleaned = round(marks.stroke) + 2, None
-    for mark in np.argsort(-sizes.max(axis=1))[
-        : min(_MOST, np.sum(sizes.max(axis=1) > _LONG * marks.stroke))
-    ]:
+    lengths = sizes.max(axis=1)
+    count = min(_MOST, np.count_nonzero(lengths > _LONG * marks.stroke))
+    for mark in np.argsort(-lengths)[:count]:
         left, top, right, bottom = marks.boxes[mark]
         within = np.s_[max(0, top - pen) : bottom + pen, max(0, left - pen) : right + pen]
         own = (marks.labels[within] == marks.ids[mark]).view(np.uint8)
@@ -59,15 +64,16 @@ def _line(own: Plane, pen: int, usual: float) -> Plane:
     """1 along a straight line that bears writing, or that stands upright and is far taller than the rest."""
     band, length = np.zeros_like(own), max(own.shape) - 2 * pen
     upright = len(own) > own.shape[1]
-    if min(own.shape) > 0.4 * length or (upright and length < 3 * usual):
+    if min(own.shape) > _THIN * length or (upright and length < _MARGIN_HEIGHT * usual):
         return band
-    found = cv2.HoughLines(own, 1, np.radians(0.25), round(0.8 * length))
+    found = cv2.HoughLines(own, 1, _ANGLE_STEP, round(_STRAIGHT * length))
     if found is None or not found.size:
         return band
     distance, angle = found.reshape(-1, 2)[0]
     y, x = np.nonzero(own)
     away = x * np.cos(angle) + y * np.sin(angle) - distance
-    on = np.abs(away - np.median(away[np.abs(away) < pen])) < 0.6 * pen
-    # A bare level line is a minus, or does no harm.
-    band[y[on], x[on]] = upright or _LEAST_HIGH * pen < np.ptp(away) < length / 5
+    on = np.abs(away - np.median(away[np.abs(away) < pen])) < _ON_THE_LINE * pen
+    bears_writing = _LEAST_HIGH * pen < np.ptp(away) < length / 5
+    if upright or bears_writing:  # a bare level line is a minus, or does no harm
+        band[y[on], x[on]] = 1
     return band

@@ -1,5 +1,6 @@
 """Matching the symbols that were read in a line to the ink that shows them."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,16 +10,27 @@ import numpy as np
 from tellapart.handwriting.layout import Extent, turning
 from tellapart.handwriting.reader import Reading, Symbol
 from tellapart.ink.finding import Marks
-from tellapart.ink.ruling import Plane
+from tellapart.ink.planes import Components, Plane, find_components
 
 # Lengths are in heights of the line.
-_MARGINS = np.array([3.7, 0.45])  # how far beside the line, and above and below it, its ink may lie
+_BESIDE = 3.7  # how far beside the line its ink may lie
+_BEYOND = 0.45  # and how far above or below it
 _SLACK = 0.15  # how far a symbol may be placed from its ink
 _FLAT = 2.2  # a dash is this many times as wide as it is high
 _SMALL_PICTURE = 200  # pixels; in a larger one the ruling is gone already
 _RULING_VARIES = 2.5  # times its faintest point
 _DARKEST_RULING = 0.55  # of the pen's darkness
 _MOST_PIECES = 400  # the heaviest are kept, which bounds the time that patterned paper takes
+_LEAST_AREA = 0.5  # in squared widths of the pen; less is a speck
+_RULING_WOBBLE = (np.ones((1, 7), np.uint8), np.ones((7, 1), np.uint8))  # across upright and level lines
+
+# What makes a piece a part of a glyph. Lengths are in heights of the glyph.
+_FOOT = 0.15  # a flat piece that lies no further above the glyph's bottom is an underline
+_PART_OVERLAP = 0.3  # of the narrower one's width
+_FOUR_WIDTH = 0.9  # of a 4 whose two strokes stand side by side
+_FOUR_GAP = 0.15  # between those strokes
+_PART_GAP = 0.2  # above or below the glyph
+_DETACHED_HEIGHT = 0.7  # a taller piece above or below it is of another line
 
 
 @dataclass(eq=False)
@@ -47,7 +59,7 @@ class Glyph:
 
     @property
     def within(self) -> tuple[slice, slice]:
-        return np.s_[self.top : self.bottom, self.left : self.right]
+        return slice(self.top, self.bottom), slice(self.left, self.right)
 
     @property
     def is_flat(self) -> bool:
@@ -79,6 +91,7 @@ class LineInk:
     strays: list[Glyph]  # those that were not
     level: float  # the darkness of full ink
     stroke: float  # the usual width of a stroke, in pixels
+    _masks: dict[Glyph, Plane] = field(default_factory=dict)  # several checks ask for each
 
     @cached_property
     def digits(self) -> list[Glyph]:
@@ -86,12 +99,13 @@ class LineInk:
 
     def mask(self, glyph: Glyph) -> Plane:
         """1 on the glyph's ink, within its box."""
-        labels = self.labels[glyph.within]
-        mask = labels == glyph.pieces[0]
-        for piece in glyph.pieces[1:]:
-            mask |= labels == piece
-        own: Plane = mask.view(np.uint8)
-        return own
+        if glyph not in self._masks:
+            labels = self.labels[glyph.within]
+            mask = labels == glyph.pieces[0]
+            for piece in glyph.pieces[1:]:
+                mask |= labels == piece
+            self._masks[glyph] = mask.view(np.uint8)
+        return self._masks[glyph]
 
 
 def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
@@ -99,8 +113,8 @@ def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
     darkness, (left, top) = _cut_level(marks, extent)
     if min(marks.darkness.shape) < _SMALL_PICTURE:
         darkness = _without_ruling(darkness, marks.level)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((darkness > int(marks.edge)).view(np.uint8))
-    pieces = find_pieces(stats, least_area=0.5 * marks.stroke**2)
+    parts = find_components(darkness > int(marks.edge))
+    pieces = find_pieces(parts, least_area=_LEAST_AREA * marks.stroke**2)
     within = [piece for piece in pieces if extent.top <= top + piece.middle <= extent.bottom]
     slack = _SLACK * (extent.bottom - extent.top)
     symbols = [Symbol(name, x - left) for name, x in reading.symbols if name != " "]
@@ -118,42 +132,37 @@ def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
             whole.absorb(piece)
         else:
             strays.append(piece)
-    return LineInk(reading.text, symbols, darkness, labels, glyphs, strays, marks.level, marks.stroke)
+    return LineInk(reading.text, symbols, darkness, parts.labels, glyphs, strays, marks.level, marks.stroke)
 
 
-def find_pieces(stats: Plane, least_area: float) -> list[Glyph]:
-    """OpenCV's connected components as glyphs not yet read, the heaviest first."""
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    heaviest = (
-        np.argsort(-areas, kind="stable")[: min(_MOST_PIECES, np.count_nonzero(areas >= least_area))] + 1
-    )
-    return [
-        Glyph("", [label], left, top, left + width, top + height)
-        for label, (left, top, width, height, _) in zip(
-            heaviest.tolist(), stats[heaviest].tolist(), strict=True
-        )
-    ]
+def find_pieces(parts: Components, least_area: float) -> list[Glyph]:
+    """The connected parts as glyphs not yet read, the heaviest first."""
+    areas, boxes = parts.areas.tolist(), parts.boxes.tolist()
+    large = [label for label in range(1, len(areas)) if areas[label] >= least_area]
+    heaviest = sorted(large, key=areas.__getitem__, reverse=True)[:_MOST_PIECES]
+    return [Glyph("", [label], *boxes[label]) for label in heaviest]
 
 
 def _cut_level(marks: Marks, extent: Extent) -> tuple[Plane, tuple[int, int]]:
     """The darkness around a line, and where its top left corner lies on the levelled page."""
-    margins = _MARGINS * (extent.bottom - extent.top)
-    start = np.floor((extent.left, extent.top) - margins).astype(int)
-    stop = np.ceil(np.add((extent.right, extent.bottom), margins)).astype(int)
+    height = extent.bottom - extent.top
+    left, right = math.floor(extent.left - _BESIDE * height), math.ceil(extent.right + _BESIDE * height)
+    top, bottom = math.floor(extent.top - _BEYOND * height), math.ceil(extent.bottom + _BEYOND * height)
     if not extent.tilt:
-        left, top = np.maximum(start, 0).tolist()
-        return marks.darkness[top : stop[1], left : stop[0]], (left, top)
+        left, top = max(left, 0), max(top, 0)
+        return marks.darkness[top:bottom, left:right], (left, top)
     turn, flags = turning(extent.tilt), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    darkness = cv2.warpAffine(marks.darkness, np.c_[turn, turn @ start], (stop - start).tolist(), flags=flags)
-    return darkness, (int(start[0]), int(start[1]))
+    placing = np.column_stack([turn, turn @ (left, top)])
+    return cv2.warpAffine(marks.darkness, placing, (right - left, bottom - top), flags=flags), (left, top)
 
 
 def _without_ruling(darkness: Plane, level: float) -> Plane:
     """Clear the faint lines that run right across a cut. In a small picture they are still there."""
-    for axis, spread in enumerate([(1, 7), (7, 1)]):
-        throughout = cv2.dilate(darkness, np.ones(spread, np.uint8)).min(axis=axis, keepdims=True)
-        limits = np.minimum(_RULING_VARIES * throughout, _DARKEST_RULING * level).astype(np.uint8)
-        darkness = darkness * (darkness > limits)
+    for axis, wobble in enumerate(_RULING_WOBBLE):
+        throughout = cv2.reduce(cv2.dilate(darkness, wobble), axis, cv2.REDUCE_MIN)
+        if cv2.hasNonZero(throughout):
+            limits = np.minimum(_RULING_VARIES * throughout, _DARKEST_RULING * level).astype(np.uint8)
+            darkness = darkness * (darkness > limits)
     return darkness
 
 
@@ -166,15 +175,14 @@ def _likeliest(near: list[Glyph], name: str, x: float, slack: float) -> Glyph:
 
 def _is_part_of(piece: Glyph, glyph: Glyph) -> bool:
     """Whether the piece is a stroke of a character, as a 5's flag is and an underline is not."""
-    if piece.is_flat and piece.middle > glyph.bottom - 0.15 * glyph.height:
+    gap = piece.gap_to(glyph)
+    if gap > _FOUR_GAP * glyph.height or piece.width > 2 * glyph.height:
         return False
-    if glyph.text == "4" and max(piece.right, glyph.right) - min(piece.left, glyph.left) < 0.9 * max(
-        piece.height, glyph.height
-    ):
-        least_overlap = -0.15 * glyph.height  # its two strokes often stand side by side
-    else:
-        least_overlap = 0.3 * min(piece.width, glyph.width)
-    if -piece.gap_to(glyph) < least_overlap or piece.width > 2 * glyph.height:
+    if piece.is_flat and piece.middle > glyph.bottom - _FOOT * glyph.height:
+        return False
+    joint_width = max(piece.right, glyph.right) - min(piece.left, glyph.left)
+    open_four = glyph.text == "4" and joint_width < _FOUR_WIDTH * max(piece.height, glyph.height)
+    if not open_four and -gap < _PART_OVERLAP * min(piece.width, glyph.width):
         return False
     apart = max(piece.top - glyph.bottom, glyph.top - piece.bottom)
-    return apart < 0.2 * glyph.height and (apart < 0 or piece.height < 0.7 * glyph.height)
+    return apart < 0 or (apart < _PART_GAP * glyph.height and piece.height < _DETACHED_HEIGHT * glyph.height)

@@ -3,16 +3,17 @@
 That takes as long again, so it is done only where a sure reading could be a turned one.
 """
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import geometric_mean
 
+import cv2
 import numpy as np
 
 from tellapart.handwriting.reader import WORTH_CHECKING, Reading
 from tellapart.ink.finding import Marks
-from tellapart.ink.ruling import Plane
+from tellapart.ink.planes import Plane
 
 Reader = Callable[[Plane, Marks], list[Reading]]
 
@@ -22,6 +23,9 @@ _LEADING_ZERO = 10  # times less likely than another first digit
 _UPRIGHT = 1.3  # how much likelier the turned reading must be to count
 _UPRIGHT_WIDTH = 0.85  # of their height; upright digits are narrower on average
 _MOST_MARKS = 200  # of the heaviest are looked at for columns
+_LEAST_AREA = 0.15  # of the heaviest mark's; a lighter one is no character
+_MORE_JOINED = 0.5  # digits; how many more a sideways reading must join
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 def is_turned(grey: Plane, marks: Marks, readings: list[Reading], read: Reader) -> bool:
@@ -31,14 +35,17 @@ def is_turned(grey: Plane, marks: Marks, readings: list[Reading], read: Reader) 
         return False
     if not any(re.search(r"\d{3}", reading.text) for reading in sure) and _runs_in_columns(marks):
         rivals = (read(*_turn(grey, marks, quarters)) for quarters in (1, 3))
-        if any(_joined_digits(rival) > _joined_digits(readings) + 0.5 for rival in rivals):
+        if any(_joined_digits(rival) > _joined_digits(readings) + _MORE_JOINED for rival in rivals):
             return True
     if any(_ONE_WAY_UP.search(reading.text) for reading in sure):
         return False
+    doubt = _doubt(readings)
+    if doubt <= _UPRIGHT * _LEAST_DOUBT:
+        return False  # no rival could be that much likelier
     rival = [reading for reading in read(*_turn(grey, marks, 2)) if reading.text]
     if not rival or [reading.text for reading in rival] == [reading.text for reading in readings]:
         return False
-    return _doubt(readings) > _UPRIGHT * _doubt(rival)
+    return doubt > _UPRIGHT * _doubt(rival)
 
 
 def _doubt(readings: list[Reading]) -> float:
@@ -47,7 +54,7 @@ def _doubt(readings: list[Reading]) -> float:
         (1 - reading.confidence + _LEAST_DOUBT) * (_LEADING_ZERO if re.match(r"0\d", reading.text) else 1)
         for reading in readings
     ]
-    return math.exp(np.log(doubts).mean())
+    return geometric_mean(doubts)
 
 
 def _joined_digits(readings: list[Reading]) -> float:
@@ -58,7 +65,7 @@ def _joined_digits(readings: list[Reading]) -> float:
 def _runs_in_columns(marks: Marks) -> bool:
     """Whether the characters are wide and low, and most have their nearest neighbour over or under them."""
     heaviest = np.argsort(-marks.areas)[:_MOST_MARKS]
-    boxes = marks.boxes[heaviest[marks.areas[heaviest] > 0.15 * marks.areas.max()]]
+    boxes = marks.boxes[heaviest[marks.areas[heaviest] > _LEAST_AREA * marks.areas.max()]]
     width, height = (boxes[:, 2:] - boxes[:, :2]).sum(axis=0)
     if width < _UPRIGHT_WIDTH * height:
         return False
@@ -73,6 +80,7 @@ def _turn(grey: Plane, marks: Marks, quarters: int) -> tuple[Plane, Marks]:
     boxes, (height, width) = marks.boxes, grey.shape
     for _ in range(quarters):
         left, top, right, bottom = boxes.T
-        boxes, height, width = np.c_[top, width - right, bottom, width - left], width, height
-    grey, darkness = (np.ascontiguousarray(np.rot90(plane, quarters)) for plane in (grey, marks.darkness))
+        boxes = np.array([top, width - right, bottom, width - left]).T
+        height, width = width, height
+    grey, darkness = (cv2.rotate(plane, _ROTATIONS[quarters]) for plane in (grey, marks.darkness))
     return grey, replace(marks, darkness=darkness, labels=np.rot90(marks.labels, quarters), boxes=boxes)

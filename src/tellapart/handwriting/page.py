@@ -27,16 +27,15 @@ from tellapart.handwriting.orientation import is_turned
 from tellapart.handwriting.reader import SHORT, WORTH_CHECKING, Reading
 from tellapart.handwriting.strips import read_row, read_whole
 from tellapart.imaging.decoding import measure
-from tellapart.ink.finding import STRIP_HEIGHT, Marks, decode_grey, enclose, find_marks
+from tellapart.ink.finding import Marks, decode_grey, find_marks
+from tellapart.ink.ground import STRIP_HEIGHT
 from tellapart.ink.judging import is_ink
+from tellapart.ink.planes import Box, Plane, enclose
 from tellapart.ink.redrawing import cut_out
-from tellapart.ink.ruling import Plane
 from tellapart.model.file import ModelFile
 
-Box = tuple[int, int, int, int]
-
 _WORKING_SIDE = 1300  # a page is searched at this size, where digits 3 mm high on a whole sheet still show
-_THICKEST = (15, 61)  # the bounds, in pixels, on the widest thing that is taken for a stroke
+_THICKEST = (15, 61)  # pixels; within these bounds, a stroke may be a quarter as wide as the picture
 _MOSTLY = 0.6  # of a page's marks; where fewer read as numbers, every reading's odds fall in proportion
 _LEAST_ODDS = 0.2
 _EXPLAINED = 0.4  # of a page's marks must read as numbers for a slight reading to be sure
@@ -44,6 +43,9 @@ _NOT_INK = 0.3  # what is left of the confidence in a short reading that does no
 _FILLING = 0.4  # of a picture's height; the reader learnt from writing that fills more
 _CLEAR = 0.8  # a confidence that needs no second try
 _DOUBTFUL = 0.5  # the most confidence in a reading that its ink does not bear out
+_TALL_MARK = 0.6  # of the usual height; a lower mark does not show where a line lies,
+_TALL_IN_PICTURE = 0.27  # nor does one under this share of the picture's height
+_OUT_OF_LINE = 0.2  # of the usual height; how far two marks of one line may miss each other
 
 
 @dataclass(frozen=True)
@@ -64,33 +66,37 @@ class Row(NamedTuple):
 def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
     """Lines from the top, by the built-in line reader or by a model of single characters."""
     grey = decode_grey(original, _WORKING_SIDE)
-    thickest = int(np.clip(min(grey.shape) // 4, *_THICKEST))
-    marks = find_marks(grey, thickest)
     only_digits = not model or all(name.isascii() and name.isdigit() for name in model.card.classes)
     # In other scripts a frame may be a part of a character, as in 回.
-    if (
-        marks
-        and only_digits
-        and len(grey) > STRIP_HEIGHT
-        and (bare := without_frames(grey, marks)) is not None
-    ):
-        grey, marks = bare, find_marks(bare, thickest)
+    grey, marks = _find_writing(grey, remove_frames=only_digits)
     if marks is None:
         return []
     height, width, _ = measure(original)
-    scales = (width / grey.shape[1], height / grey.shape[0]) * 2
+    across, down = width / grey.shape[1], height / len(grey)
     find = partial(_by_character, model=model, only_digits=only_digits) if model else _by_line
     # A model of single characters gives one for any mark, so even a long reading proves little.
     rows = list(_vetted(find(grey, marks), grey, marks, short=math.inf if model else SHORT))
-    confidences = (
-        _checked(rows, grey, marks, find) if only_digits else [row.reading.confidence for row in rows]
-    )
+    if only_digits:
+        confidences = _checked(rows, grey, marks, find)
+    else:
+        confidences = [row.reading.confidence for row in rows]
     lines = []
-    for (reading, chosen, _), confidence in zip(rows, confidences, strict=True):
-        box = enclose(marks.boxes[chosen])
-        left, top, right, bottom = (math.floor(edge * scale) for edge, scale in zip(box, scales, strict=True))
-        lines.append(Line(reading.text, round(confidence, 4), (left, top, right, bottom)))
+    for row, confidence in zip(rows, confidences, strict=True):
+        left, top, right, bottom = enclose(marks.boxes[row.chosen])
+        box = int(left * across), int(top * down), int(right * across), int(bottom * down)
+        lines.append(Line(row.reading.text, round(confidence, 4), box))
     return lines
+
+
+def _find_writing(grey: Plane, remove_frames: bool) -> tuple[Plane, Marks | None]:
+    """The picture, with its boxes and rings painted out if that is asked for, and its marks."""
+    least, most = _THICKEST
+    thickest = min(max(min(grey.shape) // 4, least), most)
+    marks = find_marks(grey, thickest)
+    if marks is None or not remove_frames or len(grey) <= STRIP_HEIGHT:
+        return grey, marks
+    bare = without_frames(grey, marks)
+    return (grey, marks) if bare is None else (bare, find_marks(bare, thickest))
 
 
 def _checked(
@@ -107,9 +113,12 @@ def _checked(
 
 
 def _by_line(grey: Plane, marks: Marks) -> list[Row]:
-    paper, everything = ~grey if marks.light else grey, np.arange(len(marks.boxes))
+    """Read with the line reader: the whole picture at once if it is one line, or else row by row."""
+    paper = ~grey if marks.light else grey
+    everything = np.arange(len(marks.boxes))
     usual = usual_height(marks, everything, marks.boxes)
-    if not ((len(paper) <= STRIP_HEIGHT or usual > len(paper) / 2) and _is_one_line(marks, usual)):
+    close_up = len(paper) <= STRIP_HEIGHT or usual > len(paper) / 2
+    if not (close_up and _is_one_line(marks, usual)):
         return _by_row(paper, marks)
     whole = [Row(read_whole(paper), everything, Extent(*enclose(marks.boxes), tilt=0))]
     # Writing that fills little of its picture may read better cut out. A chance likeness gets no second try.
@@ -132,20 +141,23 @@ def _certainty(rows: list[Row]) -> float:
 
 def _vetted(rows: list[Row], grey: Plane, marks: Marks, short: float) -> Iterator[Row]:
     """Weigh readings against the page. Those of up to `short` characters prove little by themselves."""
-    explained = sum(marks.areas[row.chosen].sum() for row in rows) / marks.areas.sum()
+    areas = marks.areas.tolist()
+    explained = sum(areas[mark] for row in rows for mark in row.chosen.tolist()) / sum(areas)
     # Among words or clutter a number is less likely beforehand, which a clear one can afford.
-    odds = float(np.clip(explained / _MOSTLY, _LEAST_ODDS, 1))
+    odds = min(max(explained / _MOSTLY, _LEAST_ODDS), 1)
     for (text, alone, symbols), chosen, extent in rows:
-        box, confidence = enclose(marks.boxes[chosen]), odds * alone / (odds * alone + 1 - alone)
+        confidence = odds * alone / (odds * alone + 1 - alone)
         strokes = set(text) <= set("1 ")
-        if not text or ((strokes or len(text) <= SHORT) and _is_cut_off(box, marks)):
+        slight = strokes or len(text) <= SHORT
+        if not text or (slight and _is_cut_off(enclose(marks.boxes[chosen]), marks)):
             continue
         # Any edge or ring in a photo resembles a digit or two, so such a reading must look like ink.
         if strokes or len(text) <= short:
             inked = is_ink(grey, marks, chosen, cut_out(marks, chosen))
             if strokes and not inked:
                 continue
-            confidence *= 1 if inked and explained > _EXPLAINED else _NOT_INK
+            if not inked or explained <= _EXPLAINED:
+                confidence *= _NOT_INK
         yield Row(Reading(text, confidence, symbols), chosen, extent)
 
 
@@ -157,14 +169,19 @@ def _is_cut_off(box: Box, marks: Marks) -> bool:
 
 
 def _is_one_line(marks: Marks, usual: float) -> bool:
-    """On patterned paper the marks are in pieces, and the reader does better without their help."""
-    tall = marks.boxes[marks.boxes[:, 3] - marks.boxes[:, 1] >= max(0.6 * usual, 0.27 * len(marks.labels))]
-    return len(tall) > 0 and bool(tall[:, 1].max() < tall[:, 3].min() + 0.2 * usual)
+    """Whether the tall marks stand side by side. Lower ones may be scraps of a cheque's pattern."""
+    least = max(_TALL_MARK * usual, _TALL_IN_PICTURE * len(marks.labels))
+    spans = [(top, bottom) for top, bottom in marks.boxes[:, 1::2].tolist() if bottom - top >= least]
+    if not spans:
+        return False
+    tops, bottoms = zip(*spans, strict=True)
+    return bool(max(tops) < min(bottoms) + _OUT_OF_LINE * usual)
 
 
 def _by_character(grey: Plane, marks: Marks, model: ModelFile, only_digits: bool) -> list[Row]:
     rows, tilt = find_rows(marks, flat_characters=not only_digits)
-    rows = rows if only_digits else join_rows([join_parts(row) for row in rows])
+    if not only_digits:
+        rows = join_rows([join_parts(row) for row in rows])
     gap = word_gap(usual_spacing(rows))
     read = [_row(read_characters(model, grey, marks, row, gap, not only_digits), row, tilt) for row in rows]
     return [row for row in read if row.reading.is_likely]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from tellapart.core.dataset import Floats
 from tellapart.handwriting.alphabet import HEIGHT, MIN_CONTRAST, STRIDE, SYMBOLS
-from tellapart.ink.ruling import Plane
+from tellapart.ink.planes import Plane
 from tellapart.model.runtime import InferenceSession, open_session
 
 Spellings = dict[str, float]  # each with the summed chance of the paths that give it
@@ -49,6 +50,7 @@ class Reading(NamedTuple):
 
     @property
     def is_likely(self) -> bool:
+        """Whether there is a text, with enough confidence for each character to be taken for a number."""
         return bool(self.text) and self.confidence ** (1 / len(self.text)) > _DOUBTFUL
 
 
@@ -95,37 +97,51 @@ def _look(paper: Plane, squeeze: float) -> Floats:
     width = max(1, round(squeeze * paper.shape[1] * HEIGHT / len(paper)))
     filtering = cv2.INTER_AREA if len(paper) > HEIGHT else cv2.INTER_CUBIC
     strip: Plane = cv2.resize(paper, (width, HEIGHT), interpolation=filtering)
-    mean = np.float32(strip.mean())
-    scaled = (mean - strip) / (mean - strip.min() + np.float32(MIN_CONTRAST))
-    padded = np.hstack([scaled, np.zeros((HEIGHT, 2 * STRIDE), np.float32)])
+    mean, darkest = np.float32(cv2.mean(strip)[0]), np.float32(cv2.minMaxLoc(strip)[0])
+    padded = np.zeros((HEIGHT, width + 2 * STRIDE), np.float32)
+    padded[:, :width] = (mean - strip) / (mean - darkest + np.float32(MIN_CONTRAST))
     probabilities: Floats = _session().run(None, {"strip": padded[None, None]})[0][0, :, 0].T
     return probabilities
 
 
 def spell(probabilities: Floats) -> Spellings:
     """Prefix beam search over frames x symbols of CTC output."""
-    beam = {"": [1.0, 0.0]}  # the chance of having ended on a blank, and on the last symbol
-    blank = probabilities[:, 0] > 1 - _UNLIKELY
-    frames = probabilities[~(blank & np.r_[True, blank[:-1]])]  # one of a run of blanks will do
-    candidates: list[list[tuple[str, float]]] = [[] for _ in frames]
-    places, symbols = np.nonzero(frames > _UNLIKELY)
-    for place, index, chance in zip(
-        places.tolist(), symbols.tolist(), frames[places, symbols].tolist(), strict=True
-    ):
-        candidates[place].append((SYMBOLS[index], chance))
-    for likely in candidates:
-        grown: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-        for spelling, (on_blank, on_symbol) in beam.items():
-            for symbol, chance in likely:
-                if symbol == SYMBOLS[0]:
-                    grown[spelling][0] += (on_blank + on_symbol) * chance
-                elif spelling.endswith(symbol):
-                    grown[spelling][1] += on_symbol * chance
-                    grown[spelling + symbol][1] += on_blank * chance
-                else:
-                    grown[spelling + symbol][1] += (on_blank + on_symbol) * chance
-        totals = {spelling: on_blank + on_symbol for spelling, (on_blank, on_symbol) in grown.items()}
-        ranked = sorted(totals, key=totals.__getitem__, reverse=True)[:_BEAM]
-        least = _UNLIKELY * totals[ranked[0]]
-        beam = {spelling: grown[spelling] for spelling in ranked if totals[spelling] >= least}
-    return {spelling: sum(ends) for spelling, ends in beam.items()}
+    beam: Spellings = {"": 1.0}
+    on_blank = beam  # the part of each chance whose paths ended on a blank
+    for blank, symbols in _likely_symbols(probabilities):
+        next_on_blank = {spelling: total * blank for spelling, total in beam.items()}
+        grown = next_on_blank.copy()
+        for symbol, chance in symbols:
+            for spelling, total in beam.items():
+                extending = total
+                if spelling.endswith(symbol):  # without a blank between them, the two are one
+                    extending = on_blank.get(spelling, 0.0)
+                    grown[spelling] += (total - extending) * chance
+                longer = spelling + symbol
+                grown[longer] = grown.get(longer, 0.0) + extending * chance
+        beam, on_blank = _pruned(grown) if symbols else grown, next_on_blank
+    return beam
+
+
+def _likely_symbols(probabilities: Floats) -> list[tuple[float, list[tuple[str, float]]]]:
+    """For each frame, the blank's chance and the other likely symbols. A run of blanks is one frame."""
+    inked = probabilities[:, 0] <= 1 - _UNLIKELY
+    kept = inked.copy()
+    kept[1:] |= inked[:-1]
+    frames = probabilities[kept]
+    blanks = [chance if chance > _UNLIKELY else 0.0 for chance in frames[:, 0].tolist()]
+    symbols: list[list[tuple[str, float]]] = [[] for _ in blanks]
+    likely = frames > _UNLIKELY
+    places, indices = likely.nonzero()
+    for place, index, chance in zip(places.tolist(), indices.tolist(), frames[likely].tolist(), strict=True):
+        if index:
+            symbols[place].append((SYMBOLS[index], chance))
+    return list(zip(blanks, symbols, strict=True))
+
+
+def _pruned(spellings: Spellings) -> Spellings:
+    least = _UNLIKELY * max(spellings.values())
+    likely = {spelling: chance for spelling, chance in spellings.items() if chance >= least}
+    if len(likely) <= _BEAM:
+        return likely
+    return dict(sorted(likely.items(), key=itemgetter(1), reverse=True)[:_BEAM])

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from tellapart.handwriting.glyphs import Glyph, LineInk
-from tellapart.ink.ruling import Plane, square
+from tellapart.ink.planes import Plane, square
+
+Point = list[int]  # x, y
 
 # A hollow is a loop, or a bay in the outline. An 8 has four. Each stroke through a digit adds two or more.
 _MOST_HOLLOWS = dict(zip("0123456789", (3, 3, 4, 3, 4, 3, 3, 4, 5, 3), strict=True))
@@ -24,6 +26,12 @@ _EACH_SIDE = 0.22  # a strike leaves this much of the digit on both of its sides
 _FREE_END = 0.12  # how far a strike's ends stick out
 _FINE = 0.1  # a pen's width
 _MOSTLY_INK = 0.95
+_OUTLINE_PER_LENGTH = 1.8  # pixels of outline for each pixel of a stroke's length
+_SPANNING = 0.85  # of the width of digits that touch: a line this long runs through them all
+_BRANCHING = 1.35  # in widths of the pen; ink this far from a line has left it
+_LONG_FALL = 1.1  # no digit has so long a line that falls to the right
+_SIGN_HOLLOWS = 3
+_DEPTH_UNIT = 256  # OpenCV gives a bay's depth in these parts of a pixel
 _SAMPLES = np.linspace((1, 0), (0, 1), 24)  # the weights of a line's two ends, at points along it
 
 
@@ -34,11 +42,11 @@ def has_struck_digit(ink: LineInk) -> bool:
 
 def _is_struck(ink: LineInk, glyph: Glyph) -> bool:
     darkness = ink.darkness[glyph.within] * ink.mask(glyph)
-    mask = (darkness > int(_CORE * min(darkness.max(), ink.level))).view(np.uint8)
+    mask = (darkness > int(_CORE * min(cv2.minMaxLoc(darkness)[1], ink.level))).view(np.uint8)
     if _is_blot(mask, ink.stroke):
         return True
     hollows = _count_hollows(mask)
-    most = sum(_MOST_HOLLOWS.get(name, 3) for name in glyph.text)
+    most = sum(_MOST_HOLLOWS.get(name, _SIGN_HOLLOWS) for name in glyph.text)
     if hollows > most + 1:
         return True
     if hollows < min(most, _MANY_HOLLOWS):
@@ -58,26 +66,31 @@ def _is_struck(ink: LineInk, glyph: Glyph) -> bool:
 def _is_blot(mask: Plane, stroke: float) -> bool:
     """Whether the glyph holds a solid patch, far wider than the pen."""
     side = round(max(_BLOT * len(mask), _BLOT_STROKES * stroke))
-    return bool(cv2.erode(mask, square(side), borderValue=0).any())
+    if side > min(mask.shape) or side**2 > cv2.countNonZero(mask):
+        return False
+    return cv2.hasNonZero(cv2.erode(mask, square(side), borderValue=0))
 
 
 def _count_hollows(mask: Plane) -> int:
     outlines, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    loops = [outline for outline, link in zip(outlines, links[0], strict=True) if link[3] >= 0]
+    loops = [outline for outline, link in zip(outlines, links[0].tolist(), strict=True) if link[3] >= 0]
     bays = _count_bays(max(outlines, key=len), len(mask))
     return bays + sum(len(loop) > _LEAST_LOOP * len(mask) for loop in loops)
 
 
 def _count_bays(outline: Plane, height: int) -> int:
     # OpenCV refuses a hull whose corners are out of order, as they can be where an outline doubles back.
-    bays = cv2.convexityDefects(outline, np.sort(cv2.convexHull(outline, returnPoints=False), axis=0))
-    depths = np.zeros(0) if bays is None else bays.reshape(-1, 4)[:, 3] / 256
-    return int(np.count_nonzero(depths > _LEAST_BAY * height))
+    corners = cv2.convexHull(outline, returnPoints=False)
+    corners.sort(axis=0)
+    bays = cv2.convexityDefects(outline, corners)
+    if bays is None:
+        return 0
+    return sum(depth / _DEPTH_UNIT > _LEAST_BAY * height for depth in bays.reshape(-1, 4)[:, 3].tolist())
 
 
 def _has_strike(mask: Plane, text: str, steepest: float, tangled: bool = False) -> bool:
     outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-    pen = 1.8 * np.count_nonzero(mask) / sum(map(len, outlines))  # about the area over half the outline
+    pen = _OUTLINE_PER_LENGTH * cv2.countNonZero(mask) / sum(map(len, outlines))
     corners = cv2.approxPolyDP(cv2.convexHull(max(outlines, key=len)), max(1, pen / 4), closed=True)
     # A fine line needs a pixel's leeway. Bold strokes that had it would run together.
     leeway = cv2.dilate(mask, square(3)) if pen < _FINE * len(mask) else mask
@@ -85,36 +98,41 @@ def _has_strike(mask: Plane, text: str, steepest: float, tangled: bool = False) 
     return any(_is_strike(mask, text, start, end, pen, tangled) for start, end in lines)
 
 
-def _straight_lines(mask: Plane, corners: Plane, steepest: float) -> Plane:
-    """The straight runs of ink that join two of the glyph's outermost points, as N x ends x (x, y)."""
+def _straight_lines(mask: Plane, corners: Plane, steepest: float) -> list[tuple[Point, Point]]:
+    """The straight runs of ink that join two of the glyph's outermost points."""
     shortest, slope = _SHORTEST * len(mask), math.tan(steepest)
     pairs = [
         (start, end)
         for start, end in combinations(corners.tolist(), 2)
         if math.dist(start, end) > shortest and abs(end[1] - start[1]) < slope * abs(end[0] - start[0])
     ]
-    lines = np.array(pairs, int).reshape(-1, 2, 2)
+    if not pairs:
+        return []
+    lines = np.array(pairs)
     x, y = np.rint(_SAMPLES @ lines).astype(int).T
-    inked: Plane = lines[mask[y, x].sum(axis=0) > _MOSTLY_INK * len(_SAMPLES)]
-    return inked
+    inked = mask[y, x].sum(axis=0).tolist()
+    return [pair for pair, count in zip(pairs, inked, strict=True) if count > _MOSTLY_INK * len(_SAMPLES)]
 
 
-def _is_strike(mask: Plane, text: str, start: Plane, end: Plane, pen: float, tangled: bool) -> bool:
+def _is_strike(mask: Plane, text: str, start: Point, end: Point, pen: float, tangled: bool) -> bool:
     """Whether a straight line runs through the middle of the glyph, and sticks out of it."""
     (height, width), length = mask.shape, math.dist(start, end)
-    dx, dy = (end - start) / length
+    dx, dy = (end[0] - start[0]) / length, (end[1] - start[1]) / length
     level = abs(dy) < math.sin(_LEVEL)
-    spans_several = level and len(text) > 1 and length > 0.85 * width and not set(text) <= set("47-")
+    spans_several = level and len(text) > 1 and length > _SPANNING * width and not set(text) <= set("47-")
     if level and not spans_several and not set(text).isdisjoint("7-"):
         return False  # many hands cross their 7s, and a bar or a minus may run into the next digit
-    points = np.argwhere(mask)[:, ::-1] - start
-    along, aside = points @ (dx, dy), points @ (-dy, dx)
+    y, x = mask.nonzero()
+    x, y = x - start[0], y - start[1]
+    aside = y * dx - x * dy
     if min(aside.max(), -aside.min()) < _EACH_SIDE * height:
         return False
     if spans_several and len(text) > 2:
         return True
-    branches = along[np.abs(np.abs(aside) - 1.35 * pen) < pen / 4]  # ink that leaves the line
+    along = x * dx + y * dy
+    branches = along[np.abs(np.abs(aside) - _BRANCHING * pen) < pen / 4]  # ink that leaves the line
     shorter, longer = sorted([branches.min(initial=length), length - branches.max(initial=0)])
     # One free end is enough in a tangle, and in a line such as no digit has.
-    falls = not level and dx * dy > 0 and length > 1.1 * height
-    return bool((longer if tangled or spans_several or falls else shorter) > _FREE_END * height)
+    falls = not level and dx * dy > 0 and length > _LONG_FALL * height
+    free_end = longer if tangled or spans_several or falls else shorter
+    return bool(free_end > _FREE_END * height)

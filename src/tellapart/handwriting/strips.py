@@ -4,18 +4,22 @@ import math
 from bisect import bisect_left
 from itertools import pairwise
 from operator import attrgetter
+from statistics import median, median_low
 
 import cv2
 import numpy as np
 
 from tellapart.handwriting.layout import WIDE_GAP, Cell, turning, without_bullets, word_gap
 from tellapart.handwriting.reader import Reading, Symbol, read_strip
-from tellapart.ink.ruling import Plane
+from tellapart.ink.planes import Plane, quantile
 
 _FILL = 0.72  # the share of a strip's height that the writing takes
 _LONGEST = 200  # in heights; nobody writes a longer line, and it bounds the reader's memory
 _LOOSE = 0.3  # a usual gap, in character heights, from which a page counts as loosely written
 _SIZE_STEP = 2.2  # neighbours that differ by more do not fit one strip
+_GAP_AT_A_STEP = 0.2  # in character heights; such neighbours are parted only by a wider gap
+_LONGEST_TAIL = 0.7  # in character heights; more has run into the next row, and must not shrink the rest
+_BARE_QUANTILE = 0.6  # of the grey levels around a stretch: that of its paper
 
 
 def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tuple[Reading, list[Cell]]:
@@ -57,11 +61,12 @@ def _stretches(row: list[Cell], spacing: float) -> list[list[Cell]]:
     characters = [cell for cell in row if cell.is_character]
     stretches = [row[:1]]
     for before, cell in pairwise(row):
-        gap, place = cell.left - before.right, bisect_left(characters, cell.left, key=attrgetter("left"))
+        gap = cell.left - before.right
+        place = bisect_left(characters, cell.left, key=attrgetter("left"))
         heights = [character.height for character in characters[max(0, place - 1) : place + 1]]
         step = before.is_character and cell.is_character and max(heights) > _SIZE_STEP * min(heights)
         wide = word_gap(spacing) if before.is_character else WIDE_GAP
-        if gap > (0.2 if step else wide) * max(heights):
+        if gap > (_GAP_AT_A_STEP if step else wide) * max(heights):
             stretches.append([])
         stretches[-1].append(cell)
     return [without_bullets(stretch) for stretch in stretches if any(cell.is_character for cell in stretch)]
@@ -72,28 +77,36 @@ def _is_spread_out(cells: list[Cell], digits: str) -> bool:
     characters = [cell for cell in cells if cell.is_character]
     if len(digits) < 3 or len(digits) != len(characters) or not digits.isdigit():
         return False
-    gaps = np.array([after.left - before.right for before, after in pairwise(characters)])
-    heights = np.array([max(before.height, after.height) for before, after in pairwise(characters)])
-    return bool((gaps < WIDE_GAP * heights).all() and gaps.max() < 2 * np.sort(gaps)[(len(gaps) - 1) // 2])
+    pairs = list(pairwise(characters))
+    gaps = [after.left - before.right for before, after in pairs]
+    heights = [max(before.height, after.height) for before, after in pairs]
+    near = all(gap < WIDE_GAP * height for gap, height in zip(gaps, heights, strict=True))
+    return near and max(gaps) < 2 * median_low(gaps)
 
 
 def _cut(paper: Plane, cells: list[Cell], tilt: float) -> Plane:
     """The cells with a margin, turned level."""
-    tops, bottoms = np.array([(cell.top, cell.bottom) for cell in cells if cell.is_character]).T
-    usual = np.median(bottoms - tops)
-    # A tail that has run into the next row must not shrink the rest.
-    top = max(tops.min(), np.median(tops) - 0.7 * usual)
-    bottom = min(bottoms.max(), np.median(bottoms) + 0.7 * usual)
+    characters = [cell for cell in cells if cell.is_character]
+    tops, bottoms = [cell.top for cell in characters], [cell.bottom for cell in characters]
+    tail = _LONGEST_TAIL * median(cell.height for cell in characters)
+    top, bottom = max(min(tops), median(tops) - tail), min(max(bottoms), median(bottoms) + tail)
     left, right = cells[0].left, max(cell.right for cell in cells)
     height = (bottom - top) / _FILL
-    size = np.array([right - left + height / 2, height])
+    width = right - left + height / 2
+
     turn = turning(tilt)
-    corner = turn @ ((np.array([left + right, top + bottom]) - size) / 2)
-    width, height = np.maximum(np.rint(size), 1).astype(int).tolist()
+    corner = turn @ ((left + right - width) / 2, (top + bottom - height) / 2)
+    size = max(1, round(width)), max(1, round(height))
     # Beyond the page's edge lies more paper, not copies of the strokes that touch it.
-    x, y = np.clip(turn @ (left + right, top + bottom) / 2, 0, np.array(paper.shape[::-1]) - 1).astype(int)
-    bare = float(
-        np.percentile(paper[max(0, y - height) : y + height : 3, max(0, x - height) : x + height : 3], 60)
-    )
+    x, y = turn @ (left + right, top + bottom) / 2
+    bare = _paper_level(paper, x, y, reach=size[1])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(paper, np.c_[turn, np.rint(corner)], (width, height), flags=flags, borderValue=bare)
+    placing = np.column_stack([turn, np.rint(corner)])
+    return cv2.warpAffine(paper, placing, size, flags=flags, borderValue=bare)
+
+
+def _paper_level(paper: Plane, x: float, y: float, *, reach: int) -> float:
+    """The grey level of the bare paper around a point, from every third pixel."""
+    column, row = int(min(max(x, 0), paper.shape[1] - 1)), int(min(max(y, 0), len(paper) - 1))
+    around = paper[max(0, row - reach) : row + reach : 3, max(0, column - reach) : column + reach : 3]
+    return quantile(around, _BARE_QUANTILE)

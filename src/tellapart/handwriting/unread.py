@@ -7,9 +7,10 @@ from statistics import median
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.handwriting.glyphs import Glyph, LineInk, find_pieces
-from tellapart.ink.ruling import Plane, square
+from tellapart.ink.planes import find_components, quantile, square
 
 _MINUS_REACH = 3.5  # a dash further from a number is not its sign
 _MINUS_WIDTHS = (0.2, 1.5)
@@ -20,6 +21,19 @@ _FAINTEST = 0.07  # of the pen's darkness
 _CLEAR_OF_PAPER = 2.5  # faint ink is this many times as dark as most of the paper's grain and pattern
 _PENCIL = 0.7  # of the pen's darkness
 _FULL_INK = 0.4  # of the pen's darkness; a fainter dot or dash is dirt or a scrap of ruling
+_PAPER_QUANTILE = 0.85  # what counts as most of the paper
+
+_CLOSING_DASH = 0.2  # of the gap between two numbers; a dash that starts this near the first closes it
+_MINUS_SHAPE = 1.5  # its least width, in its own heights
+_MINUS_HEIGHT = 0.3
+_MINUS_OFFSET = 0.3  # from a digit's middle
+_TILT_ERROR = 0.15  # the line's tilt is a guess, so a dash may be out of line by this share of its distance
+_POINT_OFFSET = 0.7  # from the digits' middle
+_POINT_WIDTH = 0.35
+_LEAST_STROKE = 0.3  # the length of all of a character's strokes
+_IN_LINE = 0.25  # of the lower one's height, that a character shares with the nearest digit
+_NARROW = 0.25
+_RULING_OVERHANG = 0.25  # a faint, narrow mark that passes the digits by more is ruling
 
 
 def has_unread_minus(ink: LineInk) -> bool:
@@ -32,20 +46,21 @@ def has_unread_minus(ink: LineInk) -> bool:
             continue
         start = glyph.left - _MINUS_REACH * glyph.height
         if before:  # a dash that keeps close to what it follows closes an amount
-            start = max(start, before.right + (glyph.left - before.right) / 5)
+            start = max(start, before.right + _CLOSING_DASH * (glyph.left - before.right))
         ahead = [dash for dash in dashes if start <= dash.left and dash.right <= glyph.left + ink.stroke]
         ahead = [dash for dash in ahead if _is_minus(ink, dash, glyph)]
         equals = len(ahead) == 2 and ahead[0].gap_to(ahead[1]) < 0
-        signed += bool(ahead) and not equals
+        if ahead and not equals:
+            signed += 1
     return signed > ink.text.count("-")
 
 
 def _is_minus(ink: LineInk, dash: Glyph, digit: Glyph) -> bool:
     narrowest, widest = _MINUS_WIDTHS
-    thin = dash.height < min(dash.width / 1.5, 0.3 * digit.height)
+    thin = dash.height < min(dash.width / _MINUS_SHAPE, _MINUS_HEIGHT * digit.height)
     shaped = thin and narrowest < dash.width / digit.height < widest
-    # The line's tilt is a guess, so the further off a dash is, the more it may be out of line.
-    in_line = abs(dash.middle - digit.middle) < 0.3 * digit.height + 0.15 * dash.gap_to(digit)
+    leeway = _MINUS_OFFSET * digit.height + _TILT_ERROR * dash.gap_to(digit)
+    in_line = abs(dash.middle - digit.middle) < leeway
     return shaped and in_line and _is_full_ink(ink, dash)
 
 
@@ -57,8 +72,8 @@ def has_unread_point(ink: LineInk) -> bool:
         height = max(before.height, after.height)
         for stray in ink.strays:
             between = before.right <= (stray.left + stray.right) / 2 <= after.left
-            in_line = abs(stray.middle - (before.middle + after.middle) / 2) < 0.7 * height
-            dot = ink.stroke <= min(stray.width, stray.height) and stray.width < 0.35 * height
+            in_line = abs(stray.middle - (before.middle + after.middle) / 2) < _POINT_OFFSET * height
+            dot = ink.stroke <= min(stray.width, stray.height) and stray.width < _POINT_WIDTH * height
             if between and in_line and dot and _is_full_ink(ink, stray):
                 return True
     return False
@@ -71,11 +86,10 @@ def _is_full_ink(ink: LineInk, stray: Glyph) -> bool:
 def has_unread_character(ink: LineInk) -> bool:
     """Whether a mark as large as a digit, however faint, stands in or next to a number and was not read."""
     height = median(glyph.height for glyph in ink.digits)
-    unread, least_area = _unread_ink(ink), 0.3 * height * ink.stroke
-    if cv2.countNonZero(unread) < least_area:
+    unread, least_area = _unread_ink(ink), _LEAST_STROKE * height * ink.stroke
+    if np.count_nonzero(unread) < least_area:
         return False
-    _, _, stats, _ = cv2.connectedComponentsWithStats(unread)
-    pieces = find_pieces(stats, least_area)
+    pieces = find_pieces(find_components(unread), least_area)
     return any(_is_character(ink, piece, height) for piece in pieces)
 
 
@@ -85,13 +99,14 @@ def _is_character(ink: LineInk, piece: Glyph, height: float) -> bool:
         return False
     nearest = min(ink.digits, key=piece.gap_to)
     shared = min(piece.bottom, nearest.bottom) - max(piece.top, nearest.top)
-    if shared < 0.25 * min(piece.height, nearest.height) or piece.gap_to(nearest) < -0.5 * piece.width:
+    over_a_digit = -piece.gap_to(nearest) > piece.width / 2
+    if over_a_digit or shared < _IN_LINE * min(piece.height, nearest.height):
         return False
     faint = ink.darkness[piece.within].max() < _PENCIL * ink.level
-    narrow = piece.width < 0.25 * height
+    narrow = piece.width < _NARROW * height
     overhang = max(nearest.top - piece.top, piece.bottom - nearest.bottom) / height
     runs_past = piece.top == 0 and piece.bottom == len(ink.darkness)
-    if runs_past or (faint and narrow and overhang > 0.25):
+    if runs_past or (faint and narrow and overhang > _RULING_OVERHANG):
         return False  # ruling, or the sheet's edge
     distance = piece.gap_to(nearest) / max(height, piece.height)
     if faint and not narrow:
@@ -105,16 +120,16 @@ def _is_in_a_word(ink: LineInk, piece: Glyph) -> bool:
     return any(name in "?#" for name, _ in ink.symbols[max(0, after - 1) : after + 1])
 
 
-def _unread_ink(ink: LineInk) -> Plane:
-    """1 on whatever stands out from the paper and is no part of what was read."""
-    darkness, was_read = ink.darkness, np.zeros_like(ink.darkness)
+def _unread_ink(ink: LineInk) -> NDArray[np.bool_]:
+    """Whatever stands out from the paper and is no part of what was read."""
+    darkness, was_read = ink.darkness, np.zeros(ink.darkness.shape, np.uint8)
     for glyph in ink.glyphs:
         was_read[glyph.within] |= ink.mask(glyph)
     halo = 2 * round(ink.stroke / 2 + 1) + 1
     elsewhere = cv2.dilate(was_read, square(halo)) == 0
     # What is far wider than the pen is shadow, or a punched hole.
     smooth = cv2.morphologyEx(cv2.blur(darkness, (3, 3)), cv2.MORPH_TOPHAT, square(2 * halo + 1))
-    counts = np.cumsum(cv2.calcHist([smooth], [0], elsewhere.view(np.uint8), [256], [0, 256]))
-    paper = np.searchsorted(counts, 0.85 * counts[-1])
+    paper = quantile(smooth, _PAPER_QUANTILE, mask=elsewhere.view(np.uint8))
     faintest = max(_FAINTEST * ink.level, _CLEAR_OF_PAPER * paper)
-    return ((smooth > int(faintest)) & elsewhere).view(np.uint8)
+    unread: NDArray[np.bool_] = (smooth > int(faintest)) & elsewhere
+    return unread

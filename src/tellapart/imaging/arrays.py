@@ -95,7 +95,12 @@ def page_dropper(images: object) -> Callable[[Rows], None]:
     if not isinstance(images, np.ndarray) or not (pages := mapping_of(images)):
         return lambda rows: None
     step = max(1, _RESIDENT_BYTES // max(1, images[:1].nbytes))
-    return lambda rows: None if (rows % step).all() else pages.madvise(mmap.MADV_DONTNEED)
+
+    def drop_pages(rows: Rows) -> None:
+        if (rows % step == 0).any():
+            pages.madvise(mmap.MADV_DONTNEED)
+
+    return drop_pages
 
 
 def _channels_last(array: NDArray[Any]) -> NDArray[Any]:

@@ -13,6 +13,10 @@ from tellapart.imaging.decoding import as_image
 TILE = 64
 _GAP, _CAPTION, _MARGIN, _FONT_SIZE = 3, 24, 16, 15
 _ACROSS = 24  # tiles in the sheet's width, when there are many classes
+_FEW_CLASSES, _MANY_CLASSES = 16, 60
+_LONGEST_NAME = 200  # characters
+_NO_SUCH_LETTER = "\U0010fffd"  # every font draws its empty box for this
+_NAME_COLOUR, _REMARK_COLOUR = (20, 24, 30), (96, 104, 116)
 _PAPER = (238, 240, 243)  # neither white nor black, so that an image's own edge shows
 # Pillow finds these by name among the system's fonts. The first with all of a caption's letters is used.
 _FONTS = """
@@ -23,7 +27,10 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
 def tiles_per_class(classes: int) -> int:
-    return 16 if classes <= 16 else 8 if classes <= 60 else 4
+    """The more classes there are, the fewer images each shows in a row."""
+    if classes <= _FEW_CLASSES:
+        return 16
+    return 8 if classes <= _MANY_CLASSES else 4
 
 
 def thumbnail(pixels: Pixels) -> Image.Image:
@@ -54,19 +61,21 @@ def contact_sheet(groups: Sequence[tuple[str, str, Sequence[Image.Image]]]) -> I
 
 
 def _caption(pen: ImageDraw.ImageDraw, start: tuple[int, int], name: str, remark: str, room: int) -> None:
-    name, font = _writable(" ".join(name.split())[:200])
+    name, font = _writable(" ".join(name.split())[:_LONGEST_NAME])
     remark, plain = _writable(f"  {remark}")
     while len(name) > 2 and font.getlength(name) + plain.getlength(remark) > room:
         name = name[:-2] + "…"
-    pen.text(start, name, (20, 24, 30), font, anchor="ls")
-    pen.text((start[0] + font.getlength(name), start[1]), remark, (96, 104, 116), plain, anchor="ls")
+    pen.text(start, name, _NAME_COLOUR, font, anchor="ls")
+    pen.text((start[0] + font.getlength(name), start[1]), remark, _REMARK_COLOUR, plain, anchor="ls")
 
 
 def _writable(text: str) -> tuple[str, Font]:
     """A font for the text. Where none has its letters, their code points say more than empty boxes would."""
     for name in _FONTS.split():
         font = _font(name.replace("_", " "))
-        if font and all(_drawn(font, letter) != _drawn(font, "\U0010fffd") for letter in set(text) - {" "}):
+        if font and all(
+            _drawn(font, letter) != _drawn(font, _NO_SUCH_LETTER) for letter in set(text) - {" "}
+        ):
             return text, font
     return text.encode("ascii", "backslashreplace").decode(), ImageFont.load_default(_FONT_SIZE)
 

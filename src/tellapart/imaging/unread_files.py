@@ -56,6 +56,8 @@ _KINDS = (
     ("a video", rb".{4}(ftyp|moov|mdat)|RIFF....AVI |\x1a\x45\xdf\xa3|FLV\x01|\0\0\x01\xba|0&\xb2u", _FRAMES),
 )
 
+_TIFF_HEADER_BYTES = 8
+_BIG_TIFF_HEADER_BYTES = 16
 _TIFF_COLOURS = {2: 3, 5: 4, 6: 3, 8: 3}  # by colour model: RGB, CMYK, YCbCr and Lab. Grey has one
 _TIFF_NUMBERS = {1: "integers", 2: "signed integers", 3: "floats"}
 _TIFF_WAY_OUT = "Save one band, or three as RGB, in 8 or 16 bits, with GDAL or ImageJ for example"
@@ -87,8 +89,10 @@ def unread_tiff(data: bytes, failed: bool = False) -> str | None:
 
 
 def _tiff_tags(data: bytes) -> tiff.ImageFileDirectory_v2:
+    """The tags of a TIFF's first image, which Pillow can read even where it cannot open the image."""
     is_big_tiff = b"+" in data[2:4]
-    tags = tiff.ImageFileDirectory_v2(data[: 16 if is_big_tiff else 8])
+    header_bytes = _BIG_TIFF_HEADER_BYTES if is_big_tiff else _TIFF_HEADER_BYTES
+    tags = tiff.ImageFileDirectory_v2(data[:header_bytes])
     file = io.BytesIO(data)
     file.seek(tags.next)
     tags.load(file)

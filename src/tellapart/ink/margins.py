@@ -9,8 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from tellapart.ink.finding import rescale
-from tellapart.ink.ruling import Plane, square
+from tellapart.ink.planes import Plane, rescale, square
 
 _MARGIN = 0.3  # of the picture's longer side
 _LARGEST = 400  # pixels; a longer picture is shrunk first, which bounds the time

@@ -20,6 +20,14 @@ _MOST_BOLDNESS = 0.36  # a stroke's width as a share of the size, in one image; 
 _USUAL_BOLDNESS = 0.22  # the same for the median image
 _MOST_COVER = 0.6  # the share of the frame that is ink
 _COLOUR_SPREAD = 40  # grey levels by which the tint of the ink or the ground may differ between images
+_SMALLEST_SIDE = 12  # pixels; a smaller image has no strokes to measure
+_INK_THRESHOLD = 0.4  # of the way from the ground to the strongest ink
+_MOST_BORDER_COVER = 0.45  # the share of the border that is ink
+_TINT_PERCENTILES = (3, 97)  # a few odd images do not count
+# A sample misses the extremes, so each range is widened by a share of its reach, the more for few images.
+_WIDENING = 0.3
+_WIDENING_IMAGES = 40
+_LEAST_WIDENING = {"ground": 10, "contrast": 25, "size": 0.09, "stroke": 0.004, "x": 0.04, "y": 0.04}
 
 
 class Measures(NamedTuple):
@@ -36,7 +44,7 @@ class Measures(NamedTuple):
 def detect_ink(pixels: Pixels) -> Ink | None:
     """How prepared training images look if they are ink, judged from an even sample."""
     count = min(len(pixels), int(np.clip(_SAMPLE_PIXELS // max(1, pixels[:1].size), *_SAMPLE_IMAGES)))
-    if count == 0 or min(pixels.shape[1:3]) < 12:
+    if count == 0 or min(pixels.shape[1:3]) < _SMALLEST_SIDE:
         return None
     sample = pixels[np.linspace(0, len(pixels) - 1, count).astype(np.intp)]
     grey = _grey(sample)
@@ -48,11 +56,8 @@ def detect_ink(pixels: Pixels) -> Ink | None:
     if np.median(measures.stroke[inked] / measures.size[inked]) > _USUAL_BOLDNESS:
         return None
     seen = measures.contrast >= _FAINTEST
-    # The sample is small, so each range is widened, by at least this much.
-    slack = Measures(*np.array([10, 25, 0.09, 0.004, 0.04, 0.04], np.float32))
-    return Ink(
-        light, *(_range(values[seen], float(least)) for values, least in zip(measures, slack, strict=True))
-    )
+    ranges = {name: _range(getattr(measures, name)[seen], least) for name, least in _LEAST_WIDENING.items()}
+    return Ink(light, **ranges)
 
 
 def out_of_form(pixels: Pixels, ink: Ink) -> NDArray[np.bool_]:
@@ -67,13 +72,13 @@ def out_of_form(pixels: Pixels, ink: Ink) -> NDArray[np.bool_]:
 
 
 def measure_ink(grey: NDArray[np.uint8], light: bool) -> Measures:
-    """Measure N x H x W images. Ink is whatever passes 40% of the way from the ground to the strongest."""
+    """Measure N x H x W images. `light` says that their ink is lighter than the ground."""
     _, height, width = grey.shape
     bright = grey if light else ~grey
     border = np.sort(_border(bright), axis=1, kind="stable")
     ground = border[:, border.shape[1] // 2]
     contrast = bright.max(axis=(1, 2)) - ground
-    mask = (bright > (ground + (0.4 * contrast).astype(np.uint8))[:, None, None]).view(np.uint8)
+    mask = (bright > (ground + (_INK_THRESHOLD * contrast).astype(np.uint8))[:, None, None]).view(np.uint8)
     rows, columns = (np.einsum(path, mask, dtype=np.float32) for path in ("nyx->ny", "nyx->nx"))
     area = np.maximum(rows.sum(axis=1), 1)
     return Measures(
@@ -114,7 +119,9 @@ def _are_strokes(grey: NDArray[np.uint8], measures: Measures) -> NDArray[np.bool
     marked = (
         np.abs(grey - measures.ground[:, None, None]) > _MOST_ROUGHNESS * measures.contrast[:, None, None]
     )
-    plain = (_border(marked.view(np.uint8)).mean(axis=1) < 0.45) & (marked.mean(axis=(1, 2)) < _MOST_COVER)
+    plain = (_border(marked.view(np.uint8)).mean(axis=1) < _MOST_BORDER_COVER) & (
+        marked.mean(axis=(1, 2)) < _MOST_COVER
+    )
     # Faint ink counts here, so that the edges and markings of a pale object do not pass for strokes.
     thin = (
         _stroke(marked.view(np.uint8), marked.sum(axis=(1, 2), dtype=np.float32))
@@ -129,10 +136,11 @@ def _colour_matters(sample: Pixels, grey: NDArray[np.uint8], light: bool) -> boo
     places = np.c_[flat.argmax(axis=1) if light else flat.argmin(axis=1), np.zeros(len(flat), np.intp)]
     picked = np.take_along_axis(colours, places[..., None], axis=1).astype(np.float32)
     tints = picked - picked.mean(axis=2, keepdims=True)
-    return bool(np.ptp(np.percentile(tints, [3, 97], axis=0), axis=0).max() > _COLOUR_SPREAD)
+    return bool(np.ptp(np.percentile(tints, _TINT_PERCENTILES, axis=0), axis=0).max() > _COLOUR_SPREAD)
 
 
 def _range(values: Values, slack: float) -> Range:
     least, usual, most = np.percentile(values, [0, 50, 100]).tolist()
-    below, above = (max(slack, (0.3 + 40 / len(values)) * reach) for reach in (usual - least, most - usual))
+    widening = _WIDENING + _WIDENING_IMAGES / len(values)
+    below, above = max(slack, widening * (usual - least)), max(slack, widening * (most - usual))
     return Range(*(round(value, 4) for value in (least - below, usual, most + above)))

@@ -6,23 +6,38 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Original, Pixels
 from tellapart.imaging.preparation import Ink, Preparation
-from tellapart.ink.finding import Marks, decode_grey, enclose, find_marks, rescale
+from tellapart.ink.finding import Marks, decode_grey, find_marks
 from tellapart.ink.judging import is_ink
 from tellapart.ink.margins import is_drawing, with_margin
 from tellapart.ink.measuring import measure_ink
-from tellapart.ink.ruling import Plane, square
+from tellapart.ink.planes import Plane, enclose, rescale, square
 
 Amounts = NDArray[np.float32]  # H x W: from 0, no ink, to 1, full ink
 
-_WORKING_SIDE = (
-    1000  # a photo is searched at this size, where a ballpoint's line on a whole sheet still shows
-)
+_WORKING_SIDE = 1000  # a photo is searched at this size, where a ballpoint on a whole sheet still shows
 _FINE = 112  # strokes are thickened with the character about this large
 _SOFTNESS = 0.6  # pixels of blur; training images were resampled, and harder edges would look unfamiliar
 _DARKEST_RULING = 0.6  # of the pen's darkness
 _THUMBNAIL = 32  # pixels
 _CROP = 300  # pixels; a narrower picture may be all character
 _MOST_MARKS = 20  # in one character
+_THICKEST_PIXELS = 9  # a stroke may be this wide, or a quarter of the picture
+_TINY_PIXELS = 7  # a smaller mark is a speck,
+_TINY_DIVISOR = 40  # and so is one under the picture's longer side over this
+_LEAST_SHARE = 0.3  # of the ink, that a character among many marks must have
+_SLIVER = 0.04  # of the picture's side
+_FULL_INK_PERCENTILE = 60  # among a character's darker pixels
+_TRACE = 0.1  # of the usual contrast; what differs more from the ground is part of the image
+_FILLS_FRAME = 0.95
+
+_THIN = 0.8  # of the training images' stroke width; a finer pen is thickened
+_THIN_OUTLINE = 0.3  # of full ink: where a fine stroke ends
+_BROAD_OUTLINE = 0.4
+
+_EDGE_WEIGHT = 0.1  # of a mark at a photo's edge, which may be desk or margin
+# A mark belongs to a character if it is (nearer than, heavier than) either pair. Distances are in sizes of
+# the character, and weights are shares of its heaviest mark.
+_BELONGING = ((0.3, 0.025), (1, 0.15))
 
 
 def redraw(original: Original, preparation: Preparation) -> Pixels | None:
@@ -40,7 +55,7 @@ def redraw(original: Original, preparation: Preparation) -> Pixels | None:
 
 
 def _find_marks(grey: Plane) -> Marks | None:
-    return find_marks(grey, thickest=max(9, min(grey.shape) // 4))
+    return find_marks(grey, thickest=max(_THICKEST_PIXELS, min(grey.shape) // 4))
 
 
 def _inked_character(grey: Plane, marks: Marks | None) -> Amounts | None:
@@ -49,8 +64,10 @@ def _inked_character(grey: Plane, marks: Marks | None) -> Amounts | None:
         return None
     chosen = _character(marks)
     amounts = cut_out(marks, chosen)
-    tiny = max(amounts.shape) < max(7, max(grey.shape) / 40)
-    one_of_many = len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < 0.3 * marks.areas.sum()
+    tiny = max(amounts.shape) < max(_TINY_PIXELS, max(grey.shape) / _TINY_DIVISOR)
+    one_of_many = (
+        len(marks.areas) > _MOST_MARKS and marks.areas[chosen].sum() < _LEAST_SHARE * marks.areas.sum()
+    )
     if tiny or one_of_many or len(chosen) > _MOST_MARKS or _hugs_an_edge(marks, chosen):
         return None
     return amounts if is_ink(grey, marks, chosen, amounts) else None
@@ -67,9 +84,8 @@ def _needs_a_margin(grey: Plane, marks: Marks | None, found: bool) -> bool:
     if marks is None:
         return min(grey.shape) < _CROP
     if found and marks.ruled:
-        return (
-            marks.ruling > _DARKEST_RULING * marks.level
-        )  # it was a stroke; a margin would spoil real ruling
+        # Such dark ruling was a stroke. A margin would spoil real ruling.
+        return marks.ruling > _DARKEST_RULING * marks.level
     if found and flat:
         return False  # on an even ground every stroke shows
     chosen = _character(marks)
@@ -83,7 +99,7 @@ def cut_out(marks: Marks, chosen: NDArray[np.intp]) -> Amounts:
     """The chosen marks alone, in their box."""
     left, top, right, bottom = box = enclose(marks.boxes[chosen])
     darkness = marks.darkness[top:bottom, left:right] * cv2.dilate(marks.mask(chosen, box), square(3))
-    level = np.percentile(darkness[darkness >= darkness.max() / 2], 60)
+    level = np.percentile(darkness[darkness >= darkness.max() / 2], _FULL_INK_PERCENTILE)
     return np.minimum(darkness / np.float32(level), 1)
 
 
@@ -108,7 +124,9 @@ def draw(amounts: Amounts, preparation: Preparation, softness: float = _SOFTNESS
 def _hugs_an_edge(marks: Marks, chosen: NDArray[np.intp]) -> bool:
     """A sliver along a photo's edge is ruling that cuts a corner, or the edge of the sheet."""
     (left, top, right, bottom), (height, width) = enclose(marks.boxes[chosen]), marks.labels.shape
-    return not marks.flat and min(right / width, bottom / height, 1 - left / width, 1 - top / height) < 0.04
+    return (
+        not marks.flat and min(right / width, bottom / height, 1 - left / width, 1 - top / height) < _SLIVER
+    )
 
 
 def _is_framed(grey: Plane, preparation: Preparation) -> bool:
@@ -116,9 +134,9 @@ def _is_framed(grey: Plane, preparation: Preparation) -> bool:
     ink = preparation.ink
     if ink is None or grey.shape != (preparation.height, preparation.width):
         return False
-    spans = np.abs(grey - np.float32(ink.ground.usual)) > 0.1 * ink.contrast.usual
+    spans = np.abs(grey - np.float32(ink.ground.usual)) > _TRACE * ink.contrast.usual
     ground = measure_ink(grey[None], ink.light).ground[0]
-    fills = max(spans.any(axis=0).mean(), spans.any(axis=1).mean()) > 0.95
+    fills = max(spans.any(axis=0).mean(), spans.any(axis=1).mean()) > _FILLS_FRAME
     return bool(fills and ink.ground.least <= ground <= ink.ground.most)
 
 
@@ -129,12 +147,12 @@ def _restroke(amounts: Amounts, ink: Ink) -> Amounts:
     stroke = float(measures.stroke[0]) * ((amounts.shape[0] + 2) * (amounts.shape[1] + 2)) ** 0.5
     boldness, side = ink.stroke.usual / ink.size.usual, max(amounts.shape)
     grow = (boldness * side - stroke) / (1 - boldness) / 2
-    if stroke < 0.8 * boldness * side:
-        mask = np.pad(amounts > 0.3, round(grow))
+    if stroke < _THIN * boldness * side:
+        mask = np.pad(amounts > _THIN_OUTLINE, round(grow))
         away = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
         return np.clip(grow + 0.5 - away, 0, 1)
     if stroke > ink.stroke.most / ink.size.usual * side:
-        depth = cv2.distanceTransform(np.pad(amounts > 0.4, 1).view(np.uint8), cv2.DIST_L2, 5)
+        depth = cv2.distanceTransform(np.pad(amounts > _BROAD_OUTLINE, 1).view(np.uint8), cv2.DIST_L2, 5)
         deepest = cv2.dilate(depth, square(round(stroke / 2) | 1))
         return np.clip(np.minimum(depth, depth - deepest + boldness * side / 2 + 1), 0, 1)
     return amounts
@@ -144,15 +162,15 @@ def _character(marks: Marks) -> NDArray[np.intp]:
     """The heaviest mark and those that belong with it: a 5's flag, an i's dot, the strokes of 三."""
     boxes, (height, width) = marks.boxes, marks.labels.shape
     at_edge = (boxes[:, :2] == 0).any(axis=1) | (boxes[:, 2:] == (width, height)).any(axis=1)
-    weights = marks.areas * np.where(
-        at_edge & (not marks.flat), 0.1, 1
-    )  # a photo's edge holds desk and margin
+    weights = marks.areas if marks.flat else marks.areas * np.where(at_edge, _EDGE_WEIGHT, 1)
+    share = weights / weights.max()
     chosen = weights == weights.max()
     for _ in range(_MOST_MARKS):
         box = np.array(enclose(boxes[chosen]))
         gaps = np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:]).max(axis=1) / max(box[2:] - box[:2])
-        share = weights / weights.max()
-        belongs = chosen | ((gaps < 0.3) & (share > 0.025)) | ((gaps < 1) & (share > 0.15))
+        belongs = chosen.copy()
+        for furthest, lightest in _BELONGING:
+            belongs |= (gaps < furthest) & (share > lightest)
         if (belongs == chosen).all():
             break
         chosen = belongs

@@ -48,11 +48,12 @@ def read(image: Any, model: Model | str | os.PathLike[str] | None = None) -> lis
     file = _open(model)
     if isinstance(image, np.ndarray):
         return read_page(image, file)
-    dataset = formats.from_memory([image])
+    # Encoded bytes need no dataset around them, which would take 2% of a cheque's time.
+    originals = [image] if isinstance(image, bytes) else formats.from_memory([image]).originals
     try:
-        return read_page(dataset.originals[0], file)
+        return read_page(originals[0], file)
     except DataError as error:
-        name = dataset.sources[0] if isinstance(image, str | os.PathLike) else "The image cannot be read"
+        name = os.fsdecode(image) if isinstance(image, str | os.PathLike) else "The image cannot be read"
         raise DataError(f"{name}: {error}") from error
 
 
