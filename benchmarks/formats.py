@@ -25,7 +25,7 @@ USUAL = 3_000  # colour images of 32x32, for the scaling table
 
 OURS = """
 import numpy as np
-from tellapart.formats.tables import pixel_text
+from tellapart.formats.tables import text_file
 from tellapart.formats import reading
 from tellapart.imaging.batches import prepare, survey
 from tellapart.imaging.preparation import Preparation

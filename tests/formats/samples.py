@@ -14,8 +14,7 @@ from PIL import Image
 from tellapart import formats
 from tellapart.formats.ambiguity import AmbiguousDataError
 from tellapart.formats.building import label_texts
-from tellapart.formats.records.tfrecord_example import example_bytes
-from tellapart.formats.records.tfrecord_framing import framed
+from tellapart.formats.records.tfrecord_bytes import example_bytes, framed
 from tellapart.imaging.decoding import decode
 
 

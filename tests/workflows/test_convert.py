@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tellapart import DataError, OutputError, UsageError
 from tellapart.formats import from_memory
-from tellapart.formats.records.tfrecord_example import parse_example
+from tellapart.formats.records.tfrecord_bytes import parse_example
 from tellapart.formats.registry import FORMATS
 from tellapart.formats.writing.output import format_for
 from tellapart.workflows.convert import convert

@@ -20,7 +20,12 @@ def _option(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
 
 
 _OPTIONS = {
-    "images": _option(Path | None, "--images", "DIR", "The folder or zip of the images that a list names."),
+    "images": _option(
+        Path | None,
+        "--images",
+        "DIR",
+        "The folder or zip of a list's images, or the name of an array.",
+    ),
     "classes": _option(Path | None, "--classes", "FILE", "Names for numbered classes, one on each line."),
     "label_column": _option(
         str | None, "--label-column", "COLUMN", "Where the labels are: a name, a number, first, last or none."

@@ -13,14 +13,11 @@ from tellapart.core.dataset import UNLABELLED, Dataset, Labels, Original, Part, 
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_CLASSES
 from tellapart.core.scratch import allocate
-from tellapart.formats.groups import GroupNames, gather_groups, read_groups
+from tellapart.formats.groups import GroupNames, gather_groups
 from tellapart.formats.labels import as_text
-from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.parts import EXCLUDED
 from tellapart.formats.storage.nodes import Node, natural_order
 from tellapart.formats.storage.stores import OnDemand
-from tellapart.formats.tables.split_columns import parts_notes, read_parts, split_columns
-from tellapart.formats.tables.table import Table
 
 _SUFFIXES = r"(\.[A-Za-z][\w-]*?)?(\.(gz|bz2|xz|zlib))?$"
 
@@ -108,31 +105,6 @@ def array_labels(labels: NDArray[Any], where: str) -> list[str]:
     if labels.ndim == 0 or labels.size != len(labels):
         raise DataError(f"{where}: the labels have shape {labels.shape}, but each image needs one label.")
     return [as_text(label) for label in labels.ravel()]
-
-
-def minus_one_as_none(labels: list[str]) -> list[str]:
-    """TensorFlow and Hugging Face write -1 for no label. Beside 1 alone, it is the other class."""
-    if set(labels) == {"-1", "1"}:
-        return labels
-    return ["" if label == "-1" else label for label in labels]
-
-
-def with_columns(
-    dataset: Dataset,
-    table: Table,
-    others: Sequence[int],
-    grouping: Sequence[int],
-    options: ReadOptions = DEFAULTS,
-) -> Dataset:
-    """Add the parts and groups that a table gives. `others` are its columns besides images and labels."""
-    chosen = split_columns(table, others, dataset.name, options)
-    parts = read_parts(table, chosen, label_texts(dataset), options) if chosen else dataset.parts
-    return replace(
-        dataset,
-        parts=parts,
-        group_names=read_groups(table, [column for column in grouping if column not in chosen]),
-        notes=(*dataset.notes, *parts_notes(table, chosen, parts)),
-    )
 
 
 def in_part(dataset: Dataset, part: int | None) -> Dataset:

@@ -27,8 +27,11 @@ SIDE_NAME = "tellapart" + SIDE_SUFFIX  # inside a folder
 def side_file(node: Node) -> Node | None:
     if node.is_folder:
         # It may lie in the one folder that wraps the data, or above the one part that was given.
-        inside = [child for child in node.children() if child.is_folder]
-        near = [node, *inside * (len(inside) == 1), *[node.parent] * (part_named(node.name) is not None)]
+        near, inside = [node], [child for child in node.children() if child.is_folder]
+        if len(inside) == 1:
+            near += inside
+        if part_named(node.name) is not None:
+            near.append(node.parent)
         return next(filter(None, (folder.find(SIDE_NAME) for folder in near)), None)
     other = node.name.removesuffix(".gz") if node.name.endswith(".gz") else f"{node.name}.gz"
     find = node.parent.find
@@ -76,6 +79,12 @@ def rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
     places = {name: place for place, name in enumerate(classes)}
     moves = np.array([*(places.get(name, UNLABELLED) for name in renamed), UNLABELLED], np.intp)
     return replace(dataset, classes=classes, labels=moves[dataset.labels])
+
+
+def minus_one_as_none(dataset: Dataset) -> Dataset:
+    """TensorFlow and Hugging Face write -1 for no label. Beside 1 alone, it is the other class."""
+    is_signed = set(dataset.classes) == {"-1", "1"} and UNLABELLED not in dataset.labels
+    return dataset if is_signed else rename(dataset, {"-1": ""})
 
 
 def _load(file: Node, labels: Sequence[str], encoding: str | None) -> dict[str, str]:

@@ -26,6 +26,15 @@ def as_text(label: Any) -> str:
     return "" if label is None or type(label).__name__ == "NAType" else str(label)
 
 
+def cell_text(value: Any) -> str:
+    """A typed value as a table's cell. A list is its items, or if one-hot, the numbers that it marks."""
+    if not isinstance(value, list):
+        return as_text(value).strip()
+    if len(value) > 1 and value.count(0) + value.count(1) == len(value):
+        value = np.flatnonzero(value).tolist()
+    return SEPARATOR.join(map(as_text, value))
+
+
 def visible(label: str) -> str:
     return label.translate(_INVISIBLE).strip()
 

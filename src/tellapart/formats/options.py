@@ -41,7 +41,7 @@ class ReadOptions:
             ) from None
         self.dimensions()
         self.part_names()
-        if self.by_folder + self.labels_from_pattern + names_a_column(self.label_column) > 1:
+        if [self.by_folder, self.labels_from_pattern, names_a_column(self.label_column)].count(True) > 1:
             raise UsageError(
                 "--by-folder, --label-column and {label} in --pattern each say where the labels are. "
                 "Give only one of them."
@@ -96,7 +96,8 @@ class ReadOptions:
             return None
         text = self.shape if isinstance(self.shape, str) else "x".join(map(str, self.shape))
         sizes = [int(size) if size.isdecimal() else 0 for size in re.split(r"\s*[xX×*,]\s*", text.strip())]
-        sizes += [1] * (len(sizes) == 2)
+        if len(sizes) == 2:
+            sizes.append(1)
         if len(sizes) != 3 or 0 in sizes or not {sizes[0], sizes[2]} & {1, 3, 4}:
             raise UsageError(
                 f"--shape {text} is not height x width x channels. Write it as 28x28 or 32x48x3."

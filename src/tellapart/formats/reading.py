@@ -8,15 +8,16 @@ import numpy as np
 
 from tellapart.core.dataset import Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import stem, without_excluded
+from tellapart.formats.building import build, stem, without_excluded
 from tellapart.formats.class_names import name_classes
-from tellapart.formats.format import Format
 from tellapart.formats.groups import settle_groups
 from tellapart.formats.labels import lookalike_notes
-from tellapart.formats.options import DEFAULTS, ReadOptions
-from tellapart.formats.registry import IMAGE, TEXT, head_of, recognise
+from tellapart.formats.options import COLUMN_OPTIONS, DEFAULTS, ReadOptions
+from tellapart.formats.registry import IMAGE, TEXT, UNREAD, Format, head_of, recognise
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
+from tellapart.formats.storage.stores import OnDemand
 from tellapart.imaging.signatures import IMAGE_SUFFIXES, SIGNATURE_BYTES, is_web_page
+from tellapart.imaging.unread_files import unread_kind
 
 _KNOWN = (
     "images, DICOM, class folders, zip, tar, WebDataset, label lists, CSV, xlsx, JSON, Parquet, IDX, "
@@ -58,16 +59,13 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
     with reasons(node.source):
         head = head_of(node)
     format = _format_of(node, head)
-    if format is None:
+    if format is None or format is UNREAD:
         raise DataError(_unknown(node.source, head))
-    if not hasattr(format.module, "unpack"):
-        options.refuse(["pattern", "by_folder"], node.source, "it is no folder or archive")
-        if not hasattr(format.module, "list_table"):
-            options.refuse(["exclude"], node.source, "it names no files")
-        return name_classes(format.module.read(node, options), node, options)
+    if not (unpack := format.function("unpack")):
+        return name_classes(_read_file(node, format, options), node, options)
     if not isinstance(node, DiskNode):
         raise DataError(f"{node.source} is an archive inside an archive. Unpack the outer one first.")
-    top, notes = format.module.unpack(node, options)
+    top, notes = unpack(node, options)
     dataset = read_node(top, options)
     return replace(
         dataset,
@@ -75,6 +73,16 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
         format=f"{dataset.format} in a {format.name} file",
         notes=(*notes, *dataset.notes),
     )
+
+
+def _read_file(node: Node, format: Format, options: ReadOptions) -> Dataset:
+    options.refuse(["pattern", "by_folder"], node.source, "it is no folder or archive")
+    if not format.function("list_table"):
+        options.refuse(["exclude"], node.source, "it names no files")
+    if format is IMAGE:
+        options.refuse([*COLUMN_OPTIONS, "images", "shape", "transpose"], node.source, "it is one image")
+        return build(node, "image", OnDemand([node]), sources=[node.source])
+    return format.function("read")(node, options)
 
 
 def is_image_file(path: str | Path) -> bool:
@@ -94,6 +102,8 @@ def _format_of(node: Node, head: bytes) -> Format | None:
 def _unknown(source: str, head: bytes) -> str:
     if not head:
         return f"{source} is empty. Copy or download it again."
+    if kind := unread_kind(head):
+        return f"{source} is {kind}."
     if is_web_page(head):
         return f"{source} is a web page, not data. A download failed or needed a login; fetch it again."
     if ".tfrec" in source.lower():

@@ -67,16 +67,14 @@ def decode_text(data: bytes, asked: str | None, source: str) -> str:
         raise not_text(source, encoding) from error
 
 
-def names_encoding(names: list[bytes], asked: str | None, source: str, in_zip: bool = False) -> str:
-    """Short texts are judged together, which gives the detector more to go on."""
+def decode_names(
+    names: list[bytes], asked: str | None, source: str, in_zip: bool = False
+) -> tuple[list[str], str]:
+    """The names, and their encoding. They are judged together, which gives the detector more to go on."""
     wide = asked and len("aa".encode(asked)) - len("a".encode(asked)) > 1  # never the encoding of file names
-    return encoding_of(b"\n".join(names), None if wide else asked, source, in_zip)
-
-
-def decode_names(names: list[bytes], asked: str | None, source: str) -> list[str]:
-    encoding = names_encoding(names, asked, source)
+    encoding = encoding_of(b"\n".join(names), None if wide else asked, source, in_zip)
     try:
-        return [name.decode(encoding) for name in names]
+        return [name.decode(encoding) for name in names], encoding
     except UnicodeError as error:
         raise not_text(source, encoding) from error
 
@@ -84,7 +82,8 @@ def decode_names(names: list[bytes], asked: str | None, source: str) -> list[str
 def mend_names(names: Iterable[str], asked: str | None, source: str) -> dict[str, str]:
     """The text of those names on disk that are not in the system's encoding, and so came with escapes."""
     garbled = sorted({name for name in names if ESCAPES.search(name)})
-    return dict(zip(garbled, decode_names(list(map(os.fsencode, garbled)), asked, source), strict=True))
+    texts, _ = decode_names(list(map(os.fsencode, garbled)), asked, source)
+    return dict(zip(garbled, texts, strict=True))
 
 
 def not_text(source: str, encoding: str) -> DataError:

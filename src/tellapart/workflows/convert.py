@@ -14,10 +14,8 @@ from tellapart.core.events import Listener, Note, ignore
 from tellapart.core.files import protect_inputs
 from tellapart.core.limits import MAX_PIXELS
 from tellapart.formats import ReadOptions
-from tellapart.formats.format import Format
 from tellapart.formats.parts import PART_NAMES, part_named
-from tellapart.formats.records.formats import TFRECORD
-from tellapart.formats.registry import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE
+from tellapart.formats.registry import FOLDER, LABEL_LIST, PARQUET, PIXEL_TABLE, TFRECORD, Format
 from tellapart.formats.writing import output as writing
 from tellapart.formats.writing.export import Export
 from tellapart.imaging.batches import shapes_of, training_levels

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tellapart.core.errors import DataError
 from tests.formats.samples import counts, first_remedy, pets, put, read, written
 
 SIX_EACH = {"cat": 6, "dog": 6}
@@ -30,6 +31,9 @@ def laid_out(folder, forms):
         ("{pet}/{n}.png + {pet}/{n}_outline.png", SIX_EACH),
         ("{pet}/{n}.png + {pet}/outlines/{n}.png", SIX_EACH),
         ("{pet}/{n}.png + masks/{n}.png", SIX_EACH),
+        ("{pet}/{n}.png + {pet}/{n}GT.png", SIX_EACH),
+        ("{pet}/a{n}.png + {pet}/masks/m{n}.png", SIX_EACH),
+        ("{pet}/{n}.png + pets/{pet}/{n}.png", SIX_EACH),
     ],
 )
 def test_doubtful_folders_are_refused_with_the_options_that_read_them(tmp_path, forms, expected):
@@ -75,6 +79,14 @@ def test_a_pattern_can_ask_for_the_masks(tmp_path):
     assert ["masks" in source for source in read(folder, pattern="{label}/masks/*").sources[:12]] == [
         True
     ] * 12
+
+
+@pytest.mark.parametrize(
+    "options", [{"split_values": "0=train,1=test"}, {"pattern": ["*/{label}/*", "nowhere/{label}/*"]}]
+)
+def test_an_option_that_does_nothing_is_refused(tmp_path, options):
+    with pytest.raises(DataError, match=r"--split-values cannot|--pattern nowhere"):
+        read(laid_out(tmp_path, "{part}/{pet}/{n}.png"), **options)
 
 
 def test_images_to_label_are_not_refused(tmp_path):

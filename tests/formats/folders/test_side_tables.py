@@ -21,7 +21,6 @@ def with_table(folder, images, name, header, row):
         ("train/{n:04}.png", "trainLabels.csv", "id,label", "{n},{pet}"),
         ("images/{n}.png", "boxes.txt", "", "{n}.png\t{pet}\t{n}\t{half}"),
         ("images/{n}.jpg", "labels.csv", "file,label", "{n}.png,{pet}"),
-        ("day{half}/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
         # These tables add nothing to the class folders.
         ("{pet}/{n}.png", "meta.csv", "file,width,height,licence", "{pet}/{n}.png,{n},4,cc{half}"),
         ("{pet}/{n}.png", "annotations.txt", "", "{n}.png {n} {half} 3 4"),
@@ -41,6 +40,8 @@ def test_a_table_among_the_images_is_read_at_once(tmp_path, layout):
     [
         ("site{half}/{n}.png", "meta.csv", "file,finding", "{n}.png,{pet}"),
         ("{part}ed-site/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
+        ("day{half}/{n}.png", "meta.csv", "file,label", "{n}.png,{pet}"),
+        ("{n}.png", "meta.csv", "file,y,animal", "{n}.png,{half},{pet}"),
         ("p{n}/scan.png", "meta.csv", "patient,diagnosis", "p{n},{pet}"),
         ("images/a_{n}.png", "list.txt", "", "a_{n} {pet} {half}x 1 2"),
     ],
@@ -57,6 +58,15 @@ def test_tables_that_share_ids(tmp_path):
     written(tmp_path / "train_test_split.txt", *(f"{n} {int(n < 8)}" for n in range(12)))
     assert first_remedy(tmp_path) == {"split_values": "0=test,1=train"}
     assert counts(read(tmp_path, split_values="0=test,1=train")) == SPLIT
+
+
+def test_lists_of_several_folds_are_not_mixed(tmp_path):
+    names = pets("{pet}/{n}.png")
+    put(tmp_path, *names)
+    for fold, (train, test) in enumerate([(names[:8], names[8:]), (names[4:], names[:4])], 1):
+        written(tmp_path / f"train{fold}.txt", *train)
+        written(tmp_path / f"test{fold}.txt", *test)
+    assert counts(read(tmp_path, **first_remedy(tmp_path))) == SPLIT
 
 
 def test_a_listed_number_is_the_folder_with_zeros_in_front(tmp_path):

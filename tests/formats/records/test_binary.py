@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 from tellapart import DataError
 from tellapart.formats.building import label_texts
 from tellapart.formats.records import npz
-from tellapart.formats.records.tfrecord_example import example_bytes
-from tellapart.formats.records.tfrecord_framing import framed
+from tellapart.formats.records.tfrecord_bytes import example_bytes, framed
 from tellapart.formats.storage import stores as storage
 from tests.formats.samples import digits, encoded, labels, noise, pixels_of, read, smooth, table
 
@@ -153,6 +152,12 @@ def test_a_split_column_of_any_name(tmp_path, kind):
     assert (label_texts(dataset), dataset.parts.tolist()) == (["a", "b", "a"], [0, 0, 2])
 
 
+@pytest.mark.parametrize(("label", "cause"), [([1, 1, 0], "record 7 has several"), (b"\1\0", "raw bytes")])
+def test_a_tfrecord_label_that_is_no_class_is_refused(tmp_path, label, cause):
+    with pytest.raises(DataError, match=cause):
+        read(save(tmp_path, "a", RECORDS + tfrecord([{"image_raw": bytes(64), "label": label}])))
+
+
 def test_a_tfrecord_fault_gives_the_record_and_the_offset(tmp_path):
     size = len(RECORDS) // 6
     flipped = bytearray(RECORDS)
@@ -163,7 +168,6 @@ def test_a_tfrecord_fault_gives_the_record_and_the_offset(tmp_path):
         (RECORDS[: 2 * size + 40], "cut short"),
         (RECORDS[: 2 * size] + huge + struct.pack("<I", storage.masked_crc(huge)), "limit"),
         (RECORDS[: 2 * size] + framed(b"\xff\xff"), "not a tf.train.Example"),
-        (RECORDS[: 2 * size] + tfrecord([{"image_raw": bytes(64), "label": [1, 1, 0]}]), "not one-hot"),
     ]:
         with pytest.raises(DataError, match=f"record 3, at offset {2 * size}, .*{cause}"):
             read(save(tmp_path, "a", data))

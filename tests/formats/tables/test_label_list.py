@@ -246,6 +246,17 @@ def test_a_list_past_a_limit_is_refused(folder, monkeypatch, limit, text):
         read(listing(folder, text))
 
 
+def test_a_number_picks_a_word_of_a_spaced_list(tmp_path):
+    put(tmp_path, "1.png", "2.png")
+    assert labels(listing(tmp_path, "1.png cat home\n2.png dog park\n"), label_column=3) == ["home", "park"]
+
+
+def test_a_row_for_each_of_several_labels_is_refused(tmp_path):
+    put(tmp_path, "0.png", "1.png", "2.png")
+    with pytest.raises(DataError, match='several labels to 3 images, such as "a", "b"'):
+        read(listing(tmp_path, "".join(f"{n}.png,{tag}\n" for n in range(3) for tag in "ab")))
+
+
 def open_document(path, rows):
     sheet = f'<table:table table:name="s">{rows}</table:table>'
     members = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": "<a/>"}

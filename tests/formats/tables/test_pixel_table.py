@@ -9,7 +9,7 @@ from PIL import Image
 
 from tellapart import DataError
 from tellapart.formats.building import label_texts
-from tellapart.formats.tables import pixel_text
+from tellapart.formats.tables import text_file
 from tellapart.formats.tables import text_rows as cells
 from tests.formats.samples import digits, labels, noise, pixels_of, read, smooth
 
@@ -35,7 +35,7 @@ def scaled(form):
 
 @pytest.fixture
 def save(tmp_path, monkeypatch):
-    monkeypatch.setattr(pixel_text, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 500)
 
     def save(content):
         (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -208,6 +208,16 @@ def test_damage_gives_images_or_a_clear_error(tmp_path_factory, place, removed, 
         assert "damaged.csv" in str(error)
     else:
         assert sum(np.array_equal(a[..., 0], b) for a in pixels for b in IMAGES) >= len(IMAGES) - 2
+
+
+def test_a_mistyped_name_moves_no_pixels(save):
+    assert np.array_equal(read(save(CLEAN.replace("pixel21", "pixel121"))).originals[..., 0], IMAGES)
+
+
+def test_a_damaged_file_of_the_same_name_is_not_opened(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN)
+    (tmp_path / "a.csv.gz").write_bytes(b"\x1f\x8b\x08")
+    assert labels(tmp_path / "a.csv") == LABELS
 
 
 def test_labels_in_exponent_notation(save):

@@ -42,7 +42,7 @@ def predict(
     options: ReadOptions,
 ) -> None:
     """Say what each image shows, and how far to trust that."""
-    from tellapart.formats.storage.stores import Store
+    from tellapart.formats.storage.stores import StoredBytes
     from tellapart.formats.tables.spreadsheet import open_table
     from tellapart.workflows import predict as workflow
     from tellapart.workflows.guards import Inputs, OutputKind
@@ -54,7 +54,7 @@ def predict(
     file = load(model).file
     skipped: list[Skipped] = []
     answered = 0
-    spool = Store()  # the JSON waits here, so that a run which fails prints none of it
+    spool = StoredBytes()  # the JSON waits here, so that a run which fails prints none of it
     table = open_table(output, COLUMNS) if output else nullcontext()
     with tidy_termination(), table as add_rows:
         with progress() as listener:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,6 @@ from tellapart.formats.storage.stores import OnDemand
 from tellapart.formats.tables.split_columns import read_parts
 from tellapart.formats.tables.table import Table
 from tellapart.formats.text import mend_names
-from tellapart.formats.writing.export import Export
-from tellapart.formats.writing.folder_files import folder_files, save_files
 
 _TEACHABLE_MACHINE = "-!-"  # in its projects, this stands between the class and a number
 
@@ -46,9 +43,8 @@ def choose_images(top: Node, images: list[Found], options: ReadOptions) -> Chose
             skipped.extend(Skipped(image.node.source, reason) for image in unwanted)
             notes.append(f"Left out {len(unwanted):,} images, such as {unwanted[0].path}: {reason}.")
 
-    if not any(names_companions(re.sub(r"\{\w+\}", "", pattern)) for pattern in options.patterns) and (
-        companions := companions_among(images)
-    ):
+    asks_for_companions = names_companions(re.sub(r"\{\w+\}", "", " ".join(options.patterns)))
+    if not asks_for_companions and (companions := companions_among(images)):
         leave_out([image for image in images if image in companions], "a mask or other companion of an image")
         images = [image for image in images if image not in companions]
     patterns = options.patterns
@@ -58,15 +54,15 @@ def choose_images(top: Node, images: list[Found], options: ReadOptions) -> Chose
         return Chosen(images, [], skipped, notes)
     paths = [image.path for image in images]
     mended = mend_names(paths, options.encoding, f"A name in {top.source}")
-    matches = match_paths(list(map(Pattern, patterns)), [mended.get(path, path) for path in paths], top.name)
-    if not any(matches):
-        if options.shared:
-            return Chosen(images, [], skipped, notes)
+    compiled = list(map(Pattern, patterns))
+    matches = match_paths(compiled, [mended.get(path, path) for path in paths], top.name)
+    if options.shared and not any(matches):
+        return Chosen(images, [], skipped, notes)
+    if unused := [pattern.text for pattern in compiled if not (pattern.has_matched or options.shared)]:
         found = f"Its paths are like {paths[len(paths) // 2]}" if paths else "It holds no image files"
-        raise DataError(f"--pattern {patterns[0]} fits no image in {top.source}. {found}.")
-    leave_out(
-        [image for image, match in zip(images, matches, strict=True) if not match], "no match for --pattern"
-    )
+        raise DataError(f"--pattern {unused[0]} fits no image in {top.source}. {found}.")
+    unmatched = [image for image, match in zip(images, matches, strict=True) if not match]
+    leave_out(unmatched, "no match for --pattern")
     images = [image for image, match in zip(images, matches, strict=True) if match]
     return Chosen(images, list(filter(None, matches)), skipped, notes)
 
@@ -94,7 +90,7 @@ def from_paths(top: Node, chosen: Chosen, options: ReadOptions) -> tuple[Dataset
             ]
         dataset, doubt = _by_folders(dataset, top, images, options)
     if any(splits := [each.split for each in fields]):
-        table = Table(["{split}"], lambda column: splits, dataset.sources.__getitem__)
+        table = Table(top.source, ["{split}"], lambda column: splits, dataset.sources.__getitem__)
         dataset = replace(dataset, parts=read_parts(table, [0], label_texts(dataset), options))
     elif any(labels):
         dataset = replace(dataset, parts=parts_in_paths([image.folders for image in images], labels))
@@ -123,8 +119,3 @@ def _by_folders(
             f"{doubt.cause} Put {{label}} in the pattern, where the class is.", [BY_FOLDER]
         )
     return dataset, doubt
-
-
-def write(export: Export, path: Path) -> None:
-    export.note_lost_groups()
-    save_files(path, folder_files(export))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from string import ascii_letters
+from itertools import pairwise
 
 from tellapart.formats.folders.folder_roles import HOLDER_FOLDERS, Way
 from tellapart.formats.folders.patterns import literal
@@ -17,6 +17,7 @@ _KINDS = (
 _KIND = re.compile(rf"(?<![a-z]){_KINDS}(?![a-z])")
 # What may differ between the names of an image and its companion: img_7.jpg and 7_mask_1.png.
 _AFFIX = re.compile(rf"^({_KINDS}|img|image)[ _.-]+|[ _.-]+(img|image|rgb|{_KINDS}([ _-]?\d)?)$")
+_LAST_WORD = re.compile(r"[\W_]?[a-zA-Z]+$")  # of 7_outline or 7GT
 _FEWEST_TWINS = 3
 _TWIN_SHARE = 0.4  # if every image has one companion, those are half of the files
 
@@ -60,16 +61,14 @@ def companions_among(images: Sequence[Found]) -> set[Found]:
 
 
 def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> str | None:
-    """A glob for files that pair up with the others: `*.png`, `*_outline.png`, or a folder's name."""
-    for folder in filter(is_companion_folder, classes):
-        others = set(classes) - {folder}
-        inside = {image.stem for image in images if folder in image.folders}
-        outside = {image.stem for image in images if not others.isdisjoint(image.folders)}
-        is_a_class = (
-            sum(folder.lower().rstrip("s") in name.lower() for name in classes) > 1
-        )  # beside no_mask/
-        if inside <= outside and not is_a_class:
-            return folder
+    """A glob for files that may go with the others: `*.png`, `*_outline.png`, or a folder's name."""
+    for way in sorted({image.folders for image in images}):
+        for above, folder in pairwise(way):
+            if above in classes and folder not in classes and is_companion_folder(folder, way):
+                return literal(folder)
+    for folder in sorted(filter(is_companion_folder, classes)):
+        if _mirrors_the_others(folder, images, classes):
+            return literal(folder)
     # A name counts once, since an archive may hold it twice.
     names = {(image.folders, image.node.name): image.stem for image in images}
     counts = Counter((way, stem) for (way, _), stem in names.items())
@@ -77,12 +76,21 @@ def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> s
     for (way, name), stem in names.items():
         if counts[way, stem] > 1:
             globs["*" + literal(name[len(stem) :])] += 1
-        elif stem[-1].isalpha() and (way, bare := stem.rstrip(ascii_letters)[:-1]) in counts:
+        elif stem[-1].isalpha() and (way, bare := _LAST_WORD.sub("", stem)) in counts:
             globs["*" + literal(name[len(bare) :])] += 1
         elif way and way[-1] not in classes and (way[:-1], stem) in counts and part_meant(way[-1]) is None:
             globs[literal(way[-1])] += 1
     likely = [glob for glob, count in globs.items() if count >= max(_FEWEST_TWINS, _TWIN_SHARE * len(images))]
     return max(likely, key=lambda glob: not glob.lower().endswith(("jpg", "jpeg")), default=None)
+
+
+def _mirrors_the_others(folder: str, images: Sequence[Found], classes: Collection[str]) -> bool:
+    """Whether this class folder has only names that the other classes have too, as one of masks would."""
+    is_one_of_a_pair = sum(folder.lower().rstrip("s") in name.lower() for name in classes) > 1  # no_mask/
+    others = set(classes) - {folder}
+    inside = {image.stem for image in images if folder in image.folders}
+    outside = {image.stem for image in images if not others.isdisjoint(image.folders)}
+    return inside <= outside and not is_one_of_a_pair
 
 
 def _bare_name(image: Found) -> str:

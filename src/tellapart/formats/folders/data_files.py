@@ -8,10 +8,9 @@ from tellapart.core.dataset import Dataset, Part
 from tellapart.core.errors import DataError
 from tellapart.formats.building import in_part, join
 from tellapart.formats.folders.walking import Contents, Found
-from tellapart.formats.format import Format
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import family, part_named, part_within
-from tellapart.formats.registry import labels_file_of
+from tellapart.formats.registry import UNREAD, Format, labels_file_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables.columns import NoColumnError
 
@@ -54,8 +53,9 @@ def _read(found: Found, options: ReadOptions, read_file: Reader) -> Dataset:
 
 
 def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:
+    test = format.function("holds_pixels")
     try:
-        return not hasattr(format.module, "holds_pixels") or format.module.holds_pixels(found.node, options)
+        return test(found.node, options) if test else format is not UNREAD
     except DataError:
         return False
 

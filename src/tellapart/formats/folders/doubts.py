@@ -36,8 +36,13 @@ def doubt_folders(
         return AmbiguousDataError(cause, [_by_names(images), BY_FOLDER])
     if cause := next(filter(None, (_cause_for_doubt(tree, where) for tree in trees.values())), ""):
         return AmbiguousDataError(cause, _other_readings(trees, images, places))
+    for way, tree in trees.items():
+        if copies := [top for top, subfolders in tree.items() if len(subfolders & tree.keys() - {top}) > 1]:
+            cause = f"In {where}, the folder {copies[0]} holds folders with the names of those beside it."
+            leave_out = Remedy("leave it out", ["--exclude", _start(way) + literal(copies[0])])
+            return AmbiguousDataError(cause, [leave_out, BY_FOLDER])
     if len(classes) > 1 and (glob := suspected_companions(images, classes)):
-        cause = f"In {where}, {glob} repeats the names of other images, so it may be masks or copies."
+        cause = f"The images that fit {glob} in {where} may be masks or copies of the others."
         return AmbiguousDataError(cause, [Remedy("leave them out", ["--exclude", glob]), BY_FOLDER])
     return None
 

@@ -24,7 +24,7 @@ from tellapart.formats.parts import (
 Way = tuple[str, ...]  # the folders from the top to an image
 
 UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "_unlabelled", "_unlabeled", "no_label")
-HOLDER_FOLDERS = ("images", "imgs", "img", "jpegimages", "data", "dataset")
+HOLDER_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "data", "dataset")
 _STORAGE = re.compile(
     r"(.*[\W_])?((part|batch|fold|chunk|shard|split|set|subset|folder|upload|images)[\W_]?(\d+|[\W_][a-z]))"
     r"|annotations?|labels"
@@ -49,10 +49,8 @@ def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
         return _parts_then_classes(inner, tops, parts)
     if len(tops) > 1 and (second := _parts_inside_classes(inner)):
         return {way: Place(_label(rest), second.get(way, Part.TRAIN)) for way, rest in inner.items()}, []
-    nested = next((rest for rest in inner.values() if len(rest) > 1), None)
-    notes = (
-        [f"Folders inside a class, such as {'/'.join(nested[:2])}, count as that class."] if nested else []
-    )
+    nested = ["/".join(rest[:2]) for rest in inner.values() if len(rest) > 1]
+    notes = [f"Folders inside a class, such as {nested[0]}, count as that class."] if nested else []
     return {way: Place(_label(rest)) for way, rest in inner.items()}, notes
 
 
@@ -117,14 +115,11 @@ def _unwrapped(ways: dict[Way, Way]) -> dict[Way, Way]:
     while len(tops := _by_top(ways)) == 1:
         (inside,) = tops.values()
         loose = len(inside) < len(ways)  # then it may be the first class of a folder that is being sorted
-        if not _subfolders(inside) or (loose and (() in inside.values() or _is_chain(inside))):
+        is_one_class = () in inside.values() or len(set(inside.values())) == 1
+        if not _subfolders(inside) or (loose and is_one_class):
             break
         ways = dict.fromkeys(ways, ()) | inside
     return ways
-
-
-def _is_chain(ways: dict[Way, Way]) -> bool:
-    return len(set(ways.values())) == 1
 
 
 def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, int]:
@@ -133,11 +128,8 @@ def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, int]:
     parts = {}
     for name, inside in tops.items():
         part, repeats_classes = part_meant(name), bool(_subfolders(inside) & classes)
-        if (
-            part_named(name) is not None
-            and _subfolders(inside)
-            and (part == Part.TRAIN or not repeats_classes)
-        ):
+        is_sorted_part = part_named(name) is not None and bool(_subfolders(inside))
+        if is_sorted_part and (part == Part.TRAIN or not repeats_classes):
             return {}
         if part and repeats_classes:
             parts[name] = part
@@ -162,10 +154,8 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
     sorted_inside = {name for name, ways in tops.items() if _subfolders(ways)}
     named = {name: part for name in tops if (part := part_named(name)) is not None}
     mentioned = {name: part for name in tops if (part := part_within(name)) is not None}
-    if (
-        len(set(map(family, mentioned))) == 1 < len(set(mentioned.values()))
-        and sorted_inside & mentioned.keys()
-    ):
+    differ_only_in_part = len(set(map(family, mentioned))) == 1 < len(set(mentioned.values()))
+    if differ_only_in_part and sorted_inside & mentioned.keys():
         named = mentioned | named  # fruit_train/ beside fruit_test/
     for name, part in mentioned.items():  # external_test/ beside train/, with classes in common
         beside = [other for other in mentioned if mentioned[other] != part]
@@ -189,20 +179,15 @@ def _parts_then_classes(
     inner: dict[Way, Way], tops: dict[str, dict[Way, Way]], parts: dict[str, Part]
 ) -> tuple[dict[Way, Place], list[str]]:
     places = dict.fromkeys(inner, Place(""))
-    trained = {
-        name
-        for top, part in parts.items()
-        if part == Part.TRAIN
-        for name in _subfolders(_unwrapped(tops[top]))
-    }
+    training = [top for top, part in parts.items() if part == Part.TRAIN]
+    trained = {name for top in training for name in _subfolders(_unwrapped(tops[top]))}
     for top, part in parts.items():
         names = _subfolders(tops[top])
         ways = tops[top] if names <= trained else _unwrapped(tops[top])
         names = _subfolders(ways)
         lone = next(iter(names)).lower() if len(names) == 1 and not names & trained else ""
-        holder = (
-            lone in (*HOLDER_FOLDERS, "image", "unknown", "all") or part_within(lone) is not None
-        )  # test/images/
+        # The one folder in test/images/ is no class.
+        holder = lone in (*HOLDER_FOLDERS, "unknown", "all") or part_within(lone) is not None
         places |= {way: Place("" if holder else _label(rest), part) for way, rest in ways.items()}
     others = [name for name in tops if name not in parts and _label((name,))]
     return places, [

@@ -33,13 +33,15 @@ class Pattern:
             raise UsageError(
                 f"{text} has the field {{{min(unknown)}}}. Use {{label}}, {{group}} or {{split}}."
             )
-        self._regex = _compile(text)
+        self.text, self._regex = text, _compile(text)
+        self.has_matched = False
 
     def match(self, path: str) -> Fields | None:
         """A field that comes twice gets both pieces, joined by an underscore."""
         match = self._regex.fullmatch(path)
         if match is None:
             return None
+        self.has_matched = True
         pieces = list(zip(self._fields, match.groups(), strict=True))
         return Fields(*("_".join(text for field, text in pieces if field == name) for name in _FIELDS))
 

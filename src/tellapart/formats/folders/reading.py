@@ -11,8 +11,7 @@ from tellapart.formats.folders.data_files import Reader, read_data_files
 from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Contents, images_folder, walk
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
-from tellapart.formats.records.formats import UNREAD
-from tellapart.formats.registry import head_of
+from tellapart.formats.registry import UNREAD, head_of
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.imaging.unread_files import unread_kind
 
@@ -67,6 +66,8 @@ def _read_images(
         images = _walk(home, exclusions, options).images
     if images:
         options.refuse(["shape", "transpose"], top.source, "it holds image files")
+    else:
+        options.refuse(["by_folder"], top.source, "it holds no image files")
     chosen = choose_images(top, images, options)
     dataset, doubt = from_paths(top, chosen, options)
     if side_file(top) is not None:  # `convert` wrote these folders
@@ -83,6 +84,8 @@ def _read_images(
             doubt = None if labelled else doubt
     if images and not used:
         options.refuse([*COLUMN_OPTIONS, "images"], top.source, "it has no table of its images")
+    if not used and not any(fields.split for fields in chosen.fields):
+        options.refuse(["split_values"], top.source, "it has no split column, and no {split} in a pattern")
     if doubt and options.purpose != "label":
         raise doubt
     if doubt:  # the images are about to be labelled anyway

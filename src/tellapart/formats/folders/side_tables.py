@@ -8,10 +8,9 @@ from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
 from tellapart.formats.folders.patterns import literal
 from tellapart.formats.folders.walking import Found
-from tellapart.formats.format import Format
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_meant, part_within
-from tellapart.formats.registry import TEXT, head_of
+from tellapart.formats.registry import TEXT, Format, head_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import FEW_ROWS
@@ -83,7 +82,7 @@ def _leave_out(table: Found) -> Remedy:
 def _open(found: Found, format: Format, stems: set[str], options: ReadOptions) -> Table | None:
     """None for a file that is no table. One that was plainly meant to label the images must be readable."""
     node = found.node
-    if not hasattr(format.module, "list_table"):
+    if not (list_table := format.function("list_table")):
         return None
     start = head_of(node).replace(b"\0", b"").decode(errors="replace") if format is TEXT else ""
     words = re.split(r'[\s,;:|"/\\{}\[\]]+', start)
@@ -91,7 +90,7 @@ def _open(found: Found, format: Format, stems: set[str], options: ReadOptions) -
         word in stems for word in words if not word.isdecimal()
     )
     try:
-        table = format.module.list_table(node, options)
+        table = list_table(node, options)
     except DataError as error:
         if names_images and _is_meant(node.name, words[:20]) and options.purpose != "predict":
             raise AmbiguousDataError(str(error), [_leave_out(found)]) from error
@@ -118,6 +117,7 @@ def _by_folder_names(node: Node, table: Table, images: Sequence[Found]) -> Listi
     if 2 * len(found) <= len(images):
         return None
     expanded = Table(
+        table.source,
         header,
         cache(lambda column: [table.cells(column)[row] for _, row in found]),
         lambda place: table.place(found[place][1]),

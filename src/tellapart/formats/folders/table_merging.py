@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tellapart.core.dataset import Dataset
+from tellapart.core.dataset import Dataset, Part
 from tellapart.core.errors import DataError
-from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
+from tellapart.formats.ambiguity import AmbiguousDataError, Remedy, repeated
 from tellapart.formats.building import in_part, label_texts, relabel
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.folders.folder_roles import parts_in_paths
@@ -26,11 +27,12 @@ from tellapart.formats.folders.walking import Found
 from tellapart.formats.groups import gather_groups
 from tellapart.formats.labels import quoted
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import family
+from tellapart.formats.storage.nodes import natural_order
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import Roles
 from tellapart.formats.tables.label_list import Listing, listed_dataset
 
+_FOLD = re.compile(r"\d+\.\w+$")  # the end of a name such as train1.txt
 _MOST_NAMED = 3  # tables in the notes
 
 
@@ -50,13 +52,16 @@ def apply_tables(
     check_columns_exist(listings, options)
     trusted = len(dataset.classes) > 1 and not in_doubt
     sources, labels = _read_tables(dataset, listings, trusted, options)
-    if not sources:
-        return dataset, False
-    labelling = [source for source in sources if source.listed.classes]
-
     parts = dataset.parts.copy()
     for source in sources:
         np.maximum.at(parts, source.rows, source.listed.parts)
+    _check_one_split(sources, parts)
+    sources = [
+        each for each in sources if each.listed.classes or each.listed.group_names or each.listed.parts.any()
+    ]
+    if not sources:
+        return dataset, False
+    labelling = [source for source in sources if source.listed.classes]
     if not labelling or _keeps_folders(dataset, labels, trusted, labelling[0], options):
         labels = _with_folder_names(labels, label_texts(dataset))
     else:
@@ -79,7 +84,7 @@ def apply_tables(
 def _read_tables(
     dataset: Dataset, listings: list[Listing], trusted: bool, options: ReadOptions
 ) -> tuple[list[Source], list[str]]:
-    """The tables that say anything, and the label that they give to each of the dataset's images."""
+    """What each table says, and the label that they give to each of the dataset's images."""
     row_of = {_key(source): row for row, source in enumerate(dataset.sources)}
     labels = [""] * len(dataset)
     by_folder = label_texts(dataset) if trusted else labels
@@ -96,9 +101,20 @@ def _read_tables(
                 earlier = [each.listing for each in sources if each.listed.classes and row in each.rows]
                 raise _listed_twice(dataset.sources[row], [labels[row], label], [listing, *earlier[:1]])
             labels[row] = label or labels[row]
-        if listed.classes or listed.group_names or listed.parts.any():
-            sources.append(Source(listing, roles, listed, rows))
+        sources.append(Source(listing, roles, listed, rows))
     return sources, labels
+
+
+def _check_one_split(sources: list[Source], parts: NDArray[np.uint8]) -> None:
+    """Lists such as train1.txt and test2.txt are of different folds, which cannot all be held out."""
+    numbered = {match[0] for each in sources if (match := _FOLD.search(each.listing.node.name))}
+    training = [source for source in sources if part_of(source.listing) == Part.TRAIN]
+    if len(numbered) > 1 and any((parts[each.rows] == Part.TEST).any() for each in training):
+        first, *others = [f"*{ending}" for ending in sorted(numbered, key=natural_order)]
+        raise AmbiguousDataError(
+            f"{training[0].listing.node.source} and the lists beside it split the images in several ways.",
+            [Remedy(f"keep only {first}", repeated("--exclude", others))],
+        )
 
 
 def _notes(sources: list[Source], what: str) -> list[str]:
@@ -138,8 +154,6 @@ def _keeps_folders(
     pairs = list(zip(labels, label_texts(dataset), strict=True))
     if options.label_column is not None and all(label or not folder for label, folder in pairs):
         return False
-    if _only_hold_files({pair for pair in pairs if all(pair)}, dataset.classes):
-        return False
     folder_of: dict[str, str] = {}
     label_of: dict[str, str] = {}
     for source, (label, folder) in zip(dataset.sources, pairs, strict=True):
@@ -162,14 +176,6 @@ def _keeps_folders(
                 [*by_table, folders_remedy(roles)],
             )
     return trusted or bool(folder_of) or len(dataset.classes) < 2
-
-
-def _only_hold_files(pairs: set[tuple[str, str]], classes: Sequence[str]) -> bool:
-    """For pairs of a label and a folder: whether one folder, or a numbered series, mixes the labels."""
-    labels, folders = {label for label, _ in pairs}, {folder for _, folder in pairs}
-    return (
-        len(set(map(family, folders))) == 1 and len(pairs) >= 2 * len(folders) and labels.isdisjoint(classes)
-    )
 
 
 def _with_folder_names(labels: list[str], folders: list[str]) -> list[str]:

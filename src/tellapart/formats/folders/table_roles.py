@@ -30,7 +30,7 @@ def check_columns_exist(listings: Sequence[Listing], options: ReadOptions) -> No
             and not options.shared
             and not any(_has_column(each, choice) for each in listings)
         ):
-            columns.chosen_column(options, header, len(header), node.source, option)  # names the columns
+            columns.chosen_column(options, header, node.source, option)  # names the columns
             raise DataError(f"Column {choice} of {node.source} names the files. Choose another.")
 
 
@@ -57,7 +57,7 @@ def part_of(listing: Listing) -> int | None:
 def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Roles:
     """`known` are the listed images' labels so far. If all have one, the table need give none."""
     table, name = listing.table, listing.node.name
-    roles = find_roles(table, listing.free, listing.node.source, options)
+    roles = find_roles(table, listing.free, options)
     without_labels = Roles(roles.splits, roles.groups, [])
     if options.label_column is not None:
         return roles
@@ -103,5 +103,4 @@ def _may_be_classes(name: str, cells: Sequence[str]) -> bool:
 
 
 def _has_column(listing: Listing, choice: str | int | None) -> bool:
-    header = listing.table.header
-    return columns.find_column(choice, header, len(header)) not in (None, listing.column)
+    return columns.find_column(choice, listing.table.header) not in (None, listing.column)

@@ -10,10 +10,8 @@ from tellapart.core.dataset import Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.class_names import SIDE_SUFFIX
-from tellapart.formats.format import Format
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.registry import IMAGE, head_of, recognise
-from tellapart.formats.storage.formats import ARCHIVES
+from tellapart.formats.registry import IMAGE, Format, head_of, recognise
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
@@ -74,8 +72,8 @@ def images_folder(data: Node, options: ReadOptions) -> Node:
             return node
         with reasons(node.source):
             format = recognise(head_of(node))
-        if format in ARCHIVES and isinstance(node, DiskNode):
-            return format.module.unpack(node, options).top
+        if format and isinstance(node, DiskNode) and (unpack := format.function("unpack")):
+            return unpack(node, options)[0]
     raise DataError(
         f"--images {path} is not a folder, a zip or a tar. Give the one that holds the images in {data.name}."
     )

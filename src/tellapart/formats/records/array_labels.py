@@ -1,15 +1,19 @@
 """The labels, parts, groups and class names of an array of images, from the arrays that go with it."""
 
 import re
+from dataclasses import replace
+from functools import cache
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
-from tellapart.formats.building import array_labels, relabel, with_columns
+from tellapart.formats.building import array_labels
 from tellapart.formats.class_names import numbered, rename
 from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.stored_array import Array, find_array
+from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
+from tellapart.formats.tables.annotations import annotate, find_roles
 from tellapart.formats.tables.table import Table
 
 _CLASS_LIST = re.compile(r"(list )?(classes|categories)|(class|label|target|category) ?(names|list)")
@@ -35,29 +39,31 @@ def with_class_names(dataset: Dataset, class_list: Array, counts_from_one: bool)
 
 
 def with_labels(
-    dataset: Dataset, arrays: list[Array], options: ReadOptions, where: str, file: str
+    dataset: Dataset, arrays: list[Array], options: ReadOptions, where: str, file: Node
 ) -> Dataset:
     """The images at `where`, with what these arrays of `file` say about them."""
+    count = len(dataset)
     if options.purpose == "predict":
         return dataset
-    per_image = [array for array in arrays if array.sizes == (len(dataset),)]
-    header = [_column_name(array) for array in per_image]
-    grouping = columns.group_columns(options, header, len(header), file)
-    split = columns.find_column(options.split_column, header, len(header))
-    taken = [per_image[column] for column in [*grouping, split] if column is not None]
+    if options.label_column is None:
+        candidates = _label_candidates(arrays, count)
+    elif asked := find_array(arrays, str(options.label_column)):
+        candidates, options = [asked], replace(options, label_column=None)
+    else:
+        candidates = []
+    arrays = [array for array in arrays if array.sizes == (count,) or array in candidates]
 
-    labels = _choose_labels([array for array in arrays if array not in taken], len(dataset), options, file)
-    if labels is not None:
-        texts = _label_texts(labels, len(dataset), file)
-        check_pair(where, len(dataset), f"{file}:{labels.name}", len(texts))
-        dataset = relabel(dataset, texts, file)
-
+    @cache
     def cells(column: int) -> list[str]:
-        return [as_text(value).strip() for value in per_image[column].load().ravel()]
+        texts = _texts(arrays[column], count, file.source)
+        check_pair(where, count, f"{file.source}:{arrays[column].name}", len(texts))
+        return texts
 
-    table = Table(header, cells, lambda row: f"{file}, row {row + 1}")
-    others = [column for column, array in enumerate(per_image) if array is not labels]
-    return with_columns(dataset, table, others, grouping, options)
+    header = list(map(_column_name, arrays))
+    table = Table(file.source, header, cells, lambda row: f"{file.source}, row {row + 1}")
+    free = [column for column, array in enumerate(arrays) if array not in candidates]
+    roles = find_roles(table, free, options, list(map(arrays.index, candidates)))
+    return annotate(dataset, table, roles, file, options)
 
 
 def check_pair(images: str, count: int, labels: str, label_count: int) -> None:
@@ -75,29 +81,21 @@ def _column_name(array: Array) -> str:
     return array.role if array.part is not None and array.role else array.name.split("/")[-1]
 
 
-def _choose_labels(arrays: list[Array], count: int, options: ReadOptions, file: str) -> Array | None:
-    if options.label_column is not None:
-        if asked := find_array(arrays, str(options.label_column)):
-            return asked
-        column = columns.chosen_column(options, [array.name for array in arrays], len(arrays), file)
-        return None if column is None else arrays[column]
-
+def _label_candidates(arrays: list[Array], count: int) -> list[Array]:
+    """The array that is named like labels, or else all that have a value for each image."""
     singulars = [re.sub(r"(?<=ss)es$|(?<!s)s$", "", array.role) for array in arrays]
     if (column := columns.label_column(singulars)) is not None:
-        return arrays[column]
-    fitting = [
+        return [arrays[column]]
+    return [
         array
         for array in arrays
         if count in array.shape
         and not array.may_be_images
         and columns.may_hold_labels(array.name.rstrip("s"))
     ]
-    if len(fitting) > 1:
-        raise columns.undecided(file, [array.name for array in fitting])
-    return fitting[0] if fitting else None
 
 
-def _label_texts(labels: Array, count: int, file: str) -> list[str]:
+def _texts(labels: Array, count: int, file: str) -> list[str]:
     """From a vector, or from one-hot rows or columns."""
     values = labels.load()
     values = values.reshape(1, -1) if count == 1 == labels.shape[0] else values.reshape(labels.sizes)

@@ -4,13 +4,10 @@ import numpy as np
 
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.records.named_arrays import read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.formats.text import decode_text
-
-__all__ = ["arrays", "holds_pixels", "labels_file", "read"]
 
 _PIXEL_BYTES = 3 * 32 * 32
 # For CIFAR-10 and CIFAR-100: the name of each label byte, and its number of classes.
@@ -18,7 +15,7 @@ _LAYOUTS = ({"label": 10}, {"coarse_label": 20, "fine_label": 100})
 
 
 def arrays(node: Node, options: ReadOptions) -> list[Array]:
-    store = Store.of(node)
+    store = StoredBytes.of(node)
     for layout in _LAYOUTS:
         count, rest = divmod(store.size, len(layout) + _PIXEL_BYTES)
         if rest:

@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 from tellapart.core.errors import DataError, MissingExtraError
 from tellapart.core.scratch import allocate
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store, check_expansion
-
-__all__ = ["arrays", "holds_pixels", "labels_file", "read"]
+from tellapart.formats.storage.stores import StoredBytes, check_expansion
 
 
 def arrays(node: Node, options: ReadOptions) -> list[Array]:
@@ -35,7 +32,7 @@ def datasets(node: Node) -> list[tuple[str, Any, partial[NDArray[Any]]]]:
     except ImportError as error:
         raise MissingExtraError(f"Reading {node.source}, an HDF5 or MATLAB file,", "arrays") from error
 
-    store, found = Store.of(node), []
+    store, found = StoredBytes.of(node), []
 
     def collect(name: str, item: Any) -> None:
         if isinstance(item, h5py.Dataset) and item.shape:
@@ -46,7 +43,7 @@ def datasets(node: Node) -> list[tuple[str, Any, partial[NDArray[Any]]]]:
     return found
 
 
-def _load(dataset: Any, store: Store, source: str) -> NDArray[Any]:
+def _load(dataset: Any, store: StoredBytes, source: str) -> NDArray[Any]:
     with reasons(source):
         if dataset.external or dataset.is_virtual:
             raise DataError(f"the values of {dataset.name} lie in other files. Copy them into this one")

@@ -12,14 +12,11 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import UNLABELLED, Part, Rows
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node
-from tellapart.formats.storage.stores import Store, open_packed
+from tellapart.formats.storage.stores import StoredBytes, open_packed
 from tellapart.formats.writing.export import Export
-
-__all__ = ["arrays", "companions", "holds_pixels", "labels_file", "read", "write"]
 
 _BYTES, _INTEGERS = 0x08, 0x0C
 _TYPES = {_BYTES: "u1", 0x09: "i1", 0x0B: ">i2", _INTEGERS: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -41,7 +38,7 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
 
 
 def _load(node: Node, code: int, shape: tuple[int, ...]) -> NDArray[Any]:
-    store, dtype = Store.of(node), np.dtype(_TYPES[code])
+    store, dtype = StoredBytes.of(node), np.dtype(_TYPES[code])
     start = 4 + 4 * len(shape)
     expected = start + math.prod(shape) * dtype.itemsize
     if store.size != expected:

@@ -12,13 +12,10 @@ from numpy.typing import NDArray
 from tellapart.core.errors import MissingExtraError
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records import hdf5
-from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.registry import head_of
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store, check_expansion
-
-__all__ = ["arrays", "holds_pixels", "labels_file", "read"]
+from tellapart.formats.storage.stores import StoredBytes, check_expansion
 
 _NUMERIC_CLASSES = ("double", "single", "int", "uint", "logical")
 
@@ -40,7 +37,7 @@ def _variables(node: Node) -> list[Array]:
         from scipy.io import loadmat, whosmat
     except ImportError as error:
         raise MissingExtraError(f"Reading {node.source}, a MATLAB file,", "arrays") from error
-    store = Store.of(node)
+    store = StoredBytes.of(node)
 
     @cache
     def load(name: str) -> Any:

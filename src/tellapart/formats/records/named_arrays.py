@@ -18,10 +18,10 @@ from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import is_plain_part
 from tellapart.formats.records.array_labels import is_class_list, with_class_names, with_labels
 from tellapart.formats.records.emnist import set_upright
-from tellapart.formats.records.formats import IDX, MATLAB
 from tellapart.formats.records.label_files import arrays_in, file_beside, format_of, with_labels_beside
 from tellapart.formats.records.shapes import MOST_CHANNELS, array_images, square_shape
 from tellapart.formats.records.stored_array import Array, find_array, listed
+from tellapart.formats.registry import IDX, MATLAB
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
 
@@ -110,7 +110,7 @@ def _read_part(node: Node, arrays: list[Array], options: ReadOptions, is_whole: 
     if is_whole and not others:
         dataset = with_labels_beside(dataset, node, options)
     else:
-        dataset = with_labels(dataset, others, options, where, node.source)
+        dataset = with_labels(dataset, others, options, where, node)
     if rivals and (images.is_named_images or not dataset.classes):
         stacks = [array for array in [images, *rivals] if not array.is_one_picture]
         raise AmbiguousDataError(

@@ -16,20 +16,17 @@ from tellapart.core.dataset import UNLABELLED
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import PART_NAMES
-from tellapart.formats.records.named_arrays import holds_pixels, labels_file, read
 from tellapart.formats.records.stored_array import Array
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import MAPPED_BYTES, Store
+from tellapart.formats.storage.stores import MAPPED_BYTES, StoredBytes
 from tellapart.formats.storage.zip_archive import open_zip
 from tellapart.formats.writing.export import Export
-
-__all__ = ["arrays", "holds_pixels", "labels_file", "read", "write"]
 
 _ZIP_HEADER = struct.Struct("<26xHH")  # before a member: the lengths of its name and of its extra fields
 
 
 def arrays(node: Node, options: ReadOptions) -> list[Array]:
-    store = Store.of(node)
+    store = StoredBytes.of(node)
     if store.read(0, 2) != b"PK":
         return [_array(node, node.name.split(".")[0], store.open(), store.size, lambda: (store, 0))]
     archive, found = open_zip(store, node.source), []
@@ -43,7 +40,7 @@ def arrays(node: Node, options: ReadOptions) -> list[Array]:
 
 
 def _array(
-    node: Node, name: str, file: IO[bytes], size: int, locate: Callable[[], tuple[Store, int]]
+    node: Node, name: str, file: IO[bytes], size: int, locate: Callable[[], tuple[StoredBytes, int]]
 ) -> Array:
     """From the header of an npy `file` of `size` bytes. `locate` gives its store and its start there."""
     with reasons(node.source), file:
@@ -69,12 +66,14 @@ def _array(
     return Array(name, shape, dtype.kind in "buif", load)
 
 
-def _unpacked(store: Store, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[Store, int]:
+def _unpacked(
+    store: StoredBytes, archive: zipfile.ZipFile, member: zipfile.ZipInfo
+) -> tuple[StoredBytes, int]:
     """Where a member's bytes are. A large one that is not compressed is left in place."""
     with archive.open(member) as file:
         pieces = iter(partial(file.read, 2**20), b"")
         if member.compress_type != zipfile.ZIP_STORED or member.file_size <= MAPPED_BYTES:
-            return Store.holding(pieces), 0
+            return StoredBytes.holding(pieces), 0
         for _ in pieces:  # zipfile verifies the checksum at the end
             pass
     lengths = _ZIP_HEADER.unpack(store.read(member.header_offset, _ZIP_HEADER.size))

@@ -12,8 +12,8 @@ from tellapart.core.dataset import Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.shapes import square_shape, unflatten
-from tellapart.formats.records.tfrecord_framing import HEADER_BYTES, Record
-from tellapart.formats.storage.stores import OnDemand, Span, Store
+from tellapart.formats.records.tfrecord_bytes import HEADER_BYTES, Record
+from tellapart.formats.storage.stores import OnDemand, Span, StoredBytes
 from tellapart.imaging.decoding import measure
 from tellapart.imaging.signatures import image_kind
 
@@ -28,7 +28,8 @@ _LEAST_BYTE_SPREAD = 60  # in a dim photo, every fourth byte can pass for a floa
 class RecordImages:
     """Collects the images of one file, which are stored as its first record stores its own."""
 
-    def __init__(self, file: Store, first: Record, features: dict[str, Any], options: ReadOptions) -> None:
+    def __init__(self, file: StoredBytes, first: Record, options: ReadOptions) -> None:
+        features = first.features()
         self._file, self._where, self._shape = file, first.where, options.dimensions()
         self.key = _image_key(features, first, options)
         self._keys = {
@@ -40,7 +41,7 @@ class RecordImages:
         if self._encoded:
             options.refuse(["shape"], first.where, "it holds image files")
         self._spans: list[Span] = []
-        self._raw = Store()
+        self._raw = StoredBytes()
         self._sizes: list[tuple[int, tuple[int, ...]]] = []  # of each image: its bytes, and its stated shape
 
     def add(self, record: Record, features: dict[str, Any]) -> None:
@@ -97,15 +98,18 @@ class RecordImages:
         return unflatten(values, shape or None, self._where)
 
 
-def _image_key(features: dict[str, Any], first: Record, options: ReadOptions) -> str:
-    def size(key: str) -> int:
-        return len(features[key][0]) if isinstance(features[key][0], bytes) else len(features[key])
+def length(values: Any) -> int:
+    """Of a feature: its bytes or its numbers."""
+    return len(values[0]) if isinstance(values[0], bytes) else len(values)
 
+
+def _image_key(features: dict[str, Any], first: Record, options: ReadOptions) -> str:
     if options.images is not None and (asked := Path(options.images).as_posix()) in features:
         return asked
     names = ", ".join(features) or "none"
     options.refuse(["images"], first.where, f"its only features are {names}")
-    large = [key for key in sorted(features, key=size, reverse=True) if size(key) >= _LEAST_VALUES]
+    large = [key for key, values in features.items() if length(values) >= _LEAST_VALUES]
+    large.sort(key=lambda key: -length(features[key]))
     keys = [key for key in _KEYS if key in features] + large
     if not keys:
         raise first.fault(f"holds no image. Its features are: {names}")

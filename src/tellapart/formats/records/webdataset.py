@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
-from tellapart.formats.building import build, minus_one_as_none
+from tellapart.formats.building import build
+from tellapart.formats.class_names import minus_one_as_none
 from tellapart.formats.folders.walking import Contents, Found
-from tellapart.formats.labels import as_text
+from tellapart.formats.labels import quoted
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Member, Node, reasons
 from tellapart.formats.storage.stores import OnDemand
-from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import annotate, find_roles
-from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.columns import label_columns
+from tellapart.formats.tables.table import Record, from_records
 from tellapart.formats.text import decode_text
 
 Samples = dict[tuple[str, ...], dict[str, Node]]  # for each sample, its files by field, such as "jpg"
@@ -74,32 +75,24 @@ def _image_of(files: dict[str, Node], options: ReadOptions) -> Node:
     )
 
 
-def _fields(files: dict[str, Node], options: ReadOptions) -> dict[str, str]:
+def _fields(files: dict[str, Node], options: ReadOptions) -> Record:
     """A sample's text files by their field, and the plain values of its JSON by their keys."""
-    fields: dict[str, str] = {}
+    fields: Record = {}
     for field, node in files.items():
         with reasons(node.source):
             text = decode_text(node.read(), options.encoding, node.source).strip()
             value = json.loads(text) if field.endswith("json") else text
         named = value if isinstance(value, dict) else {field: value}
-        fields |= {name: as_text(each) for name, each in named.items() if not isinstance(each, dict | list)}
+        fields |= {name: each for name, each in named.items() if not isinstance(each, dict | list)}
     return fields
 
 
-def _annotated(dataset: Dataset, rows: list[dict[str, str]], top: Node, options: ReadOptions) -> Dataset:
-    header = list(dict.fromkeys(name for row in rows for name in row))
-    cells = [minus_one_as_none([row.get(name, "") for row in rows]) for name in header]
-    table = Table(header, cells.__getitem__, dataset.sources.__getitem__)
-    if options.label_column is None:
-        # Other fields are mostly captions and facts about the file, so none is taken for the labels unasked.
-        named = [name for name in header if name.endswith("cls")]
-        named = named or [header[column] for column in columns.label_columns(header)]
-        if len(named) > 1:
-            raise columns.undecided(top.source, named)
-        if not named:
-            note = (
-                f"The samples' fields are: {', '.join(header)}. To take labels from one, give --label-column."
-            )
-            dataset = replace(dataset, notes=(note,))
-        options = replace(options, label_column=named[0] if named else "none")
-    return annotate(dataset, table, find_roles(table, range(len(header)), top.source, options), top, options)
+def _annotated(dataset: Dataset, rows: list[Record], top: Node, options: ReadOptions) -> Dataset:
+    table = from_records(top.source, rows, dataset.sources.__getitem__)
+    # Other fields are mostly captions and facts about the file, so none is taken for the labels unasked.
+    classes = [column for column, name in enumerate(table.header) if name.endswith("cls")]
+    roles = find_roles(table, range(len(table.header)), options, classes or label_columns(table.header))
+    if not roles.labels and options.label_column is None:
+        note = f"The samples' fields are {quoted(table.header)}. --label-column takes labels from one."
+        dataset = replace(dataset, notes=(note,))
+    return minus_one_as_none(annotate(dataset, table, roles, top, options))

@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 from tellapart.core.limits import MAX_DEPTH
 from tellapart.formats.building import stem
 from tellapart.formats.storage.nodes import Member, Node
-from tellapart.formats.text import decode_names, names_encoding
+from tellapart.formats.text import decode_names
 
 
 class Entry(NamedTuple):
@@ -15,18 +15,11 @@ class Entry(NamedTuple):
     opener: Callable[[], IO[bytes]]
 
 
-class Unpacked(NamedTuple):
-    top: Node
-    notes: list[str]
-
-
 def decode_paths(
     paths: list[bytes], archive: Node, asked: str | None, in_zip: bool = False
 ) -> tuple[list[str], list[str]]:
     """The paths as text, and a note that shows one of them if their encoding was a guess."""
-    where = f"A file name in {archive.source}"
-    encoding = names_encoding(paths, asked, where, in_zip)
-    texts = decode_names(paths, encoding, where)
+    texts, encoding = decode_names(paths, asked, f"A file name in {archive.source}", in_zip)
     if encoding in ("utf-8", asked):
         return texts, []
     example = next((text for text in texts if not text.isascii()), "")

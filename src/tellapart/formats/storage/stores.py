@@ -96,7 +96,7 @@ def open_packed(path: Path) -> IO[bytes]:
     return path.open("xb")
 
 
-class Store:
+class StoredBytes:
     """Bytes that any thread can read at any place: a file on disk, or a temporary file that can grow."""
 
     def __init__(self, path: str | None = None, size: int = 0) -> None:
@@ -106,7 +106,7 @@ class Store:
         self._unwritten = bytearray()
 
     @classmethod
-    def of(cls, node: Node) -> Store:
+    def of(cls, node: Node) -> StoredBytes:
         """A file's content: where it lies if it can be, or else unpacked."""
         with reasons(node.source):
             if isinstance(node, DiskNode) and not compression_of(node.read(16)):
@@ -114,7 +114,7 @@ class Store:
             return cls.holding(pieces(node))
 
     @classmethod
-    def holding(cls, content: Iterator[bytes]) -> Store:
+    def holding(cls, content: Iterator[bytes]) -> StoredBytes:
         store = cls()
         for piece in content:
             store.add(piece)
@@ -167,7 +167,7 @@ class Store:
 
 
 class _Window(io.RawIOBase):
-    def __init__(self, store: Store, start: int, size: int) -> None:
+    def __init__(self, store: StoredBytes, start: int, size: int) -> None:
         self._store, self._start, self._size, self._place = store, start, size, 0
 
     def readable(self) -> bool:
@@ -196,7 +196,7 @@ class _Window(io.RawIOBase):
 
 
 class Span(NamedTuple):
-    store: Store
+    store: StoredBytes
     start: int
     size: int
 

@@ -10,17 +10,17 @@ from typing import IO
 
 from tellapart.core.errors import DataError
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.storage.archives import Entry, Unpacked, decode_paths, tree
+from tellapart.formats.storage.archives import Entry, decode_paths, tree
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store, open_packed
+from tellapart.formats.storage.stores import StoredBytes, open_packed
 from tellapart.formats.writing.export import Export
 from tellapart.formats.writing.folder_files import folder_files
 
 _LINKS_FOLLOWED = 8
 
 
-def unpack(node: Node, options: ReadOptions) -> Unpacked:
-    store = Store.of(node)
+def unpack(node: Node, options: ReadOptions) -> tuple[Node, list[str]]:
+    store = StoredBytes.of(node)
     with reasons(node.source), tarfile.open(fileobj=store.open(), mode="r:", encoding="utf-8") as archive:
         members = [member for member in archive if not member.isdir()]
         if store.read(archive.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -33,7 +33,7 @@ def unpack(node: Node, options: ReadOptions) -> Unpacked:
         Entry(name, target.size, partial(_open, store, target))
         for name, target in zip(names, targets, strict=True)
     )
-    return Unpacked(tree(node, entries), notes)
+    return tree(node, entries), notes
 
 
 def _target(member: tarfile.TarInfo, by_name: dict[str, tarfile.TarInfo]) -> tarfile.TarInfo:
@@ -45,14 +45,13 @@ def _target(member: tarfile.TarInfo, by_name: dict[str, tarfile.TarInfo]) -> tar
     return member
 
 
-def _open(store: Store, member: tarfile.TarInfo) -> IO[bytes]:
+def _open(store: StoredBytes, member: tarfile.TarInfo) -> IO[bytes]:
     if not member.isreg() or member.issparse():
         raise DataError("not a plain file, nor a link to one in the archive")
     return store.open(member.offset_data, member.size)
 
 
 def write(export: Export, path: Path) -> None:
-    export.note_lost_groups()
     with open_packed(path) as file, tarfile.open(fileobj=file, mode="w|", encoding="utf-8") as archive:
         for name, data in folder_files(export):
             member = tarfile.TarInfo(name)

@@ -10,14 +10,15 @@ import numpy as np
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.ambiguity import AmbiguousDataError
-from tellapart.formats.building import relabel, with_columns
+from tellapart.formats.building import label_texts, relabel
 from tellapart.formats.class_names import side_file
+from tellapart.formats.groups import read_groups
 from tellapart.formats.labels import SEPARATOR, combined_labels, quoted, tidy_labels
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_meant
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.split_columns import split_columns
+from tellapart.formats.tables.split_columns import parts_notes, read_parts, split_columns
 from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import is_number
 
@@ -32,23 +33,32 @@ class Roles(NamedTuple):
     one_hot: bool = False  # those columns hold the labels together, one for each class
 
 
-def find_roles(table: Table, free: Sequence[int], where: str, options: ReadOptions) -> Roles:
-    """`free` are the columns besides those of the images."""
+def find_roles(
+    table: Table, free: Sequence[int], options: ReadOptions, labels: list[int] | None = None
+) -> Roles:
+    """`free` are the columns besides those of the images.
+
+    `labels` are those in which the format keeps its labels. Without them, the header and the cells show it.
+    """
     if options.purpose == "predict":
         return Roles([], [], [])
-    width = len(table.header)
-    groups = columns.group_columns(options, table.header, width, where)
+    groups = columns.group_columns(options, table.header, table.source)
     free = [column for column in free if any(table.cells(column))]
     if options.label_column is not None:
-        chosen = columns.chosen_column(options, table.header, width, where)
-        splits = split_columns(table, [column for column in free if column != chosen], where, options)
-        return Roles(splits, groups, [] if chosen is None else [chosen])
+        chosen = columns.chosen_column(options, table.header, table.source)
+        labels = [] if chosen is None else [chosen]
+    elif labels is not None:
+        split = columns.find_column(options.split_column, table.header)
+        labels = [column for column in labels if column not in (split, *groups)]
+    if labels is not None:
+        splits = split_columns(table, [column for column in free if column not in labels], options)
+        return Roles(splits, groups, labels)
     # A lone column of "train" and "test" holds labels, and so may a column named train beside bus and car.
     marks = _mark_columns(table, [column for column in free if column not in groups])
     classes = marks if any(part_meant(table.header[column]) is None for column in marks) else []
     named = columns.label_columns([table.header[column] for column in free])
     others = [column for place, column in enumerate(free) if place not in named]
-    splits = split_columns(table, others, where, options, bool(named) or (len(free) > 1 and not classes))
+    splits = split_columns(table, others, options, bool(named) or (len(free) > 1 and not classes))
     free = [column for column in free if column not in (*splits, *groups)]
     return Roles(splits, groups, *_label_candidates(table, free))
 
@@ -66,21 +76,25 @@ def annotate(
     `classes` are the names that the file declares, if it does. They are kept as they are.
     """
     if roles.labels:
-        labels = _label_cells(table, roles, node.source)
+        labels = _label_cells(table, roles)
         labels = labels if classes else tidy_labels(labels)
         declared = bool(classes) or options.classes is not None or side_file(node) is not None
         _check_one_label_each(table, roles, labels, declared)
         dataset = relabel(dataset, labels, node.source, classes)
-    if not roles.splits:
-        options = replace(options, split_column="none")
-    return with_columns(dataset, table, roles.splits, roles.groups, options)
+    parts = read_parts(table, roles.splits, label_texts(dataset), options)
+    return replace(
+        dataset,
+        parts=parts,
+        group_names=read_groups(table, [column for column in roles.groups if column not in roles.splits]),
+        notes=(*dataset.notes, *parts_notes(table, roles.splits, parts)),
+    )
 
 
-def _label_cells(table: Table, roles: Roles, where: str) -> list[str]:
+def _label_cells(table: Table, roles: Roles) -> list[str]:
     names = [table.name(column) for column in roles.labels]
     if not roles.one_hot:
         if len(names) > 1:
-            raise columns.undecided(where, names)
+            raise columns.undecided(table.source, names)
         return list(table.cells(roles.labels[0]))
     if re.fullmatch(r"(label|class|target|y)[\W_]?", prefix := os.path.commonprefix(names), re.IGNORECASE):  # noqa: RUF071
         names = [name.removeprefix(prefix) for name in names]
@@ -115,9 +129,12 @@ def _label_candidates(table: Table, free: list[int]) -> tuple[list[int], bool]:
         # A class may be named "y" or "kind", but a column of labels may as well hold only 0 and 1.
         if (one_each and set(named) <= set(marks)) or (not named and set(possible) <= set(marks)):
             return marks, True
-    if named:
-        return named, False
     texts = [column for column in possible if holds_text(table.cells(column))]
+    if plain := [column for column in named if not columns.is_vague(table.header[column])]:
+        return plain, False
+    if named:
+        rivals = [column for column in texts if len(set(table.cells(column))) < len(table.cells(column))]
+        return list(dict.fromkeys([*rivals, *named])), False
     if len(texts) == 1 and not any(table.header):  # beside a box's corners, say
         return texts, False
     return texts + [column for column in possible if column not in texts], False

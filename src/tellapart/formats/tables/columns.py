@@ -54,6 +54,11 @@ def is_label(name: str) -> bool:
     return plain(name) in _LABELS
 
 
+def is_vague(name: str) -> bool:
+    """Whether a column of this name holds the labels only if no other could."""
+    return plain(name) in ("y", "type", "kind")
+
+
 def label_columns(header: Sequence[str]) -> list[int]:
     """The one column whose name plainly says labels, or else all whose names suggest it."""
     is_point = bool(_named(header, ["x"]))
@@ -87,15 +92,15 @@ def gives_parts_or_groups(name: str) -> bool:
     )
 
 
-def group_columns(options: ReadOptions, header: Sequence[str], width: int, where: str) -> list[int]:
+def group_columns(options: ReadOptions, header: Sequence[str], where: str) -> list[int]:
     """The column that `--group-column` means, or else those whose names plainly say that they are groups."""
-    taken = [find_column(choice, header, width) for choice in (options.label_column, options.split_column)]
+    taken = [find_column(choice, header) for choice in (options.label_column, options.split_column)]
     if options.group_column is None:
         names = {column: plain(name) for column, name in enumerate(header) if column not in taken}
         # Batches cut across patients, so the two together would chain all images into one group.
         batches = [column for column, name in names.items() if _BATCHES.fullmatch(name)]
         return [column for column, name in names.items() if _GROUPS.fullmatch(name)] or batches
-    column = chosen_column(options, header, width, where, "group_column")
+    column = chosen_column(options, header, where, "group_column")
     if column is not None and column == taken[0]:
         raise DataError(f"--group-column and --label-column name the same column of {where}. Change one.")
     return [] if column is None else [column]
@@ -119,11 +124,11 @@ def may_hold_labels(name: str) -> bool:
 
 
 def chosen_column(
-    options: ReadOptions, header: Sequence[str], width: int, where: str, option: str = "label_column"
+    options: ReadOptions, header: Sequence[str], where: str, option: str = "label_column"
 ) -> int | None:
     """The column that the option means; None if it is "none" or was not given."""
     choice = getattr(options, option)
-    column = find_column(choice, header, width)
+    column = find_column(choice, header)
     if column is not None or not names_a_column(choice):
         return column
     names, half = [name for name in header if name], _MOST_NAMED // 2
@@ -133,22 +138,22 @@ def chosen_column(
         found = f"Its columns are {quoted(names)}" if names else "It has no header"
     raise NoColumnError(
         f'{where} has no column "{choice}". {found}. Give --{option.replace("_", "-")} a name from the '
-        f"header, a number from 1 to {width}, first, last or none."
+        f"header, a number from 1 to {len(header)}, first, last or none."
     )
 
 
-def find_column(choice: str | int | None, header: Sequence[str], width: int) -> int | None:
+def find_column(choice: str | int | None, header: Sequence[str]) -> int | None:
     if not names_a_column(choice):
         return None
     asked = str(choice).strip().casefold()
     names = [name.casefold() for name in header]
-    if asked.isdecimal() and 1 <= int(asked) <= width:
+    if asked.isdecimal() and 1 <= int(asked) <= len(header):
         return int(asked) - 1
     if asked in names:
         return names.index(asked)
     if plain(asked) and (alike := _named(header, [plain(asked)])):
         return alike[0]
-    return {"first": 0, "last": width - 1}.get(asked)
+    return {"first": 0, "last": len(header) - 1}.get(asked)
 
 
 def label_remedies(names: Sequence[str]) -> list[Remedy]:

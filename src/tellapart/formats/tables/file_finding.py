@@ -69,10 +69,8 @@ class FileFinder:
                 ends = [steps[min(dropped, len(steps) - 1) :] for steps in whole]
                 found: list[Sequence[Found]] = [self._index(len(end)).get(end, ()) for end in ends]
                 if any(found):
-                    if dropped and len(set(ends)) < len(
-                        set(whole)
-                    ):  # cat/1.png and dog/1.png have become one
-                        break
+                    if dropped and len(set(ends)) < len(set(whole)):
+                        break  # cat/1.png and dog/1.png have become one
                     return found
         return [()] * len(names)
 

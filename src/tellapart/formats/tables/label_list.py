@@ -1,6 +1,7 @@
 """A table that names image files."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from tellapart.formats.folders.companions import companions_among, is_companion_
 from tellapart.formats.folders.folder_roles import parts_in_paths
 from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Found, images_folder, walk
+from tellapart.formats.labels import quoted
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
 from tellapart.formats.storage.stores import OnDemand
@@ -26,6 +28,7 @@ from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import SAMPLE_ROWS, is_image_name
 
 _DEEPEST = 8  # a list may lie in a home folder, which is too much to search through
+_FEWEST_TAGGED, _TAGGED_SHARE = 3, 0.05  # of images with several labels, for those to be no slips
 _MOST_BESIDE = 50  # folders beside the list's own, of which a refusal may suggest one
 
 
@@ -49,11 +52,11 @@ def read_list(node: Node, table: Table, options: ReadOptions) -> Dataset:
     listing = find_listed_files(node, table, home, finder, options)
     if listing is None:
         raise _nothing_found(node, table, options)
-    roles = find_roles(listing.table, listing.free, node.source, options)
+    roles = find_roles(listing.table, listing.free, options)
     dataset = listed_dataset(listing, roles, options)
+    _check_one_row_each(dataset, node)
     paths = [
-        source.removeprefix(home.source + os.sep).removeprefix(home.source + ":")
-        for source in dataset.sources
+        each.removeprefix(home.source + os.sep).removeprefix(home.source + ":") for each in dataset.sources
     ]
     paths = [path.replace(os.sep, "/") for path in paths]
     if options.exclusions:
@@ -90,6 +93,9 @@ def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Data
     """The listed images that exist. The others are named as skipped."""
     node, table, column, files, left_out = listing
     names = table.cells(column)
+    notes = (
+        [f"{node.name}: {describe_labels(table, roles)}."] if len(listing.free) > 1 and roles.labels else []
+    )
     dataset = build(
         node,
         "label list",
@@ -100,9 +106,7 @@ def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Data
             for row, file in enumerate(files)
             if not file and row not in left_out
         ],
-        notes=[f"{node.name}: {describe_labels(table, roles)}."]
-        if len(listing.free) > 1 and roles.labels
-        else [],
+        notes=notes,
     )
     dataset = annotate(dataset, table, roles, node, options)
     _check_labels_are_no_files(dataset, table)
@@ -112,7 +116,7 @@ def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Data
 def _name_columns(table: Table, options: ReadOptions) -> list[int]:
     """The columns that may name the files, the likeliest first."""
     width, named = len(table.header), columns.file_columns(table.header)
-    chosen = columns.find_column(options.label_column, table.header, width)
+    chosen = columns.find_column(options.label_column, table.header)
     others = [column for column in range(width) if column not in named]
     ordered = named + sorted(others, key=lambda column: column == chosen)
     samples = {column: [cell for cell in table.cells(column)[:SAMPLE_ROWS] if cell] for column in ordered}
@@ -137,7 +141,7 @@ def _with_labels_apart(table: Table, home: Node) -> Table | None:
     halves = [name.split(None, 1) for name in names]
     if any(len(pair) != 2 for pair in halves):
         return None
-    return Table(["", ""], list(zip(*halves, strict=True)).__getitem__, table.place)
+    return table._replace(header=["", ""], cells=list(zip(*halves, strict=True)).__getitem__)
 
 
 def _images_below(home: Node, exclusions: Exclusions) -> Sequence[Found]:
@@ -168,6 +172,19 @@ def _nothing_found(node: Node, table: Table, options: ReadOptions) -> DataError:
                         cause, [Remedy(f"look in {folder.name}/", ["--images", folder.source])]
                     )
     return DataError(f"{cause} Give the images' folder with --images.")
+
+
+def _check_one_row_each(dataset: Dataset, node: Node) -> None:
+    """A few files that are listed with two labels are slips, which `inspect` shows. Many are tags."""
+    labelled = {pair for pair in zip(dataset.sources, label_texts(dataset), strict=True) if pair[1]}
+    counts = Counter(source for source, _ in labelled)
+    several = sorted(source for source, count in counts.items() if count > 1)
+    if len(several) >= max(_FEWEST_TAGGED, _TAGGED_SHARE * len(counts)):
+        labels = sorted(label for source, label in labelled if source == several[0])
+        raise DataError(
+            f"{node.source} gives several labels to {len(several):,} images, such as {quoted(labels[:6])} to "
+            f"{several[0]}. Each image can have only one class, so keep one row for each."
+        )
 
 
 def _check_labels_are_no_files(dataset: Dataset, table: Table) -> None:

@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_LIST_BYTES, MAX_LIST_CELLS, MAX_LIST_LINES
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import looks_like_parts, part_meant
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.formats.tables import columns
-from tellapart.formats.tables.table import Table, from_arrow
+from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import (
     IMAGE_SUFFIX,
     SAMPLE_ROWS,
@@ -29,13 +27,13 @@ _NAME_THEN_REST = re.compile(rf"""(.+{IMAGE_SUFFIX})["']?(?:[\s,;:|，：]+(.*))
 _COMMENT_MARKS = ("#", "//", "sep=")
 
 
-def list_text(store: Store, where: str) -> str:
+def list_text(store: StoredBytes, where: str) -> str:
     """The whole of a file that is to be held in memory as a list."""
     _check_limit(store.size >> 20, MAX_LIST_BYTES >> 20, "MB", where)
     return decode(store.read(0, store.size), where)
 
 
-def text_table(store: Store, where: str, options: ReadOptions) -> Table:
+def text_table(store: StoredBytes, where: str, options: ReadOptions) -> Table:
     text = list_text(store, where)
     _check_limit(text.count("\n"), MAX_LIST_LINES, "lines", where)
     delimiter = find_delimiter(text[: 2**18], where)
@@ -84,11 +82,10 @@ def _table(header: list[str], rows: list[Row], where: str) -> Table:
                     "Put quotes around a name or a label that holds the delimiter."
                 )
             cells[:] = (cells + [""] * width)[:width]
+    by_column = [[cells[column] for _, cells in rows] for column in range(width)]
     lines = [line for line, _ in rows]
-    arrays = [pa.array([cells[column] for _, cells in rows], pa.string()) for column in range(width)]
-    return from_arrow(
-        (header + [""] * width)[:width], arrays.__getitem__, lambda row: f"{where}, line {lines[row]}"
-    )
+    header = (header + [""] * width)[:width]
+    return Table(where, header, by_column.__getitem__, lambda row: f"{where}, line {lines[row]}")
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -155,13 +152,16 @@ def _by_words(header: list[str], rows: list[Row], options: ReadOptions) -> tuple
     lengths = Counter(len(words[rest]) for rest in rests.elements())
     usual = max(lengths, key=lengths.__getitem__, default=0)
 
+    # A column's number counts the words, unless they differ from row to row, as labels with spaces do.
+    numbers_a_column = str(options.label_column).isdecimal() and len(lengths) == 1
+    asks_for_columns = numbers_a_column or options.asks_for_groups_or_parts
     names = " ".join(header[1:]).split()
     files_are_unnamed = len(names) + 1 == usual and not columns.file_columns(header[:1])
     if header and files_are_unnamed:
         header, names = [""], [header[0], *names]
     if len(names) > 1 and (len(names) == usual or any(map(columns.gives_parts_or_groups, names))):
         header, width, label = [header[0], *names], len(names), columns.label_column(names) or 0
-    elif usual > 1 and (options.asks_for_groups_or_parts or _are_columns(rests, words)):
+    elif usual > 1 and (asks_for_columns or _are_columns(rests, words)):
         header, width, label = [], usual, 0
     else:
         return header, rows

@@ -4,28 +4,26 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tellapart.core.dataset import Dataset
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store, check_expansion
+from tellapart.formats.storage.stores import StoredBytes, check_expansion
 from tellapart.formats.tables.table import Table
-from tellapart.formats.tables.typed_columns import TypedColumns, read_columns
+from tellapart.formats.tables.typed_columns import TypedColumns
 from tellapart.formats.writing.export import Encoded, Export
 from tellapart.formats.writing.file_names import Namer
 
 _BATCH_BYTES = 2**24
-_ROW_BYTES = (
-    64  # repeats are stored once, so the sizes that a file states say little about what it unpacks to
-)
+_ROW_BYTES = 64  # repeats are stored once, so a file's stated sizes say little about what it unpacks to
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
-    return replace(read_columns(node, _open(node), options), format="Parquet")
+    return replace(_open(node).read(node, options), format="Parquet")
 
 
 def holds_pixels(node: Node, options: ReadOptions) -> bool:
@@ -37,7 +35,7 @@ def list_table(node: Node, options: ReadOptions) -> Table:
 
 
 def _open(node: Node) -> TypedColumns:
-    store = Store.of(node)
+    store = StoredBytes.of(node)
     with reasons(node.source):
         file = pq.ParquetFile(store.open(), buffer_size=2**16, pre_buffer=False)
         count = file.metadata.num_rows
@@ -67,18 +65,14 @@ def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
 
 
 def write(export: Export, path: Path) -> None:
-    dataset, namer = export.dataset, Namer()
+    dataset, namer, texts = export.dataset, Namer(), export.text_columns()
     fields = {"image": pa.struct([("bytes", pa.binary()), ("path", pa.string())])}
     features: dict[str, object] = {"image": {"_type": "Image"}}
     if dataset.classes:
-        fields["label"], features["label"] = (
-            pa.int64(),
-            {"names": list(dataset.classes), "_type": "ClassLabel"},
-        )
-    if len(export.parts) > 1:
-        fields["split"], features["split"] = pa.string(), {"dtype": "string", "_type": "Value"}
-    if export.group_names:
-        fields["group"], features["group"] = pa.string(), {"dtype": "string", "_type": "Value"}
+        fields["label"] = pa.int64()
+        features["label"] = {"names": list(dataset.classes), "_type": "ClassLabel"}
+    for name in texts:
+        fields[name], features[name] = pa.string(), {"dtype": "string", "_type": "Value"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
     with (
         path.open("xb") as file,  # pyarrow takes a path for a URI, and only in UTF-8
@@ -88,16 +82,14 @@ def write(export: Export, path: Path) -> None:
     ):
         for batch in _file_batches(export.files()):
             rows = [row for row, _, _ in batch]
-            table = {
-                "image": [
-                    {"bytes": data, "path": namer.image("", dataset, row, suffix)}
-                    for row, data, suffix in batch
-                ],
-                "label": dataset.labels[rows].tolist(),
-                "split": [PART_NAMES[part] for part in dataset.parts[rows].tolist()],
+            paths = [namer.image("", dataset, row, suffix) for row, _, suffix in batch]
+            table: dict[str, list[Any]] = {
+                name: [cells[row] for row in rows] for name, cells in texts.items()
             }
-            if export.group_names:
-                table["group"] = [export.group_names[row] for row in rows]
+            table["image"] = [
+                {"bytes": file.data, "path": path} for file, path in zip(batch, paths, strict=True)
+            ]
+            table["label"] = dataset.labels[rows].tolist()
             writer.write_table(pa.Table.from_pydict(table, schema))
 
 

@@ -18,9 +18,7 @@ from tellapart.formats.tables.text_rows import Row, is_image_name, is_number
 
 OWN_PIXEL = re.compile(r"r(\d+)c(\d+)(_[rgb])?")  # how `convert` names a pixel column, from r1c1
 _GRID_PIXEL = re.compile(r"(\d+)x(\d+)()")
-_FEWEST_PIXELS = (
-    15  # a table with fewer numbers in a row is a list of images, unless an option says otherwise
-)
+_FEWEST_PIXELS = 15  # with fewer numbers in a row, a table is a list, unless an option says otherwise
 _FEWEST_BESIDE_NAMES = 250  # a list may mark its classes in columns of 0 and 1
 _MOST_MARKS = 1000  # columns of 0 and 1 that have no names
 
@@ -62,7 +60,17 @@ def holds_pixels(rows: Sample, options: ReadOptions) -> bool:
     return numbers >= (2 if options.shape else _FEWEST_PIXELS) or any(map(_is_pixel_header, rows[:1]))
 
 
-def find_start(rows: Sequence[Row], where: str) -> int:
+def layout_of_rows(
+    rows: Sequence[Row], others: Sample, where: str, options: ReadOptions
+) -> tuple[Layout, int, list[str]]:
+    """From a table's first rows and any others: its layout, its first row of data, and the row above that."""
+    start = _find_start(rows, where)
+    above = rows[start - 1].cells if start else []
+    header, sample = _find_header(above, [*(row.cells for row in rows[start:]), *others], where)
+    return find_layout(header, sample, where, options), start, above
+
+
+def _find_start(rows: Sequence[Row], where: str) -> int:
     """The first row of data. Whatever follows a header is data, so a bad row is not taken for a title."""
     for place, (_, cells) in enumerate(rows):
         filled = [cell for cell in cells if cell]
@@ -74,14 +82,13 @@ def find_start(rows: Sequence[Row], where: str) -> int:
     raise DataError(f"{where} has no rows of pixels below its header.")
 
 
-def find_header(above: list[str], data: Sample, where: str) -> tuple[list[str], Sample]:
+def _find_header(above: list[str], data: Sample, where: str) -> tuple[list[str], Sample]:
     """A name for each column, from the row above the data; and the rows that have the usual length."""
     lengths = Counter(map(len, data))
     width = max(lengths, key=lambda length: (lengths[length], length))
     data = [cells for cells in data if len(cells) == width]
-    names = (
-        [above[0].lstrip("# "), *above[1:]] if 2 * sum(map(bool, above)) > width else []
-    )  # or it is a title
+    is_title = 2 * sum(map(bool, above)) <= width
+    names = [] if is_title else [above[0].lstrip("# "), *above[1:]]
     if names and any(cell for cells in data for cell in cells[len(names) :]):
         if len(names) != width - 1 or not numbers_rows([cells[0] for cells in data]):
             raise DataError(
@@ -95,7 +102,7 @@ def find_header(above: list[str], data: Sample, where: str) -> tuple[list[str], 
 def find_layout(header: Sequence[str], sample: Sample, where: str, options: ReadOptions) -> Layout:
     used = [column for column, name in enumerate(header) if name or any(cells[column] for cells in sample)]
     header = header[: used[-1] + 1]
-    chosen = {columns.chosen_column(options, header, len(header), where, option) for option in COLUMN_OPTIONS}
+    chosen = {columns.chosen_column(options, header, where, option) for option in COLUMN_OPTIONS}
     named = any(header)
     pixels = [each for each in used if each not in chosen and (not named or _is_pixel_name(header[each]))]
     if not pixels:
@@ -106,7 +113,7 @@ def find_layout(header: Sequence[str], sample: Sample, where: str, options: Read
     if not _fits(len(pixels), shape):
         guess = options.label_column is None and not names_labels
         has_index = numbers_rows([cells[pixels[0]] for cells in sample])
-        if has_index and _fits(len(pixels) - 1 - guess, shape):
+        if has_index and _fits(len(pixels) - (2 if guess else 1), shape):
             used.remove(pixels.pop(0))
         if guess and len(pixels) > 1:
             labels = _one_hot_end(sample, pixels, shape) or [_label_end(sample, pixels, where)]
@@ -193,4 +200,6 @@ def _in_order(pixels: list[int], header: Sequence[str]) -> list[int]:
     keys = [tuple(int(number) for number in match.groups()[1:] if number) for match in matches if match]
     if len({match[1] for match in matches if match}) != 1 or len(set(keys)) < len(pixels):
         return pixels
+    if math.prod(max(numbers) - min(numbers) + 1 for numbers in zip(*keys, strict=False)) != len(pixels):
+        return pixels  # a mistyped name must not move its column
     return [column for _, column in sorted(zip(keys, pixels, strict=True))]

@@ -26,18 +26,18 @@ def read_pixels(
 ) -> Dataset:
     where, count = node.source, len(layout.pixels)
     options.refuse(["images", "exclude"], where, "it holds the pixels itself")
-    unflatten(
-        np.empty((0, count), np.uint8), layout.shape, where
-    )  # refuse a shapeless table before reading it
+    # A table whose shape is unknown is refused before it is read.
+    unflatten(np.empty((0, count), np.uint8), layout.shape, where)
     lines, flat, others = _gather(batches, layout, most_rows, where)
     header = list(layout.header)
     if len(layout.labels) > 1:  # one-hot columns stand for the classes 0, 1, 2 and so on
         header[layout.labels[0] : layout.labels[-1] + 1] = map(str, range(len(layout.labels)))
-    table = Table(header, others.__getitem__, lambda row: f"{where}, line {lines[row]}")
-    roles = find_roles(table, [each for each in layout.others if each not in layout.labels], where, options)
+    table = Table(where, header, others.__getitem__, lambda row: f"{where}, line {lines[row]}")
     only_counts = len(layout.labels) == 1 and len(lines) > FEW_ROWS and numbers_rows(others[layout.labels[0]])
-    if layout.labels and not only_counts:
-        roles = roles._replace(labels=layout.labels, one_hot=len(layout.labels) > 1)
+    free = [column for column in layout.others if column not in layout.labels]
+    roles = find_roles(table, free, options, layout.labels if layout.labels and not only_counts else None)
+    if len(layout.labels) > 1 and roles.labels:
+        roles = roles._replace(one_hot=True)
     pixels, shape = unflatten(flat, layout.shape, where)
     dataset = build(node, "pixel table", pixels, sources=[f"{where}:{line}" for line in lines])
     dataset = annotate(dataset, table, roles, node, options)

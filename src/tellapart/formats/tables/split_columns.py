@@ -22,16 +22,14 @@ _NO_SPLIT = Remedy("ignore that column", ["--split-column", "none"])
 
 
 def split_columns(
-    table: Table, among: Sequence[int], where: str, options: ReadOptions, by_values: bool = True
+    table: Table, among: Sequence[int], options: ReadOptions, by_values: bool = True
 ) -> list[int]:
     """The column that the option means; or else those named like `split` or `is_test`.
 
     Failing that, and with `by_values`: yes and no under a name such as `test`, or a column of parts' names.
     """
-    if options.purpose == "predict":
-        return []
     if options.split_column is not None:
-        chosen = columns.chosen_column(options, table.header, len(table.header), where, "split_column")
+        chosen = columns.chosen_column(options, table.header, table.source, "split_column")
         return [] if chosen is None else [chosen]
     named = [column for column in among if _is_named_for_parts(table, column)]
     if named or not by_values:
@@ -47,6 +45,8 @@ def read_parts(
     """A `Part` or EXCLUDED for each row. Where columns disagree, a row is held out rather than trained on."""
     parts = np.zeros(len(labels), np.uint8)
     untrained = np.zeros(len(labels), bool)
+    if chosen and all(options.part_names().keys().isdisjoint(table.cells(column)) for column in chosen):
+        options.refuse(["split_values"], table.source, "its split has none of those values")
     for column in chosen:
         flag = flagged_part(table.name(column))
         if flag is None or not options.part_names().keys().isdisjoint(table.cells(column)):
@@ -54,7 +54,7 @@ def read_parts(
         elif flag == Part.TRAIN:
             untrained |= ~_flags(table, column, options)
         else:
-            parts = np.maximum(parts, _flags(table, column, options) * np.uint8(flag))
+            parts = np.where(_flags(table, column, options), np.maximum(parts, flag), parts)
     parts[untrained & (parts == Part.TRAIN)] = Part.TEST
     return parts
 
@@ -71,7 +71,7 @@ def parts_notes(table: Table, chosen: Sequence[int], parts: NDArray[np.uint8]) -
     ]
 
 
-def unknown_part(cause: str, values: Sequence[str], other_way: Remedy) -> AmbiguousDataError:
+def _unknown_part(cause: str, values: Sequence[str]) -> AmbiguousDataError:
     """A refusal that proposes a part for each value. If none says train, the commonest is taken for it."""
     counts = Counter(values)
     unknown = sorted(value for value in counts if part_meant(value) is None)
@@ -84,7 +84,7 @@ def unknown_part(cause: str, values: Sequence[str], other_way: Remedy) -> Ambigu
         meanings[held_out[0]] = "val"
     proposal = ",".join(f"{value}={part}" for value, part in meanings.items())
     remedies = [Remedy("say what the values mean (check this guess)", ["--split-values", proposal])]
-    return AmbiguousDataError(cause, [*remedies, other_way] if len(unknown) <= _MOST_VALUES else [other_way])
+    return AmbiguousDataError(cause, [*remedies, _NO_SPLIT] if len(unknown) <= _MOST_VALUES else [_NO_SPLIT])
 
 
 def _is_named_for_parts(table: Table, column: int) -> bool:
@@ -105,7 +105,7 @@ def _parts_by_name(
         if meanings[cell] is None and (cell or (blank_is_unclear and labels[row])):
             found = f'"{cell[:40]}"' if cell else "a blank cell"
             cause = f'{table.place(row)}: {found} in column "{name}" is not train, val, test or exclude.'
-            raise unknown_part(cause, cells, _NO_SPLIT)
+            raise _unknown_part(cause, cells)
     return np.array([meanings[cell] or Part.TRAIN for cell in cells], np.uint8)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from tellapart.formats.storage.nodes import Node
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.formats.tables.spreadsheet import from_cell
 from tellapart.formats.text import encoding_of, not_text
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
@@ -41,9 +41,9 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def utf8_text(node: Node, encoding: str | None) -> Store:
+def utf8_text(node: Node, encoding: str | None) -> StoredBytes:
     """The file as UTF-8, with a line feed in each line's end."""
-    store = Store.of(node)
+    store = StoredBytes.of(node)
     sample = store.read(0, _STEP)
     if b"\0" not in sample:  # so not UTF-16. A table's first accent may come far down
         starts = range(0, store.size, _STEP)
@@ -53,11 +53,13 @@ def utf8_text(node: Node, encoding: str | None) -> Store:
     encoding = encoding_of(sample, encoding, node.source)
     if codecs.lookup(encoding).name != "utf-8":
         try:
-            store = Store.holding(text.encode() for text in codecs.iterdecode(store.chunks(), encoding))
+            store = StoredBytes.holding(text.encode() for text in codecs.iterdecode(store.chunks(), encoding))
         except UnicodeError as error:
             raise not_text(node.source, encoding) from error
     if re.search(rb"\r[^\r\n]", store.read(0, _STEP)):  # as Excel for Mac once saved them
-        store = Store.holding(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in store.chunks())
+        store = StoredBytes.holding(
+            chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in store.chunks()
+        )
     return store
 
 
@@ -68,7 +70,7 @@ def decode(text: bytes, where: str) -> str:
         raise not_text(where, "utf-8") from error
 
 
-def blocks(store: Store, where: str, size: int, first_line: int = 1) -> Iterator[Block]:
+def blocks(store: StoredBytes, where: str, size: int, first_line: int = 1) -> Iterator[Block]:
     """About `size` bytes at a time."""
     line = first_line
     with store.open() as file:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,19 @@ import pyarrow as pa
 
 from tellapart.core.dataset import Dataset, Original, Pixels
 from tellapart.core.errors import DataError
-from tellapart.formats.building import build, label_texts, minus_one_as_none, relabel
-from tellapart.formats.labels import as_text
+from tellapart.formats.building import build
+from tellapart.formats.class_names import minus_one_as_none
+from tellapart.formats.labels import SEPARATOR, as_text, cell_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.shapes import array_images
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import OnDemand, Span, Store, check_expansion
+from tellapart.formats.storage.stores import OnDemand, Span, StoredBytes, check_expansion
 from tellapart.formats.tables import columns, pixel_columns
 from tellapart.formats.tables.annotations import annotate, find_roles
 from tellapart.formats.tables.label_list import read_list
 from tellapart.formats.tables.pixel_parsing import Batch, bad_pixel, in_range
 from tellapart.formats.tables.pixel_table import read_pixels
-from tellapart.formats.tables.table import Table, from_arrow
+from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import is_image_name
 
 _IMAGES_AT_ONCE = 32
@@ -35,21 +36,27 @@ class TypedColumns:
     source: str
     schema: pa.Schema
     count: int  # of rows
-    batches: Callable[
-        [list[str], int], Iterator[pa.RecordBatch]
-    ]  # of these columns, at most so many rows each
+    batches: Callable[[list[str], int], Iterator[pa.RecordBatch]]  # of these columns, so many rows at most
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for columns of class numbers
 
     def table(self, names: list[str] | None = None, numbered: str | None = None) -> Table:
         """The named columns, or else all. The column `numbered` keeps its class numbers."""
         header = self.schema.names if names is None else names
 
-        def load(column: int) -> pa.ChunkedArray:
-            pieces = [batch.column(0) for batch in self.batches([header[column]], self.count)]
-            return pa.chunked_array(pieces, self.schema.field(header[column]).type)
+        @cache
+        def cells(column: int) -> list[str]:
+            name = header[column]
+            values = [value for batch in self.batches([name], self.count) for value in batch[0].to_pylist()]
+            if name == numbered or not self.class_names.get(name):
+                return list(map(cell_text, values))
+            by_number = dict(enumerate(self.class_names[name]))
+            lists = (value if isinstance(value, list) else [value] for value in values)
+            return [
+                SEPARATOR.join(by_number.get(each) or as_text(each) for each in numbers if each != -1)
+                for numbers in lists
+            ]
 
-        class_names = {name: classes for name, classes in self.class_names.items() if name != numbered}
-        return from_arrow(header, load, lambda row: f"{self.source}, row {row + 1}", class_names)
+        return Table(self.source, header, cells, lambda row: f"{self.source}, row {row + 1}")
 
     @cached_property
     def sample(self) -> list[dict[str, Any]]:
@@ -77,17 +84,16 @@ class TypedColumns:
         rows = [self.schema.names, *map(_texts, self.sample[:1])]
         return self.image_column() is not None or pixel_columns.holds_pixels(rows, options)
 
-
-def read_columns(node: Node, typed: TypedColumns, options: ReadOptions) -> Dataset:
-    if not typed.count or not typed.schema.names:
-        raise DataError(f"{node.source} holds no images, and lists none.")
-    if (column := typed.image_column()) is not None:
-        return _read_images(node, typed, column, options)
-    if not typed.hold_pixels(options):
-        return read_list(node, typed.table(), options)
-    sample = list(map(_texts, typed.sample))
-    layout = pixel_columns.find_layout(typed.schema.names, sample, node.source, options)
-    return read_pixels(node, layout, _pixel_batches(typed, layout), typed.count, options)
+    def read(self, node: Node, options: ReadOptions) -> Dataset:
+        if not self.count or not self.schema.names:
+            raise DataError(f"{node.source} holds no images, and lists none.")
+        if (column := self.image_column()) is not None:
+            return _read_images(node, self, column, options)
+        if not self.hold_pixels(options):
+            return read_list(node, self.table(), options)
+        sample = list(map(_texts, self.sample))
+        layout = pixel_columns.find_layout(self.schema.names, sample, node.source, options)
+        return read_pixels(node, layout, _pixel_batches(self, layout), self.count, options)
 
 
 def _texts(row: dict[str, Any]) -> list[str]:
@@ -123,24 +129,23 @@ def _read_images(node: Node, typed: TypedColumns, image: str, options: ReadOptio
     first = typed.sample[0]
     plain = [column for column, name in enumerate(names) if not isinstance(first[name], bytes | dict)]
     table = typed.table(names)
-    roles = find_roles(table, plain, node.source, options)
-    roles = roles._replace(
-        labels=[each for each in roles.labels if names[each] in typed.class_names] or roles.labels
-    )
+    with_names = [column for column, name in enumerate(names) if name in typed.class_names]
+    roles = find_roles(table, plain, options)
+    roles = roles._replace(labels=[each for each in roles.labels if each in with_names] or roles.labels)
     label_name = names[roles.labels[0]] if roles.labels else ""
     classes = typed.class_names.get(label_name, ())
     if options.classes is not None:  # those names take the place of the file's own
         table, classes = typed.table(names, numbered=label_name), ()
     dataset = build(node, "table", _images(node, typed, image, options))
     dataset = annotate(dataset, table, roles, node, options, classes)
-    return dataset if classes else relabel(dataset, minus_one_as_none(label_texts(dataset)), node.source)
+    return dataset if classes else minus_one_as_none(dataset)
 
 
 def _images(
     node: Node, typed: TypedColumns, column: str, options: ReadOptions
 ) -> Pixels | Sequence[Original]:
     """Parquet cannot fetch one row, so the images are copied out once."""
-    store, packed = Store(), node.size()
+    store, packed = StoredBytes(), node.size()
     items: list[Node | Span] = []
     shapes = set()  # of images that are arrays of numbers
     for batch in typed.batches([column], _IMAGES_AT_ONCE):
@@ -159,6 +164,8 @@ def _images(
         options.refuse(["shape"], node.source, "it holds image files")
         return OnDemand(items)
     if items or len(shapes) > 1:
-        raise DataError(f'{node.source}: the arrays in "{column}" differ in size. Store them as image files.')
+        raise DataError(
+            f'{node.source}: the arrays in "{column}" differ in size. StoredBytes them as image files.'
+        )
     array = store.array(0, np.dtype(np.float32), (typed.count, *shapes.pop()))
     return array_images(array, options.dimensions(), node.source)

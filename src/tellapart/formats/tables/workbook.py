@@ -14,7 +14,7 @@ from tellapart.core.limits import MAX_SHEET_CELLS
 from tellapart.formats.labels import as_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node, reasons
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.formats.storage.zip_archive import open_zip
 from tellapart.formats.tables import pixel_columns
 from tellapart.formats.tables.label_list import read_list
@@ -54,16 +54,13 @@ def _holds_pixels(sheet: CalamineSheet, options: ReadOptions) -> bool:
 def _read_pixels(node: Node, sheet: CalamineSheet, options: ReadOptions) -> Dataset:
     where, rows = node.source, _rows(sheet)
     top = list(islice(rows, _SAMPLE_ROWS))
-    start = pixel_columns.find_start(top, where)
-    above = top[start - 1].cells if start else []
-    header, sample = pixel_columns.find_header(above, [row.cells for row in top[start:]], where)
-    layout = pixel_columns.find_layout(header, sample, where, options)
+    layout, start, above = pixel_columns.layout_of_rows(top, [], where, options)
     batches = (parse_rows([row], layout, where) for row in chain(top[start:], rows) if row.cells != above)
     return read_pixels(node, layout, batches, sheet.height, options)
 
 
 def _sheets(node: Node) -> list[CalamineSheet]:
-    store = Store.of(node)
+    store = StoredBytes.of(node)
     archive = open_zip(store, node.source) if store.read(0, 2) == b"PK" else None
     with reasons(node.source):
         try:
@@ -87,7 +84,7 @@ def _sheets(node: Node) -> list[CalamineSheet]:
     return sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
 
 
-def _open_document(store: Store) -> CalamineWorkbook:
+def _open_document(store: StoredBytes) -> CalamineWorkbook:
     """calamine says why an OpenDocument file cannot be read only if it has a path that ends in .ods."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "copy.ods")

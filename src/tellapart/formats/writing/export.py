@@ -14,8 +14,9 @@ import numpy as np
 from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.formats.class_names import SIDE_SUFFIX, side_file_content
+from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.records.emnist import is_emnist_name
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.imaging.batches import each_image, prepare, prepare_image
 from tellapart.imaging.decoding import as_image, check_readable, decode
 from tellapart.imaging.preparation import Levels, Preparation
@@ -73,6 +74,15 @@ class Export:
             return given[0]
         return list(map(str, self.dataset.groups.tolist()))
 
+    def text_columns(self) -> dict[str, Sequence[str]]:
+        """A table's `split` and `group`, if the data has them, with a cell for each row of the dataset."""
+        columns: dict[str, Sequence[str]] = {}
+        if len(self.parts) > 1:
+            columns["split"] = [PART_NAMES[part] for part in self.dataset.parts.tolist()]
+        if self.group_names:
+            columns["group"] = self.group_names
+        return columns
+
     def note_lost_groups(self) -> None:
         """For a format that has no place for groups."""
         if self.dataset.groups is not None:
@@ -107,7 +117,7 @@ class Export:
         """The readable rows and then their pixels, for a format whose header counts the images."""
         if isinstance(self.dataset.originals, np.ndarray):  # of which every row can be read
             return rows, (pixels.tobytes() for _, pixels in self.batches(rows))
-        store, kept = Store(), [rows[:0]]
+        store, kept = StoredBytes(), [rows[:0]]
         for batch, pixels in self.batches(rows):
             kept.append(batch)
             store.add(pixels.tobytes())

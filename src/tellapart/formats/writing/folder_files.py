@@ -12,8 +12,13 @@ from tellapart.formats.writing.export import Export
 from tellapart.formats.writing.file_names import Namer, safe_name
 
 
+def write(export: Export, path: Path) -> None:
+    save_files(path, folder_files(export))
+
+
 def folder_files(export: Export) -> Iterator[tuple[str, bytes]]:
     """Each file's path, with forward slashes, and its content."""
+    export.note_lost_groups()
     dataset, namer = export.dataset, Namer()
     folders = [namer.unique(safe_name(name)) for name in dataset.classes]
     ways = _ways(export, folders)

@@ -34,7 +34,7 @@ def write(export: Export, path: Path) -> None:
 
     def files() -> Iterator[tuple[str, bytes]]:
         for row, data, suffix in export.files():
-            folder = f"{PART_NAMES[dataset.parts[row]]}/" * (len(export.parts) > 1)
+            folder = f"{PART_NAMES[dataset.parts[row]]}/" if len(export.parts) > 1 else ""
             name = namer.image(folder, dataset, row, suffix, _plain_name)
             label = dataset.labels[row]
             pairs.append((f"{readable(images.name)}/{name}", "" if label == UNLABELLED else stored[label]))

@@ -10,9 +10,7 @@ from tellapart.core.files import move_if_free, unwritable
 from tellapart.core.partials import partial_folder, remove_abandoned
 from tellapart.formats.class_names import SIDE_SUFFIX
 from tellapart.formats.folders.walking import walk
-from tellapart.formats.format import Format
-from tellapart.formats.records.formats import IDX
-from tellapart.formats.registry import FOLDER, FORMATS
+from tellapart.formats.registry import FOLDER, FORMATS, IDX, Format
 from tellapart.formats.storage.nodes import DiskNode
 from tellapart.formats.writing.export import Export
 
@@ -31,7 +29,8 @@ def format_for(output: str) -> Format:
 
 def targets(path: Path, format: Format) -> list[Path]:
     """The output, and the files beside it that the reader would take as belonging to it."""
-    beside = format.module.companions(path) if hasattr(format.module, "companions") else []
+    companions = format.function("companions")
+    beside = companions(path) if companions else []
     return [*beside, path.with_name(path.name + SIDE_SUFFIX), path]
 
 
@@ -72,7 +71,7 @@ def write(export: Export, path: Path, format: Format, replaceable: list[Path]) -
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial_folder(path.parent) as stage:
             (stage / "new").mkdir()
-            format.module.write(export, stage / "new" / path.name)
+            format.function("write")(export, stage / "new" / path.name)
             if not export.written:
                 first = export.skipped[0]
                 raise DataError(f"None of the images can be read. {first.source}: {first.reason}.")

@@ -8,7 +8,6 @@ from tellapart.core.dataset import Pixels
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_COLUMNS
 from tellapart.formats.labels import survive_a_table
-from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.storage.stores import open_packed
 from tellapart.formats.tables.spreadsheet import as_cell
 from tellapart.formats.writing.export import Export
@@ -24,29 +23,21 @@ def write(export: Export, path: Path) -> None:
             f"Images of {width}x{height} would pass the limit of {MAX_COLUMNS:,} columns in {path.name}. "
             "Shrink them with --size, or write another format."
         )
-    stored = (
-        list(dataset.classes) if _survive(dataset.classes) else [str(number) for number in export.numbers]
-    )
-    labels = [_quoted(name) + b"," for name in stored] + [b"," * bool(stored)]
-    split = len(export.parts) > 1
-    parts = [f"{name},".encode() * split for name in PART_NAMES.values()]
-    groups = [_quoted(name) + b"," for name in export.group_names] or [b""] * len(dataset)
+    stored = list(dataset.classes if _survive(dataset.classes) else map(str, export.numbers))
+    texts = export.text_columns()
+    if stored:
+        names = [*stored, ""]  # UNLABELLED picks the last
+        texts = {"label": [names[label] for label in dataset.labels.tolist()], **texts}
+    quoted = {text: _quoted(text) for cells in texts.values() for text in set(cells)}
     colours = ["_r", "_g", "_b"] if channels == 3 else [""]
-    names = (f"r{y + 1}c{x + 1}{colour}" for y in range(height) for x in range(width) for colour in colours)
-    present = {"label": stored, "split": split, "group": export.group_names}
-    header = ",".join([*filter(present.get, present), *names]) + "\n"
+    grid = (f"r{y + 1}c{x + 1}{colour}" for y in range(height) for x in range(width) for colour in colours)
+    header = ",".join([*texts, *grid]) + "\n"
     with open_packed(path) as file:
         # Excel needs the byte order mark only for other scripts, and NumPy trips over it.
-        file.write(
-            header.encode("ascii" if "".join([*stored, *export.group_names]).isascii() else "utf-8-sig")
-        )
+        file.write(header.encode("ascii" if "".join(quoted).isascii() else "utf-8-sig"))
         for rows, pixels in export.batches():
-            starts = (
-                labels[dataset.labels[row]] + parts[dataset.parts[row]] + groups[row] for row in rows.tolist()
-            )
-            file.write(
-                b"".join(start + line + b"\n" for start, line in zip(starts, _lines(pixels), strict=True))
-            )
+            for row, line in zip(rows.tolist(), _lines(pixels), strict=True):
+                file.write(b",".join([*(quoted[cells[row]] for cells in texts.values()), line]) + b"\n")
     export.save_names(path, stored)
 
 

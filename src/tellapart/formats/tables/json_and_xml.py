@@ -1,9 +1,11 @@
-"""JSON and JSON Lines as a table, in the shapes that people and labelling tools write."""
+"""JSON, JSON Lines and CVAT's XML as a table, in the shapes that people and labelling tools write."""
 
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
@@ -11,32 +13,20 @@ from tellapart.core.errors import DataError
 from tellapart.formats.labels import SEPARATOR, as_text
 from tellapart.formats.parts import is_plain_part
 from tellapart.formats.storage.nodes import reasons
-from tellapart.formats.storage.stores import Store
+from tellapart.formats.storage.stores import StoredBytes
 from tellapart.formats.tables.columns import file_columns, gives_parts_or_groups
 from tellapart.formats.tables.list_text import check_cells, list_text
+from tellapart.formats.tables.table import Record
 from tellapart.formats.tables.text_rows import IMAGE_SUFFIX, is_image_name
 from tellapart.formats.tables.typed_columns import TypedColumns
-
-Record = dict[str, Any]
 
 _IMAGE = re.compile(IMAGE_SUFFIX)
 _FILLED = re.compile(r"\S")
 
 
-def json_columns(store: Store, where: str) -> TypedColumns:
-    values = _parse(list_text(store, where), where)
-    try:
-        records = _records(values[0] if len(values) == 1 else values)
-    except KeyError, TypeError, AttributeError, RecursionError:  # it only looked like a tool's export
-        records = []
-    if not records:
-        raise DataError(
-            f'{where} is JSON, but no table. Write a list of {{"file": "1.jpg", "label": "cat"}}.'
-        )
-    return record_columns(records, where)
-
-
-def record_columns(records: list[Record], where: str) -> TypedColumns:
+def record_columns(store: StoredBytes, where: str) -> TypedColumns:
+    text = list_text(store, where)
+    records = _cvat_records(text, where) if text.lstrip().startswith("<") else _json_records(text, where)
     names = list(dict.fromkeys(name for record in records for name in record))
     check_cells(len(names) * len(records), where)
     with reasons(where):
@@ -44,6 +34,33 @@ def record_columns(records: list[Record], where: str) -> TypedColumns:
     return TypedColumns(
         where, table.schema, len(table), lambda chosen, rows: iter(table.select(chosen).to_batches(rows))
     )
+
+
+def _cvat_records(text: str, where: str) -> list[Record]:
+    """An image's tags are its labels. One without tags takes the labels of its boxes and other shapes."""
+    try:
+        images = ElementTree.fromstring(text).findall("image")
+    except ElementTree.ParseError as error:
+        raise DataError(f"{where} is not valid XML ({error}). Export it again.") from error
+    if not images:
+        raise DataError(f'{where} names no images. Export it as "CVAT for images".')
+    records = []
+    for image in images:
+        labels = dict.fromkeys(mark.get("label") for mark in image.findall("tag") or image)
+        record: Record = {"file": image.get("name"), "label": list(filter(None, labels))}
+        if subset := image.get("subset"):  # its files lie in a folder of that name
+            record["file"] = f"{subset}/{record['file']}"
+            record["split"] = "train" if subset == "default" else subset
+        records.append(record)
+    return records
+
+
+def _json_records(text: str, where: str) -> list[Record]:
+    values = _parse(text, where)
+    with suppress(KeyError, TypeError, AttributeError, RecursionError):  # it only looked like a tool's export
+        if records := _records(values[0] if len(values) == 1 else values):
+            return records
+    raise DataError(f'{where} is JSON, but no table. Write a list of {{"file": "1.jpg", "label": "cat"}}.')
 
 
 def _parse(text: str, where: str) -> list[Any]:
