@@ -153,7 +153,7 @@ def cleanlab(dataset, truth):
     form = transfer.preparation(survey(dataset, rows), settings, "normal")
     features = embed(prepare(dataset, rows, form).pixels, transfer.backbone(form, settings, "normal"), ignore)
     features = StandardScaler().fit_transform(features)
-    model = LogisticRegression(C=0.01, max_iter=200)
+    model = LogisticRegression(alpha=100, max_iter=200)
     chances = cross_val_predict(model, features, dataset.labels, cv=5, method="predict_proba")
     worst = np.argsort(get_label_quality_scores(dataset.labels, chances))[: len(truth)]
     return np.mean([dataset.sources[row] in truth for row in worst])

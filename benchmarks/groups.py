@@ -65,7 +65,7 @@ def cost():
         looks = survey(dataset, rows)
         pixels = prepare(dataset, rows, looks.within(224)).pixels
         began = time.perf_counter()
-        find_groups(dataset, rows, pixels, dataset.labels[rows], looks.width / looks.height)
+        find_groups(dataset, rows, pixels, dataset.labels[rows], looks)
         seconds = time.perf_counter() - began
         whole = run_tellapart("train", DATA / name, "--effort", effort, "-o", "groups.onnx").seconds
         print_row(f"{name}, {effort}", f"{seconds:.2f}", f"{whole:.1f}", f"{seconds / whole:.1%}")

@@ -61,7 +61,7 @@ def probe(full):
         return (time.perf_counter() - began) * len(names) / count, None
     parts, labels = np.array([name.split("/")[:2] for name in names]).T
     train = parts == "train"
-    head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
+    head = make_pipeline(StandardScaler(), LogisticRegression(alpha=100, max_iter=300))
     accuracy = head.fit(features[train], labels[train]).score(features[~train], labels[~train])
     return time.perf_counter() - began, accuracy
 

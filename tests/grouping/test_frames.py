@@ -9,8 +9,8 @@ from tellapart.grouping import frames
 from tellapart.imaging.hashes import fingerprints
 
 
-def group_alike(pixels, labels):
-    return frames.group_alike(pixels, labels, fingerprints(pixels))
+def group_alike(pixels, labels, parts=None):
+    return frames.group_alike(pixels, labels, fingerprints(pixels), 0 * labels if parts is None else parts)
 
 
 def scenes(count, side=32):
@@ -99,3 +99,9 @@ def test_digits_by_different_hands_stay_apart(shared_data):
     sizes = np.bincount(group_alike(pixels, read("train-labels-idx1-ubyte.gz", 8).astype(np.intp)))
     assert sizes.max() <= 10
     assert np.count_nonzero(sizes) > 0.99 * len(pixels)
+
+
+def test_a_guess_at_frames_never_joins_two_parts():
+    pixels, video = videos(20, frames=8)
+    parts = np.arange(len(video)) % 2
+    assert together(parts)[together(group_alike(pixels, 0 * video, parts))].all()

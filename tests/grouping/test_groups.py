@@ -7,7 +7,8 @@ from PIL import Image, ImageEnhance
 from tellapart import formats
 from tellapart.core.dataset import Part
 from tellapart.grouping.groups import find_groups
-from tellapart.grouping.names import groupings_by_name
+from tellapart.grouping.names import with_named_groups
+from tellapart.imaging.preparation import Survey
 from tests.objects import objects
 
 
@@ -33,7 +34,12 @@ def all_at_once(image, random):
 def found_in(pixels, labels, **changes):
     dataset = formats.from_memory(pixels, labels)
     dataset = replace(dataset, **changes)
-    return find_groups(dataset, np.arange(len(pixels)), pixels, dataset.labels, aspect=1)
+    return find_groups(dataset, np.arange(len(pixels)), pixels, dataset.labels, Survey(*pixels.shape[1:]))
+
+
+def by_name(paths, labels=None):
+    rows = np.arange(len(paths))
+    return with_named_groups(rows, paths, 0 * rows if labels is None else labels, 0 * rows)
 
 
 def together(groups):
@@ -76,11 +82,18 @@ def test_given_groups_are_joined_only_by_exact_copies():
         "leaf {0}_jpg.rf.{0}ab{1}f.jpg",
         "aug{1}_dog{0}.jpg",
         "img{0}_rot{1}0_flip.jpg",
+        "patient{0}/img{1}.jpg",
+        "view{1}/object{0}.jpg",
+        "{1}{0}_patient{0}.png",
+        "frame_{0}_jpg.rf.{0}a{1}.jpg",
+        "sub-{0}_ses-{1}_T1w.png",
+        "P_{0}_LEFT_{1}_CC.png",
+        "cat_original_{0}.jpg_{1}f-{0}e.jpg",
     ],
 )
 def test_names_that_tell_an_object(name):
     paths = [f"data/cat/{name.format(number, view)}" for number in range(12) for view in range(3)]
-    assert list(next(groupings_by_name(paths))) == list(np.arange(36) // 3)
+    assert list(together(by_name(paths))) == list(together(np.arange(36) // 3))
 
 
 @pytest.mark.parametrize(
@@ -93,10 +106,36 @@ def test_names_that_tell_an_object(name):
         "frame_{0}.png",
         "person1_{0}.jpg",
         "{1}_{0}.jpg",
+        "img_crop_{0}.jpg",
     ],
 )
 def test_names_that_do_not(name):
-    assert not list(groupings_by_name([name.format(number, number % 6) for number in range(60)]))
+    assert len(set(by_name([name.format(number, number % 6) for number in range(60)]))) == 60
+
+
+def test_one_odd_name_does_not_undo_the_rest():
+    paths = [f"{number:05}_{view:05}.jpg" for number in range(20) for view in range(4)]
+    assert len(set(by_name([*paths, "00003_00001 - Copy.jpg"]))) == 20
+
+
+def test_a_person_is_one_group_in_all_classes():
+    rows = np.arange(40)
+    paths = [f"{'ab'[row % 2]}/patient{row // 4}_view{row % 4}.jpg" for row in rows]
+    assert list(together(by_name(paths, rows % 2))) == list(together(rows // 4))
+
+
+def test_repeats_in_one_class_of_many_are_found():
+    pixels, labels = objects(400), np.arange(400) // 20
+    pixels[:20] = np.stack([np.rot90(picture, turns) for picture in pixels[:5] for turns in range(4)])
+    assert len(set(found_in(pixels, labels).groups)) == 385
+
+
+def test_a_small_validation_part_of_mirror_images_is_found():
+    pixels = objects(410)
+    pixels[400:] = pixels[:10, :, ::-1]
+    parts = np.where(np.arange(410) < 400, Part.TRAIN, Part.VALIDATION).astype(np.uint8)
+    groups = found_in(pixels, np.arange(410) % 2, parts=parts).groups
+    assert list(groups[400:]) == list(groups[:10])
 
 
 def test_numbers_in_names_start_afresh_in_each_class_and_part():

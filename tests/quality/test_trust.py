@@ -11,9 +11,13 @@ from tellapart.model.graph import Outputs
 from tellapart.model.runner import Runner
 from tellapart.quality.calibration import confidence_at, fit_temperature
 from tellapart.quality.familiarity import see
-from tellapart.quality.scores import calibration_error
+from tellapart.quality.scores import ClassSize, calibration_error
 from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
 from tellapart.quality.trust import Evidence, Observed, fit_trust
+
+
+def class_sizes(labels):
+    return {chr(ord("a") + label): ClassSize(size, size) for label, size in enumerate(np.bincount(labels))}
 
 
 class World:
@@ -49,15 +53,15 @@ class World:
 
     def fit(self, training, held_out, fair=None):
         """The same rows for both stand for cross-validation on pretrained features."""
-        same, sizes = training is held_out, np.bincount(training.labels, minlength=self.classes)
+        same, sizes = training is held_out, class_sizes(training.labels)
         evidence = Evidence(held_out, None if same else training, sizes, pretrained=same, fair=fair)
-        trust, self.thresholds, self.notes = fit_trust(evidence, tuple(map(str, range(len(sizes)))), 0.95)
+        trust, self.thresholds, self.notes = fit_trust(evidence, 0.95)
         self.graph = full_graph(self.network, Preparation(*self.shape), trust, self.classes)
         return trust
 
     def fit_on(self, training, held_out):
         held = self.observe(self.labels(max(1, held_out)))
-        self.fit(self.observe(self.labels(training)), held[:held_out])
+        self.fit(self.observe(self.labels(training)), held[np.arange(held_out)])
         return self
 
     def share(self, verdict, pixels):
@@ -165,14 +169,14 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
     assert confidence_at(logits, fit_temperature(logits, np.zeros(8, int))) == pytest.approx(0.9, abs=0.01)
 
 
-def thresholds_for(confidence, right, unfamiliarity=None, rate=0.95, labels=None, groups=None):
+def thresholds_for(confidence, right, unfamiliarity=None, rate=0.95, labels=None, groups=None, sizes=None):
     rows = np.arange(len(right))
     labels = rows % 2 if labels is None else labels
     unfamiliarity = np.zeros(len(rows)) if unfamiliarity is None else unfamiliarity
     held = HeldOutAnswers(
         labels, right, confidence, unfamiliarity, rows if groups is None else groups, rows >= 0
     )
-    return choose_thresholds(held, dict(zip("abc", np.bincount(labels).tolist(), strict=False)), rate)
+    return choose_thresholds(held, sizes or class_sizes(labels), rate)
 
 
 def test_photos_of_one_object_are_not_independent_evidence():
@@ -194,6 +198,20 @@ def test_a_rare_class_must_show_that_it_is_not_accepted_as_another(rare, found, 
     )
     assert (thresholds.accept is not None) == accepts
     assert accepts or f"b ({rare} images)" in notes[0]
+
+
+def test_a_few_objects_that_are_all_right_prove_nothing():
+    assert (
+        thresholds_for(np.full(200, 0.99), np.ones(200, bool), groups=np.arange(200) // 50)[0].accept is None
+    )
+
+
+@pytest.mark.parametrize("size", [ClassSize(300, 300), ClassSize(4, 1)])
+def test_a_class_with_no_held_out_image_gets_no_promise(size):
+    sizes = class_sizes(np.arange(600) % 2) | {"c": size}
+    thresholds, notes = thresholds_for(np.full(200, 0.99), np.ones(200, bool), sizes=sizes)
+    assert thresholds.accept is None
+    assert f"c ({size.images} images)" in notes[0]
 
 
 def test_the_threshold_rises_past_a_class_that_is_mostly_accepted_wrongly():

@@ -39,7 +39,9 @@ def test_the_solver_finds_scikit_learns_optimum(monkeypatch):
     weight, _ = logistic.fit_logistic(
         features, labels, class_weights(labels), 0.1, np.zeros((3, 6), np.float32)
     )
-    reference = LogisticRegression(C=10 / len(labels), class_weight="balanced", fit_intercept=False, tol=1e-8)
+    reference = LogisticRegression(
+        alpha=0.1 * len(labels), class_weight="balanced", fit_intercept=False, tol=1e-8
+    )
     np.testing.assert_allclose(weight, reference.fit(features, labels).coef_, atol=2e-3)
 
 

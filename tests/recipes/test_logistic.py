@@ -17,7 +17,7 @@ def test_soft_targets_and_row_weights_give_scikit_learns_optimum(monkeypatch):
 
     # A row with soft targets is the same as one copy for each class, weighted by that class's probability.
     copies, labels = np.repeat(inputs, 3, axis=0), np.tile(np.arange(3), 40)
-    reference = LogisticRegression(C=1 / PENALTY, fit_intercept=False, tol=1e-8)
+    reference = LogisticRegression(alpha=PENALTY, fit_intercept=False, tol=1e-8)
     reference.fit(copies, labels, sample_weight=(targets * weights[:, None]).ravel())
     np.testing.assert_allclose(found, reference.coef_, atol=2e-3)
 

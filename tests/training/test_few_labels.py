@@ -13,7 +13,7 @@ from tests.unsorted import Unsorted
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     """Trains `transfer` on 20 answers."""
-    monkeypatch.delitem(table.RECIPES, "convnet")
+    monkeypatch.setitem(table.RECIPES, "convnet", table.Row("absent", needs=("absent",)))
 
     def run():
         unsorted = Unsorted(tmp_path)

@@ -90,3 +90,12 @@ def test_the_score_of_a_model_of_ink_includes_its_redrawing(train, tmp_path):
     model = train(tmp_path / "data")
     assert model.card.preparation.ink
     assert model.summary.validation.accuracy == model.evaluate(tmp_path / "data").accuracy == 1
+
+
+@pytest.mark.parametrize("each", [1, 20])
+def test_with_one_group_a_class_there_is_a_model_but_no_score(each, tmp_path):
+    images, labels = shapes(each)
+    settings = {"backbone": write_backbone(tmp_path), "size": 28}
+    summary = tellapart.train(images, labels, groups=labels, effort="fast", settings=settings).summary
+    assert (summary.recipe, summary.validation, summary.problems) == ("transfer", None, ())
+    assert any("left out of the validation score" in note for note in summary.notes)

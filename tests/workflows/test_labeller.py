@@ -217,7 +217,7 @@ def test_with_no_backbone_and_no_other_recipe_answers_are_still_taken(unsorted, 
         raise BackboneUnavailableError("No network.")
 
     monkeypatch.setattr(Extractor, "__init__", unavailable)
-    monkeypatch.delitem(table.RECIPES, "convnet")
+    monkeypatch.setitem(table.RECIPES, "convnet", table.Row("absent", needs=("absent",)))
     labeller = unsorted.open()
     labeller.answer(unsorted.truth(labeller.ask(8)))
     rows = exported(labeller, tmp_path / "labels.csv")

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Labels, Rows
 
 Z_95 = 1.96
+USUAL_CORRELATION = 0.5  # between two images of one group being right
+USUAL_WEIGHT = 2  # how many mistakes that assumption counts as
 
 
 def interval(right: float, total: float, z: float = Z_95) -> tuple[float, float]:
@@ -20,14 +22,21 @@ def interval(right: float, total: float, z: float = Z_95) -> tuple[float, float]
 def design_effect(right: NDArray[np.bool_], groups: Rows) -> float:
     """How many of these answers are worth one independent answer, at least 1.
 
-    Six photos of one object tend to be all right or all wrong, and then tell little more than one does. This
-    is the variance of the score with whole groups drawn at random, over that with single images.
+    Six photos of one object tend to be all right or all wrong, and then tell little more than one does. That
+    tendency is measured from the mistakes. With few mistakes or few groups, the usual one is assumed.
     """
-    if right.all() or not right.any():
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    others = float(sizes @ sizes) / max(1, len(right)) - 1  # in an image's group, on average
+    if others <= 0:
         return 1.0
-    deviations = right - right.mean()
-    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
-    return max(1.0, float(by_group @ by_group / (deviations @ deviations)))
+    evidence = min(int(right.sum()), int((~right).sum()), len(sizes) - 1)
+    measured = 0.0
+    if evidence:
+        deviations = right - right.mean()
+        by_group = np.bincount(member, deviations)
+        measured = max(0.0, float(by_group @ by_group / (deviations @ deviations)) - 1) / others
+    correlation = (evidence * measured + USUAL_WEIGHT * USUAL_CORRELATION) / (evidence + USUAL_WEIGHT)
+    return 1 + others * correlation
 
 
 def class_weights(labels: Labels) -> NDArray[np.float64]:

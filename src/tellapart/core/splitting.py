@@ -52,31 +52,48 @@ def hold_out(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) ->
         held = np.isin(member, _hold_out_mixed(classes, member, count / len(rows), seed))
         return rows[~held], rows[held]
 
-    queue = np.random.default_rng(seed).permutation(len(size))
-    queue = queue[np.lexsort((np.maximum(size, BULKY * count)[queue], owner[queue]))]
-    queue = queue[2 * size[queue] <= totals[owner[queue]]]
-    before = np.cumsum(size[queue]) - size[queue]
-    before -= before[np.searchsorted(owner[queue], owner[queue])]  # rows ahead of it in its own class
-    fits = 2 * (before + size[queue]) <= totals[owner[queue]]
-    queue, before = queue[fits], before[fits]
-    if not len(queue):
+    candidates, ahead = _within_half(owner, size, totals, BULKY * count, seed)
+    if not len(candidates):
         return rows, rows[:0]
-
-    # Webster's apportionment: the next group comes from the class that has given the least share.
-    share = (before + size[queue] / 2) / totals[owner[queue]]
-    first = before == 0
-    cheap = first & (size[queue] * np.count_nonzero(totals) <= count)
-    queue = queue[np.lexsort((share, ~cheap, ~first))]
-    running = np.cumsum(size[queue])
-    last = np.abs(running - count).argmin()
-    if running[first.sum() - 1] <= OVERSHOOT * count:
-        last = max(last, first.sum() - 1)
-    held = np.isin(member, queue[: last + 1])
+    chosen = _apportion(size[candidates], ahead, totals[owner[candidates]], count, len(np.unique(classes)))
+    held = np.isin(member, candidates[chosen])
 
     # A group that spans classes may have taken another class past its half.
     drained = 2 * np.bincount(classes[held], minlength=len(totals)) > totals
     held &= ~np.isin(member, member[drained[classes] & (classes != owner[member])])
     return rows[~held], rows[held]
+
+
+def _within_half(owner: Labels, size: Rows, totals: Rows, bulky: float, seed: int) -> tuple[Rows, Rows]:
+    """The groups that each class may give, in turn, up to half of its rows. Also the rows ahead of each.
+
+    A class's groups come in random order, but those larger than `bulky` come last.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(size))
+    by_class = shuffled[np.lexsort((np.maximum(size, bulky)[shuffled], owner[shuffled]))]
+    small_enough = by_class[2 * size[by_class] <= totals[owner[by_class]]]
+    classes, sizes = owner[small_enough], size[small_enough]
+    ahead = np.cumsum(sizes) - sizes
+    ahead -= ahead[np.searchsorted(classes, classes)]  # counted from the start of each class
+    fits = 2 * (ahead + sizes) <= totals[classes]
+    return small_enough[fits], ahead[fits]
+
+
+def _apportion(sizes: Rows, ahead: Rows, class_totals: Rows, count: int, classes: int) -> Rows:
+    """Which of the groups to take for about `count` rows, by Webster's method.
+
+    Each class gives its first group, the small ones before the rest. After that, the next group comes from
+    the class that has given the least share of its rows.
+    """
+    share = (ahead + sizes / 2) / class_totals
+    first = ahead == 0
+    small_first = first & (sizes * classes <= count)
+    order = np.lexsort((share, ~small_first, ~first))
+    running = np.cumsum(sizes[order])
+    taken = 1 + np.abs(running - count).argmin()
+    if running[first.sum() - 1] <= OVERSHOOT * count:
+        taken = max(taken, first.sum())
+    return order[:taken]
 
 
 def folds(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> list[Rows]:
@@ -96,7 +113,7 @@ def folds(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> li
 
 def even_sample(rows: Rows, labels: Labels, count: int) -> Rows:
     """As many rows of each class as of any other, as far as they go. A larger sample holds a smaller one."""
-    rows = np.random.default_rng(0).permutation(rows)
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
     rows = rows[np.argsort(labels[rows], kind="stable")]
     rank = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
     return np.sort(rows[np.argsort(rank, kind="stable")[:count]])

@@ -1,5 +1,6 @@
 """Laying one thumbnail over another, however it was turned, mirrored, cropped or exposed.
 
+A thumbnail is NaN where it shows nothing, as in the corners that turning a picture leaves blank.
 A pose is a 2 x 3 affine matrix from one image's coordinates to another's. Both axes run from -1 to 1.
 Matching has two steps. `rough_matches` tries a fixed bank of poses on a blurred view, and
 `aligned_correlations` improves each pose by Gauss-Newton steps and then compares the fine detail.
@@ -35,11 +36,15 @@ TURNS = 24
 ZOOMS = (0.8, 1.0, 1.25)
 SHIFTS = (-0.15, 0.0, 0.15)
 # Crops are commonest without a turn, so upright poses reach further.
-UPRIGHT_ZOOMS = (0.72, 0.85, 1.0, 1.18, 1.38)
-UPRIGHT_SHIFTS = (-0.24, -0.12, 0.0, 0.12, 0.24)
+FAR_ZOOMS = (0.72, 0.85, 1.0, 1.18, 1.38)
+FAR_SHIFTS = (-0.24, -0.12, 0.0, 0.12, 0.24)
+SLANTS = np.radians(np.arange(-32, 33, 8))
+FARTHEST_SHIFTS = tuple(np.linspace(-0.6, 0.6, 11))
 
 RINGS = 4
 WAVES = 5
+
+LEAST_OVERLAP = 0.45  # the share of the disc that two images must both show; less can agree by chance
 
 STEPS = 4  # of Gauss-Newton, at each scale
 LONGEST_STEP = 0.1
@@ -50,14 +55,20 @@ GRAIN = 0.05  # the same, in squared grey levels, for images with no detail at a
 _SAME_PLACE = np.eye(2, 3, dtype=np.float32)
 
 
-def pose_bank(aspect: float) -> Floats:
-    """P x 2 x 3: every turn, mirror, zoom and shift, for originals whose width over height is `aspect`."""
+def pose_bank(aspect: float, *, wide: bool) -> Floats:
+    """P x 2 x 3: every turn, mirror, zoom and shift, for originals whose width over height is `aspect`.
+
+    A `wide` bank also lets turned pictures reach far, and takes about twice as long to try.
+    """
     any_angle = [_turn(2 * np.pi * step / TURNS, aspect) for step in range(TURNS)]
     # A picture that is turned on its side swaps its width and height, so its thumbnail turns as a square.
     on_its_side = [_turn(angle, 1) for angle in (np.pi / 2, -np.pi / 2)]
-    turned = _poses(any_angle + on_its_side, ZOOMS, SHIFTS)
-    upright = _poses([_turn(0, 1), _turn(np.pi, 1)], UPRIGHT_ZOOMS, UPRIGHT_SHIFTS)
-    return np.array(turned + upright, np.float32)
+    poses = _poses(any_angle + on_its_side, ZOOMS, SHIFTS)
+    poses += _poses([_turn(0, 1), _turn(np.pi, 1)], FAR_ZOOMS, FAR_SHIFTS)
+    if wide:
+        poses += _poses([_turn(angle, aspect) for angle in SLANTS], ZOOMS[1:2], FARTHEST_SHIFTS)
+        poses += _poses([_turn(0, 1)], FAR_ZOOMS[::4], FARTHEST_SHIFTS)
+    return np.array(poses, np.float32)
 
 
 def _turn(angle: float, aspect: float) -> Floats:
@@ -128,8 +139,13 @@ def aligned_correlations(thumbnails: Floats, fixed: Rows, moving: Rows, poses: F
             steps = (solvers @ errors[:, :, None]).reshape(-1, 2, 3)
             poses -= poses[:, :, :2] @ steps.clip(-LONGEST_STEP, LONGEST_STEP)
     images = _band(thumbnails, DETAIL)
-    targets = _normalised(_sample(images, np.arange(len(images)), _SAME_PLACE, DETAIL))
-    return np.einsum("nd,nd->n", _normalised(_sample(images, moving, poses, DETAIL)), targets[fixed])
+    shown = np.isfinite(thumbnails).astype(np.float32)
+    shown[:, [0, -1]] = shown[:, :, [0, -1]] = 0  # points outside a picture land on its border
+    in_both = _sample(shown, fixed, _SAME_PLACE, DETAIL) * _sample(shown, moving, poses, DETAIL)
+    targets = _normalised(in_both * _sample(images, fixed, _SAME_PLACE, DETAIL))
+    views = _normalised(in_both * _sample(images, moving, poses, DETAIL))
+    overlap = np.minimum(1, in_both.mean(axis=1) / LEAST_OVERLAP)
+    return overlap * np.einsum("nd,nd->n", views, targets)
 
 
 def _step_solvers(images: Floats, scale: Scale) -> tuple[Floats, Floats]:
@@ -153,7 +169,13 @@ def _step_solvers(images: Floats, scale: Scale) -> tuple[Floats, Floats]:
 
 def _band(thumbnails: Floats, scale: Scale) -> Floats:
     """Detail of one size, with its contrast evened out, so that neither light nor one hard edge counts."""
-    detail = _blur(thumbnails, scale.finest) - _blur(thumbnails, scale.coarsest)
+    blank = np.isnan(thumbnails)
+    if blank.any():  # average only what is shown
+        shown, values = (~blank).astype(np.float32), np.nan_to_num(thumbnails)
+        fine, coarse = (_blur(values, width) / (_blur(shown, width) + 1e-6) for width in scale[:2])
+        detail = (fine - coarse) * shown
+    else:
+        detail = _blur(thumbnails, scale.finest) - _blur(thumbnails, scale.coarsest)
     energy = _blur(detail * detail, 2 * scale.coarsest)
     return detail / np.sqrt(energy + FAINT * energy.mean(axis=(1, 2), keepdims=True) + GRAIN)
 

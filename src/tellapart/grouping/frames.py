@@ -42,8 +42,12 @@ DARK = 16  # added before the logarithm, so that noise in shadows does not count
 FRAME_TINT = 8.0  # the weight of colour against brightness, since frames keep it better than outline
 
 
-def group_alike(pixels: Pixels, labels: Labels, exact: Rows) -> Rows:
-    """A number for each image, shared by near-duplicates. Only `exact` copies can join two classes."""
+def group_alike(pixels: Pixels, labels: Labels, exact: Rows, parts: Rows) -> Rows:
+    """A number for each image, shared by near-duplicates.
+
+    Only `exact` copies, which share a number, can join two classes. Only copies can join two `parts`: frames
+    are a guess, which must not cost a validation image its place.
+    """
     _, first, copy = np.unique(exact, return_index=True, return_inverse=True)
     distinct = np.sort(first)
     classes = [distinct[places] for places in rows_by_class(labels[distinct]) if len(places) > 1]
@@ -65,9 +69,11 @@ def group_alike(pixels: Pixels, labels: Labels, exact: Rows) -> Rows:
             # One sample is noisy, and a set's classes tend to be collected in the same way.
             in_order, nearness = (signs[number] + overall) / 2
             if in_order > RUN_SIGN:
-                links.append((_runs(_looks(_thumbnails(pixels, rows, SIDE))), limit))
+                frames = _runs(_looks(_thumbnails(pixels, rows, SIDE)))
+                links.append((neighbours.within_parts(frames, parts[rows]), limit))
             elif nearness < CLUMP_SIGN:
-                links.append((_clumps(_looks(_thumbnails(pixels, rows, SIDE))), min(limit, CLUMP_LIMIT)))
+                frames = _clumps(_looks(_thumbnails(pixels, rows, SIDE)))
+                links.append((neighbours.within_parts(frames, parts[rows]), min(limit, CLUMP_LIMIT)))
         groups[rows] = rows[neighbours.join(len(rows), links)]
     return groups[first[copy]]
 

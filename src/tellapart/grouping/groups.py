@@ -1,17 +1,19 @@
 """Putting together all that is known about which images show one object."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tellapart.core.dataset import Dataset, Labels, Pixels, Rows
+from tellapart.core.dataset import Dataset, Labels, Part, Pixels, Rows
 from tellapart.core.splitting import rows_by_class
+from tellapart.core.wording import counted
 from tellapart.grouping.frames import group_alike
-from tellapart.grouping.names import groupings_by_name
-from tellapart.grouping.repeats import LIKELY_GAP, SURE_GAP, Matches, find_repeats
+from tellapart.grouping.names import with_named_groups
+from tellapart.grouping.repeats import LIKELY_GAP, MOSTLY, SURE_GAP, find_repeats
 from tellapart.imaging.hashes import fingerprints
-from tellapart.imaging.neighbours import join, links_within, merge
+from tellapart.imaging.neighbours import join, links_within, merge, within_parts
+from tellapart.imaging.preparation import Survey
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
 # A group may hold this share of its class, so that a class that is one long video can still be split.
@@ -27,62 +29,64 @@ class Grouping:
     note: str | None  # what was found, for the user
 
 
-def find_groups(dataset: Dataset, rows: Rows, pixels: Pixels, labels: Labels, aspect: float) -> Grouping:
+def find_groups(dataset: Dataset, rows: Rows, pixels: Pixels, labels: Labels, survey: Survey) -> Grouping:
     """The dataset's own groups or, without any, those that its names and pictures show.
 
-    `pixels` and `labels` run beside the dataset's `rows`. `aspect` is the originals' width over height.
-    Exact copies always share a group.
+    `pixels` and `labels` run beside the dataset's `rows`. Exact copies always share a group.
     """
     copies = np.unique(fingerprints(pixels), return_inverse=True)[1]
     if dataset.groups is not None:
         groups = merge(dataset.groups[rows], copies)
-        return Grouping(
-            groups,
-            copies,
-            f"The images fall in {_count(groups):,} groups. Each stays on one side of the split.",
-        )
+        note = f"The images fall in {counted(_count(groups), 'group')}. Each stays on one side of the split."
+        return Grouping(groups, copies, note)
 
-    alike = group_alike(pixels, labels, copies)
-    repeats = find_repeats(pixels, labels, alike, aspect)
-    if repeats.mostly_repeats:  # then the rougher search adds only look-alikes, which chain groups together
-        alike = copies
-    by_look = _with_repeats(alike, repeats, labels, dataset.parts[rows])
-    groups = _with_names(by_look, dataset, rows, labels)
+    parts = dataset.parts[rows].astype(np.intp)
+    by_picture = _by_picture(pixels, labels, parts, copies, survey)
+    groups = by_picture
+    if dataset.sources[rows[0]].lower().endswith(IMAGE_SUFFIXES):
+        groups = with_named_groups(by_picture, [dataset.sources[row] for row in rows.tolist()], labels, parts)
     signs = []
-    if _count(by_look) < len(rows):
+    if _count(by_picture) < len(rows):
         signs.append("pictures")
-    if _count(groups) < _count(by_look):
+    if _count(groups) < _count(by_picture):
         signs.append("names")
     return Grouping(groups, copies, _describe(groups, signs, dataset, rows))
 
 
-def _with_repeats(groups: Rows, repeats: Matches, labels: Labels, parts: NDArray[np.uint8]) -> Rows:
-    """Only sure matches join a validation image to a training image, since that costs it its place."""
-    if not len(repeats.gaps):
-        return groups
-    sure, likely = repeats.closer_than(SURE_GAP), repeats.closer_than(LIKELY_GAP)
-    likely = likely[:, parts[likely[0]] == parts[likely[1]]]
-    links = [(links_within(groups), len(groups))]
-    for label, size in enumerate(np.bincount(labels).tolist()):
-        links.append((sure[:, labels[sure[0]] == label], int(LARGEST_SHARE * size)))
-        links.append((likely[:, labels[likely[0]] == label], min(LARGEST_LIKELY, size // 3)))
-    return join(len(groups), links)
+def _by_picture(pixels: Pixels, labels: Labels, parts: Rows, copies: Rows, survey: Survey) -> Rows:
+    alike = group_alike(pixels, labels, copies, parts)
+    repeats = find_repeats(pixels, labels, parts == Part.VALIDATION, alike, survey)
+    if not repeats.images:
+        return alike
+    # Where the whole set is repeats, the rougher search adds only look-alikes, which chain groups together.
+    all_repeats = repeats.images > len(labels) / 2 and repeats.sure_share > MOSTLY
+    links = [(links_within(copies if all_repeats else alike), len(labels))]
+
+    # Only sure matches join a validation image to a training image, since that costs it its place.
+    sure = repeats.closer_than(SURE_GAP)
+    likely = within_parts(repeats.closer_than(LIKELY_GAP), parts)
+    sizes = np.bincount(labels)
+    links += [(pairs, int(LARGEST_SHARE * sizes[label])) for label, pairs in _by_class(sure, labels)]
+    links += [(pairs, min(LARGEST_LIKELY, sizes[label] // 3)) for label, pairs in _by_class(likely, labels)]
+    groups = join(len(labels), links)
+    return _without_strays(groups, within_parts(repeats.pairs, parts)) if all_repeats else groups
 
 
-def _with_names(groups: Rows, dataset: Dataset, rows: Rows, labels: Labels) -> Rows:
-    """In each class, take the first reading of the names that, with the pictures, leaves it easy to split."""
-    if not dataset.sources[rows[0]].lower().endswith(IMAGE_SUFFIXES):
-        return groups
-    links = []
-    # Numbers often start afresh in each class, and in `val/`.
-    for own in rows_by_class(2 * labels + dataset.parts[rows]):
-        for named in groupings_by_name([dataset.sources[row] for row in rows[own].tolist()]):
-            if np.bincount(merge(groups[own], named)).max() <= len(own) / 2:
-                links.append((own[links_within(named)], len(groups)))
-                break
-    if not links:
-        return groups
-    return join(len(groups), [(links_within(groups), len(groups)), *links])
+def _by_class(pairs: Rows, labels: Labels) -> Iterator[tuple[int, Rows]]:
+    """Each class's pairs, in their order."""
+    for places in rows_by_class(labels[pairs[0]]):
+        if len(places):
+            yield int(labels[pairs[0, places[0]]]), pairs[:, places]
+
+
+def _without_strays(groups: Rows, pairs: Rows) -> Rows:
+    """Among repeats, an image by itself is likelier a missed one than a new object. It joins its best match.
+
+    `pairs` has the closest first.
+    """
+    images, firsts = np.unique(pairs[0], return_index=True)
+    alone = np.bincount(groups)[groups[images]] == 1
+    return join(len(groups), [(links_within(groups), len(groups)), (pairs[:, firsts[alone]], len(groups))])
 
 
 def _describe(groups: Rows, signs: list[str], dataset: Dataset, rows: Rows) -> str | None:
@@ -91,9 +95,9 @@ def _describe(groups: Rows, signs: list[str], dataset: Dataset, rows: Rows) -> s
         return None
     one, other = (dataset.sources[row] for row in rows[groups == groups[grouped[0]]][:2])
     return (
-        f"Found {_count(groups[grouped]):,} groups of images that seem to show one object, going by their "
-        f"{' and '.join(signs)}, such as {one} and {other}. They hold {len(grouped):,} of the "
-        f"{len(groups):,} images. Each group stays on one side of the split, so that the score is true."
+        f"Found {counted(_count(groups[grouped]), 'group')} of images that seem to show one object, going by "
+        f"their {' and '.join(signs)}, such as {one} and {other}. They hold {len(grouped):,} of the "
+        f"{len(groups):,} images. Each group stays on one side of the split."
     )
 
 

@@ -69,6 +69,11 @@ def links_within(groups: Rows) -> Rows:
     return np.array([first[member], np.arange(len(groups))])
 
 
+def within_parts(pairs: Rows, parts: Rows) -> Rows:
+    """Those of 2 x M pairs whose two points are in one part."""
+    return pairs[:, parts[pairs[0]] == parts[pairs[1]]]
+
+
 def merge(*groupings: Rows) -> Rows:
     """Groups that keep together whatever any of the groupings does."""
     count = len(groupings[0])

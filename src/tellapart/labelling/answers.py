@@ -90,8 +90,9 @@ def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[
 
 def class_name(label: object) -> str:
     """A label as it is kept: text, without the differences that nobody can see."""
-    name = unicodedata.normalize("NFC", visible(as_text(label)))
-    has_control_codes = any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
+    text = as_text(label).strip()
+    name = unicodedata.normalize("NFC", visible(text))
+    has_control_codes = any(unicodedata.category(character) in ("Cc", "Cs") for character in text)
     if not name or len(name) > LONGEST_NAME or has_control_codes:
-        raise UsageError(f"A label must be one line of 1 to {LONGEST_NAME} characters, not {name[:40]!r}.")
+        raise UsageError(f"A label must be one line of 1 to {LONGEST_NAME} characters, not {text[:40]!r}.")
     return name

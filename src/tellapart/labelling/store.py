@@ -83,7 +83,9 @@ class AnswerLog:
         # Not `as_uri`, which gives a Windows network share a host name that SQLite refuses.
         address = f"file:{quote(os.fsencode(self.path.absolute()), safe='')}?mode={mode}"
         try:
-            with closing(sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)) as file:
+            with closing(
+                sqlite3.connect(address, timeout=PATIENCE_SECONDS, isolation_level=None, uri=True)
+            ) as file:
                 file.execute("PRAGMA synchronous = EXTRA")
                 yield file
         except (sqlite3.DatabaseError, TypeError, json.JSONDecodeError) as error:

@@ -2,11 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from tellapart.core.wording import listed
-from tellapart.model.card import Card
-from tellapart.quality.scores import Score
+from tellapart.core.wording import counted, listed
+from tellapart.quality.scores import ClassSize, Score
 
 CLEARLY_FEWER_ERRORS = 0.5  # of a constant answer's; with more, the gain must also be beyond chance
 LEAST_MISSED = 3  # images of a class that must all be missed; fewer may be bad luck
@@ -16,11 +14,6 @@ MANY_UNFAMILIAR = 0.15  # three times the most that images like the training one
 
 _INSPECT = ("inspect", "DATA")
 _REPORT = ("evaluate", "MODEL", "TEST", "--report", "report.html")
-
-
-class ClassSize(NamedTuple):
-    images: int
-    groups: int
 
 
 @dataclass(frozen=True)
@@ -35,19 +28,22 @@ def diagnose(
     *,
     unfamiliar: int,
     class_sizes: dict[str, ClassSize],
-    card: Card,
+    transfer_untried: bool,
 ) -> list[Problem]:
     """`unfamiliar` is how many test images got that verdict. `class_sizes` counts the training data."""
     score, where = (test, "test") if test else (validation, "held-out")
     if score is None:
         return []
-    problems = [_no_better_than_commonest(score, where, card), _never_found(score, where, class_sizes)]
+    problems = [
+        _no_better_than_commonest(score, where, transfer_untried),
+        _never_found(score, where, class_sizes),
+    ]
     if test and validation:
         problems.append(_test_below_validation(validation, test, unfamiliar))
     return [problem for problem in problems if problem]
 
 
-def _no_better_than_commonest(score: Score, where: str, card: Card) -> Problem | None:
+def _no_better_than_commonest(score: Score, where: str, transfer_untried: bool) -> Problem | None:
     commonest = max(score.by_class, key=lambda entry: entry.images)
     baseline = commonest.images / score.images
     beyond_chance = score.interval[0] > baseline
@@ -58,7 +54,7 @@ def _no_better_than_commonest(score: Score, where: str, card: Card) -> Problem |
         f"this model {verdict} always answering the commonest class, {commonest.name}, which gets "
         f"{baseline:.1%} of the {where} images right, against {score.accuracy:.1%}."
     )
-    if card.backbone is None:
+    if transfer_untried:
         cause = "Learning from scratch may need more images, or more pixels, than it had."
         return Problem(f"{finding} {cause}", ("train", "DATA", "--recipe", "transfer"))
     cause = "There may be too few distinct objects, or wrong labels, or evidence that is too small to see."
@@ -78,7 +74,9 @@ def _never_found(score: Score, where: str, class_sizes: dict[str, ClassSize]) ->
     images, groups = class_sizes[rarest]
     if groups >= FEW_OBJECTS:
         return Problem(f"{finding} The labels may be wrong, or the class may look like another.", _INSPECT)
-    size = f"{images:,} images" if groups == images else f"{images:,} images, in only {groups:,} groups"
+    size = (
+        f"{images:,} images" if groups == images else f"{images:,} images, in only {counted(groups, 'group')}"
+    )
     cause = f"It probably has too few examples: {rarest} has {size}. Add images of other objects."
     return Problem(f"{finding} {cause}", _INSPECT)
 
@@ -97,6 +95,6 @@ def _test_below_validation(validation: Score, test: Score, unfamiliar: int) -> P
     else:
         cause = (
             "The training images probably repeat objects, patients or batches that the test part lacks. "
-            "Trust the lower score and, if a table names them, train again with --group-column."
+            "Trust the lower score and, name the widest such group with --group-column."
         )
     return Problem(f"{finding} {cause}", _REPORT)

@@ -1,6 +1,7 @@
 """How often a model is right."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,13 @@ from tellapart.core.intervals import balanced_error, design_effect, interval
 
 CALIBRATION_BINS = 15
 UNBALANCED = 1.5  # the largest class over the smallest; from here on, accuracy can hide a weak class
+
+
+class ClassSize(NamedTuple):
+    """How much training data one class has."""
+
+    images: int
+    groups: int
 
 
 @dataclass(frozen=True)

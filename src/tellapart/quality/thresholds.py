@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Rows
 from tellapart.core.intervals import design_effect, interval
-from tellapart.core.wording import listed
+from tellapart.core.wording import counted, listed
 from tellapart.model.trust import Thresholds
+from tellapart.quality.scores import ClassSize
 
 Z = 1.645  # 95% sure, on the one side that matters
 
@@ -22,6 +23,7 @@ MOST_FALSE_ALARMS = 0.05  # the promise
 LEAST_CONFIDENCE = 2 / 3
 RARE = 0.2  # of the mean class's size. A smaller class is lost in the overall rate, so it is checked apart.
 AS_RARE = 2  # classes up to this many times a rare one's size share their evidence with it
+MISSED = 3  # a class with no held-out image, where its size calls for this many, was left out and not unlucky
 STRICTER_TRIES = 8  # thresholds that are tried, from the lowest that keeps the overall rate
 
 Mask = NDArray[np.bool_]
@@ -40,7 +42,7 @@ class HeldOutAnswers:
 
 
 def choose_thresholds(
-    held: HeldOutAnswers, class_sizes: dict[str, int], accept_rate: float, *, ink: bool = False
+    held: HeldOutAnswers, class_sizes: dict[str, ClassSize], accept_rate: float, *, ink: bool = False
 ) -> tuple[Thresholds, list[str]]:
     """The thresholds, and notes that say why one could not be set."""
     unfamiliar = _unfamiliar_above(held.unfamiliarity[held.fair], INK_FALSE_ALARMS if ink else FALSE_ALARMS)
@@ -53,7 +55,7 @@ def choose_thresholds(
     if not len(candidates):
         return never_accept, [_too_few_note(held, never_accept)]
 
-    sizes = np.array(list(class_sizes.values()))
+    sizes = np.array(list(class_sizes.values()))  # classes x (images, groups)
     for accept in np.quantile(candidates, np.linspace(0, 1, STRICTER_TRIES), method="nearest").tolist():
         if not _failed_classes(held, familiar & (held.confidence >= accept), sizes).any():
             return Thresholds(accept - 1e-6, unfamiliar, accept_rate), []
@@ -85,20 +87,23 @@ def _keeping_the_rate(held: HeldOutAnswers, counted: Mask, rate: float) -> Float
 def _failed_classes(held: HeldOutAnswers, accepted: Mask, sizes: Rows) -> Mask:
     """The classes on whose images accepted answers cannot be trusted.
 
-    A rare class must show that they are mostly right. Any other fails only if they are surely mostly wrong.
+    A rare class must show that they are mostly right. Any other fails if they are surely mostly wrong, or if
+    it is missing from the held-out images.
     """
-    answers = np.bincount(held.labels[accepted], minlength=len(sizes))
-    hits = np.bincount(held.labels[accepted & held.right], minlength=len(sizes))
-    failed = np.array(
-        [
-            total > 0 and interval(right, total, Z)[1] < 0.5
-            for right, total in zip(hits.tolist(), answers.tolist(), strict=True)
-        ]
-    )
-    for size in np.unique(sizes[sizes < RARE * sizes.mean()]):
-        alike = sizes <= AS_RARE * size
-        if interval(hits[alike].sum(), answers[alike].sum(), Z)[0] < LEAST_CONFIDENCE:
-            failed |= sizes == size
+    answers = np.bincount(held.labels[accepted], minlength=len(sizes)).tolist()
+    hits = np.bincount(held.labels[accepted & held.right], minlength=len(sizes)).tolist()
+    at_best = np.array([interval(right, total, Z)[1] for right, total in zip(hits, answers, strict=True)])
+    expected = len(held.labels) * sizes[:, 0] / sizes[:, 0].sum()
+    missing = (np.bincount(held.labels, minlength=len(sizes)) == 0) & (expected >= MISSED)
+    failed = (at_best < 0.5) | missing
+
+    relative_sizes = (sizes / sizes.mean(axis=0)).min(axis=1)  # by images or by groups, whichever is less
+    for size in np.unique(relative_sizes[relative_sizes < RARE]):
+        as_rare = accepted & (relative_sizes[held.labels] <= AS_RARE * size)
+        right = held.right[as_rare]
+        effect = design_effect(right, held.groups[as_rare])
+        if interval(right.sum() / effect, len(right) / effect, Z)[0] < LEAST_CONFIDENCE:
+            failed |= relative_sizes == size
     return failed
 
 
@@ -110,25 +115,25 @@ def _too_few_note(held: HeldOutAnswers, thresholds: Thresholds) -> str:
     promise = f"its surest answers are right {100 * thresholds.accept_rate:g}% of the time"
     if count < needed:
         why = f"too few images were held out ({count:,}, and it takes at least {needed:,}) to show that"
-        remedy = "Add images or, if only a part of them was held out, raise --validation."
+        remedy = "Add images, to val/ if there is one. Or, if `train` held out a share, raise --validation."
     else:
         objects = len(np.unique(held.groups[held.fair]))
-        in_groups = f", in {objects:,} groups," if 2 * objects <= count else ""
+        in_groups = f", in {counted(objects, 'group')}," if 2 * objects <= count else ""
         why = f"the {count:,} held-out images{in_groups} are too few, or too often wrong, to show that"
-        remedy = "Add images, raise --effort, or lower --accept-rate."
+        remedy = "Add images of other objects, raise --effort, or lower --accept-rate."
     return f"This model's verdict is always {verdict}: {why} {promise}. {remedy}"
 
 
-def _class_note(class_sizes: dict[str, int], failed: Mask) -> str:
+def _class_note(class_sizes: dict[str, ClassSize], failed: Mask) -> str:
     names = [
-        f"{name} ({size:,} images)"
+        f"{name} ({counted(size.images, 'image')})"
         for (name, size), bad in zip(class_sizes.items(), failed, strict=True)
         if bad
     ]
     return (
         "This model's verdict is always `review` or `unfamiliar`: the held-out images cannot show that "
         f"accepted answers are right for {listed(names)}. Such an image could be accepted as another class. "
-        "Add images of each class that is named here, or leave it out."
+        "Add images of each class that is named here, to val/ too if there is one, or leave the class out."
     )
 
 

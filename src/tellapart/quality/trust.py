@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.core.scratch import take
 from tellapart.imaging.hashes import fingerprints
 from tellapart.model.familiarity import Familiarity
 from tellapart.model.trust import Thresholds, Trust
 from tellapart.quality import familiarity
 from tellapart.quality.calibration import confidence_at, fit_temperature
+from tellapart.quality.scores import ClassSize
 from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
 
 TRAINING_SAMPLE = 3000  # the most training images that are run through the network for `Evidence`
@@ -26,8 +28,9 @@ class Observed:
     logits: Floats  # N x classes
     features: Floats  # N x D
 
-    def __getitem__(self, rows: slice) -> Observed:
-        return Observed(*(column[rows] for column in vars(self).values()))
+    def __getitem__(self, rows: Rows) -> Observed:
+        columns = self.pixels, self.labels, self.groups, self.logits, self.features
+        return Observed(*(take(column, rows) for column in columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,23 +39,23 @@ class Evidence:
 
     held_out: Observed  # answered by fits that never saw them; may be empty
     training: Observed | None  # a sample with every class in it; None after cross-validation
-    class_sizes: Rows  # how many images of each class there are in all
+    class_sizes: dict[str, ClassSize]  # of all the training data, in the order of the logits
     pretrained: bool = False  # whether the features come from a pretrained backbone
     ink: bool = False  # whether the images are pen strokes, which the model redraws
     # Where some held-out rows were picked out, this marks those drawn at random. Only they can prove a rate.
     fair: NDArray[np.bool_] | None = None
 
 
-def fit_trust(
-    evidence: Evidence, classes: tuple[str, ...], accept_rate: float
-) -> tuple[Trust, Thresholds, list[str]]:
+def fit_trust(evidence: Evidence, accept_rate: float) -> tuple[Trust, Thresholds, list[str]]:
     """What to bake into the graph, the verdicts' thresholds, and notes for the user."""
     held = evidence.held_out
     rows = _distinct(held.pixels)
     logits, labels = held.logits[rows], held.labels[rows]
     temperature = fit_temperature(logits, labels)
     confidence = confidence_at(logits, temperature)
-    known, unfamiliarity = _fit_familiarity(evidence, rows) or (None, 1 - confidence)
+    known, unfamiliarity = None, 1 - confidence  # for too few images to summarise
+    if fitted := _fit_familiarity(evidence, rows):
+        known, unfamiliarity = fitted
     answers = HeldOutAnswers(
         labels=labels,
         right=logits.argmax(axis=1) == labels,
@@ -61,13 +64,12 @@ def fit_trust(
         groups=held.groups[rows],
         fair=np.ones(len(rows), bool) if evidence.fair is None else evidence.fair[rows],
     )
-    sizes = dict(zip(classes, evidence.class_sizes.tolist(), strict=True))
-    thresholds, notes = choose_thresholds(answers, sizes, accept_rate, ink=evidence.ink)
+    thresholds, notes = choose_thresholds(answers, evidence.class_sizes, accept_rate, ink=evidence.ink)
     return Trust(temperature, known), thresholds, notes
 
 
 def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, Floats] | None:
-    """With the unfamiliarity of the held-out rows."""
+    """The summaries of the training images, and how unfamiliar each of `held_rows` is by them."""
     cross_validated = evidence.training is None
     training = evidence.training or evidence.held_out
     rows = held_rows if cross_validated else _distinct(training.pixels)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields, replace
 
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
+from tellapart.core.wording import counted
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes.contract import Recipe, Run
 from tellapart.recipes.settings import parse_settings
@@ -28,14 +29,14 @@ SLOWER_MISTAKES = 0.7  # the share of the mistakes that slower settings must get
 NOTHING_TO_GAIN = 0.015  # an error at which quicker settings lose nothing
 
 
-def candidates_for(name: str, given: Mapping[str, object]) -> list[Choice]:
+def candidates_for(asked: str, given: Mapping[str, object]) -> list[Choice]:
     """The named recipe or, for `auto`, the recipes to try. Each has its share of the settings given.
 
     Under `auto`, a pretrained recipe's settings apply if it wins. Any other recipe's settings select it.
     """
-    if name != "auto":
-        recipe = recipe_named(name)
-        return [Choice(name, recipe, parse_settings(recipe.Settings, given, name))]
+    if asked != "auto":
+        recipe = recipe_named(asked)
+        return [Choice(asked, recipe, parse_settings(recipe.Settings, given, asked))]
     recipes = automatic_recipes()
     names = list(
         dict.fromkeys(entry.name for recipe in recipes.values() for entry in fields(recipe.Settings))
@@ -118,9 +119,9 @@ class Contest:
 
     def by_forecast(self) -> Trial:
         """The trial whose recipe is likely to end best, for when there is time to train only one."""
-        if not len(self.trials.judged):
-            return self.leader()
-        return min(self._latest.values(), key=lambda trial: self.trials.hoped_error(trial, USUAL_SLOPE))
+        trials = list(self._latest.values())
+        forecasts = [replace(trial, error=self.trials.hoped_error(trial, USUAL_SLOPE)) for trial in trials]
+        return self._latest[self.trials.comparison.leader(forecasts).choice.name]
 
     def to_the_end(self) -> Trial:
         """The winner, once no other recipe could catch up."""
@@ -160,18 +161,17 @@ class Contest:
         if self._absences:
             return self._absences[0].reason
         if not judged:
-            return "there are too few images to learn from scratch"
+            return "there are too few images, or groups of them, to hold any out and compare recipes on"
         others = [trial for trial in self._latest.values() if trial is not winner]
         if not others:
             return f"on {judged:,} held-out images, mean recall is already {self._describe(winner)}"
         scores = ", and ".join(map(self._describe, [winner, *others]))
-        reason = f"on the same {judged:,} held-out images, mean recall is {scores}"
+        reason = f"on the same {counted(judged, 'held-out image')}, mean recall is {scores}"
         if any(trial.error <= winner.error for trial in others):
-            reason += (
-                ". It should end ahead"
-                if self._budget
-                else ". That is a tie, which goes to pretrained features"
-            )
+            if self._budget:
+                reason += ". With all the images or steps, it should at least draw level"
+            elif self.trials.comparison.wins_ties(winner):
+                reason += ". That is a tie, which goes to pretrained features"
         return reason
 
     def _describe(self, trial: Trial) -> str:

@@ -15,7 +15,7 @@ from tellapart.grouping.groups import find_groups
 from tellapart.imaging.batches import Prepared, prepare, survey
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.ink.preparing import prepare_and_redraw
-from tellapart.quality.diagnosis import ClassSize
+from tellapart.quality.scores import ClassSize
 from tellapart.recipes.contract import Examples, Job, Run
 from tellapart.training.split import make_split, report_conflicts
 
@@ -114,7 +114,7 @@ def read_and_split(selection: Selection, form: Preparation, seed: int, listener:
     rows, pixels = prepared.rows, prepared.pixels
     labels = match_classes(classes, dataset, rows)[0][rows]
 
-    grouping = find_groups(dataset, rows, pixels, labels, selection.survey.width / selection.survey.height)
+    grouping = find_groups(dataset, rows, pixels, labels, selection.survey)
     if grouping.note:
         listener(Note(grouping.note))
     report_conflicts(dataset, rows, grouping.copies, listener)

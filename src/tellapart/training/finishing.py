@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Rows
+from tellapart.core.dataset import Labels, Rows
 from tellapart.core.errors import TrainingError
-from tellapart.core.events import Note
+from tellapart.core.events import Listener, Note
 from tellapart.core.scratch import take
 from tellapart.core.splitting import even_sample
+from tellapart.core.wording import listed
 from tellapart.imaging.hashes import fingerprints
 from tellapart.imaging.preparation import Preparation
 from tellapart.ink.measuring import detect_ink, out_of_form
@@ -17,7 +18,7 @@ from tellapart.model.assembly import full_graph, with_card
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
 from tellapart.quality.overlap import Hashes, sketch
-from tellapart.quality.scores import Score, score
+from tellapart.quality.scores import ClassSize, Score, score
 from tellapart.quality.trust import TRAINING_SAMPLE, Evidence, Observed, fit_trust
 from tellapart.recipes.contract import Run
 from tellapart.training.fitting import Trained, respond
@@ -35,7 +36,8 @@ Mask = NDArray[np.bool_]
 class Finished:
     file: ModelFile
     validation: Score | None  # on the held-out images
-    hashes: Hashes  # of each example
+    images: int  # training and validation together
+    hashes: Hashes  # of those that were not set aside by the user
 
 
 def finish(
@@ -54,13 +56,16 @@ def finish(
     training, held = _observe(trained, held_rows, form)
     fair = np.ones(len(held_rows), bool) if fair is None else fair[held_rows]
 
+    class_sizes = trained.data.class_sizes()
+    if fitted.cross_validated:
+        fair &= _of_classes_in_several_groups(held.labels, class_sizes, run.listener)
+
     validation = None
     if fair.any():
         validation = score(held.labels[fair], held.logits.argmax(axis=1)[fair], classes, held.groups[fair])
     held, fair = _enough(held, fair)
-    class_sizes = np.bincount(examples.labels[split.rows], minlength=len(classes))
     evidence = Evidence(held, training, class_sizes, fitted.backbone is not None, form.ink is not None, fair)
-    trust, thresholds, notes = fit_trust(evidence, classes, accept_rate)
+    trust, thresholds, notes = fit_trust(evidence, accept_rate)
     for note in notes:
         run.listener(Note(note))
 
@@ -86,7 +91,20 @@ def finish(
         sketch=sketch(hashes[learnable]),
     )
     graph = full_graph(fitted.network, form, trust, len(classes))
-    return Finished(ModelFile(with_card(graph, card)), validation, hashes)
+    return Finished(ModelFile(with_card(graph, card)), validation, len(hashes), hashes[learnable])
+
+
+def _of_classes_in_several_groups(
+    labels: Labels, class_sizes: dict[str, ClassSize], listener: Listener
+) -> Mask:
+    """Which images can be scored out of fold. A fit without a class's only group does not know the class."""
+    several = np.array([size.groups > 1 for size in class_sizes.values()])
+    if not several.all():
+        names = listed([name for name, size in class_sizes.items() if size.groups == 1])
+        listener(
+            Note(f"Learnt, but left out of the validation score for having only one image or group: {names}.")
+        )
+    return several[labels]
 
 
 def _observe(trained: Trained, held_rows: Rows, form: Preparation) -> tuple[Observed | None, Observed]:
@@ -105,7 +123,7 @@ def _observe(trained: Trained, held_rows: Rows, form: Preparation) -> tuple[Obse
     seen = Observed(
         take(examples.pixels, rows), examples.labels[rows], examples.split.groups[rows], logits, features
     )
-    training, held = seen[: len(sample)], seen[len(sample) :]
+    training, held = (seen[places] for places in np.split(np.arange(len(rows)), [len(sample)]))
     return training if len(sample) else None, _as_predicted(trained, held_rows, held, form)
 
 
@@ -132,6 +150,4 @@ def _enough(held: Observed, fair: Mask) -> tuple[Observed, Mask]:
     drawn = np.random.default_rng(0).permutation(count)[:most]
     each = even_sample(np.arange(count), held.labels, LEAST_PER_CLASS * len(np.unique(held.labels)))
     rows = np.union1d(drawn, each)
-    return Observed(*(take(column, rows) for column in vars(held).values())), np.isin(rows, drawn) & fair[
-        rows
-    ]
+    return held[rows], np.isin(rows, drawn) & fair[rows]

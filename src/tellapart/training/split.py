@@ -30,6 +30,8 @@ def make_split(
     """
     everything = np.arange(len(labels))
     if share == 0:
+        if set_aside.any():
+            listener(Note("With --validation 0, the validation part is learnt from too."))
         return Split(everything, everything[:0], groups)
 
     train, validation = everything[~set_aside], everything[set_aside]
@@ -42,7 +44,13 @@ def make_split(
             )
         )
     if not repeated.all():
+        if share is not None:
+            listener(
+                Note(f"The data has a validation part, which is used in place of --validation {share:g}.")
+            )
         return Split(train, validation[~repeated], groups, reserved=True)
+    if repeated.any():
+        listener(Note("So the score comes from training images that are held out instead."))
 
     count = _usual_count(len(train), int(labels.max()) + 1) if share is None else round(share * len(train))
     return Split(*hold_out(train, labels, groups, count, seed), groups)

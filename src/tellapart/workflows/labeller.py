@@ -177,7 +177,7 @@ class Labeller:
             recipe=trained.recipe,
             reason=trained.reason,
             classes=trained.data.classes,
-            images=len(finished.hashes),
+            images=finished.images,
             input_size=trained.input_size,
             skipped=(*self.skipped, *trained.data.skipped),
             validation=finished.validation,

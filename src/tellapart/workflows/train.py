@@ -182,7 +182,8 @@ def _summary(
         test_score,
         unfamiliar=tested.unfamiliar if tested else 0,
         class_sizes=trained.data.class_sizes(),
-        card=finished.file.card,
+        transfer_untried=trained.fitted.backbone is None
+        and (trained.reason is None or trained.backbone_unavailable),
     )
     skipped = list(trained.data.skipped)
     if tested:
@@ -192,7 +193,7 @@ def _summary(
         reason=trained.reason,
         backbone_unavailable=trained.backbone_unavailable,
         classes=trained.data.classes,
-        images=len(finished.hashes),
+        images=finished.images,
         input_size=trained.input_size,
         skipped=tuple(dict.fromkeys(skipped)),
         validation=finished.validation,
