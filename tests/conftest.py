@@ -14,6 +14,8 @@ from tests.shapes import shapes
 
 # A fixed number of threads, so that a seed gives the same file however busy the computer is.
 os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
+# One of them for PyTorch: tests run side by side, and their networks are too small to gain from more.
+os.environ.setdefault("MKL_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -17,10 +17,18 @@ from tellapart.recipes.convnet.plan import Plan
 from tellapart.recipes.loop import run_steps
 from tests.shapes import shapes
 
-MOST = min(torch.get_num_threads(), cores())
+MOST = cores()
 pytestmark = pytest.mark.skipif(
     MOST < 2 or not hasattr(os, "sched_getaffinity"), reason="it needs Linux and two cores"
 )
+
+
+@pytest.fixture(autouse=True)
+def every_core():
+    before = torch.get_num_threads()
+    torch.set_num_threads(MOST)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture
