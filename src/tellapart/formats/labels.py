@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 SEPARATOR = "\x1f"  # joins the items of a cell that is a list
-_INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", ord("\n"): " ", ord("\r"): ""}
+_INVISIBLE = {0: "", 0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", ord("\n"): " ", ord("\r"): ""}
 _MOST_SHOWN = 5
 
 
@@ -28,6 +28,8 @@ def as_text(label: Any) -> str:
 
 def cell_text(value: Any) -> str:
     """A typed value as a table's cell. A list is its items, or if one-hot, the numbers that it marks."""
+    if isinstance(value, (str, int)):
+        return str(value).strip()
     if not isinstance(value, list):
         return as_text(value).strip()
     if len(value) > 1 and value.count(0) + value.count(1) == len(value):
@@ -56,7 +58,7 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
     """Those of these different labels that are several in one, such as "rust scab", with their pieces.
 
     "big cat" is one label, unless "big" and "cat" are labels too. With `plural`, for a column that is
-    named like "tags", or between commas, it is enough that one of them is.
+    named like "tags", between commas, or among numbers, it is enough that one of them is.
     """
     pieces = {label: re.findall(r"[^\[\]'\",;|\x1f]+", label) for label in labels}
     pieces = {label: [piece.strip() for piece in found if piece.strip()] for label, found in pieces.items()}
@@ -66,7 +68,8 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
         words = found if len(found) > 1 else label.split()
         are_labels = [word in pieces for word in words]
         is_list = len(found) > 1 and re.search(r"[;|]|^\[", label) and any(uses[each] > 1 for each in found)
-        made_of_labels = any(are_labels) if plural or len(found) > 1 else all(are_labels)
+        is_likely_list = plural or len(found) > 1 or all(map(str.isdecimal, words))
+        made_of_labels = any(are_labels) if is_likely_list else all(are_labels)
         if len(words) > 1 and (SEPARATOR in label or is_list or made_of_labels):
             combined[label] = words
     return combined

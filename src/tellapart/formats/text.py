@@ -12,10 +12,10 @@ from tellapart.core.files import ESCAPES
 _READ = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
 # A few names are enough to suspect one of these, but not to be sure which. So they need --encoding.
 _REFUSED = ["cp949", "cp932", "euc-jp", "big5", "cp866", "cp1251"]
+_WESTERN = ("cp437", "cp1252")
 _NOT_ASCII = re.compile(rb"(?:[\x80-\xff][@-\xff]?)++")  # a character's second byte may look like a letter
 _ACCENTED_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][A-Za-z\x80-\xff]*+")
 _LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-ÿ]+")
-_UNLIKELY_CP437 = re.compile(rb"[\x9b-\x9f\xb0-\xdf]")  # currency signs, and pieces for drawing boxes
 
 
 def encoding_of(data: bytes, asked: str | None, source: str, in_zip: bool = False) -> str:
@@ -24,23 +24,22 @@ def encoding_of(data: bytes, asked: str | None, source: str, in_zip: bool = Fals
         return asked
     wide = b"\0" in data
     if not wide:
-        with suppress(UnicodeError):
+        with suppress(UnicodeError):  # as nearly every file is. chardet takes 0.15 s of CPU to load and ask
             data.decode()
             return "utf-8"
     # chardet mixes up the Western code pages in zips: of 108 samples, it garbled 2 and refused at least 11.
-    for encoding in ("cp437", "cp1252") if in_zip else ():
+    for encoding in _WESTERN if in_zip else ():
         if _reads_as_latin(data, encoding):
             return encoding
     import chardet
 
-    # chardet expects prose, so it gets each label once, without the file names around it. Given the whole
-    # of 24 sample lists in GBK, it garbled 3 and refused 6; given only their labels, it read them all.
+    # chardet expects prose, so it gets each label once, without the file names around it. Of 141 sample
+    # lists and zips in nine encodings, it garbled 16 when given the whole, and none when given the labels.
     sample = data if wide else b"/".join(dict.fromkeys(_NOT_ASCII.findall(data))) + b"/"
-    candidates = [*_READ, *_REFUSED, *(["cp437"] if in_zip else [])]
-    guess = codecs.lookup(chardet.detect(sample, include_encodings=candidates)["encoding"] or "utf-8").name
-    if guess == "cp437" and not _UNLIKELY_CP437.search(data):
-        return guess
-    if guess not in _READ or (in_zip and guess == "cp1252"):
+    doubtful = [*_REFUSED, *_WESTERN] if in_zip else _REFUSED
+    guess = chardet.detect(sample, include_encodings=[*_READ, *doubtful])["encoding"] or "utf-8"
+    guess = codecs.lookup(guess).name
+    if guess not in _READ or guess in doubtful:
         raise DataError(
             f"{source} is not UTF-8, and its encoding cannot be told for sure. Name it with --encoding: "
             "gbk or big5 for Chinese, cp932 for Japanese, cp949 for Korean, cp866 (zip) or cp1251 for "

@@ -33,6 +33,7 @@ def laid_out(folder, forms):
         ("{pet}/{n}.png + masks/{n}.png", SIX_EACH),
         ("{pet}/{n}.png + {pet}/{n}GT.png", SIX_EACH),
         ("{pet}/a{n}.png + {pet}/masks/m{n}.png", SIX_EACH),
+        ("scans/{pet}/{n}.png + masks/{pet}/m{n}.png", SIX_EACH),
         ("{pet}/{n}.png + pets/{pet}/{n}.png", SIX_EACH),
     ],
 )
@@ -48,6 +49,7 @@ def test_doubtful_folders_are_refused_with_the_options_that_read_them(tmp_path, 
         "{pet}/images/{n}.png + {pet}/masks/{n}.png",
         "images/{pet}/{n}.jpg + masks/{pet}/{n}.png",
         "{pet}/a ({n}).png + {pet}/a ({n})_mask.png",
+        "{pet}/{n}_color.png + {pet}/{n}_depth.png",
         "{pet}/{pet}/{n}.png + {pet}/{pet} GT/{n}.png",
         "train/{pet}/{n}.png + ground_truth/{pet}/{n}_mask.png",
     ],
@@ -67,6 +69,7 @@ def test_masks_are_left_out_and_counted(tmp_path, forms):
         ("{pet}/{n}.png + no_label/{n}.png", SIX_EACH | {"": 12}),
         ("IMG_{n}.jpg + DSC_{n}.jpg", {"": 24}),
         ("images/{n}.jpg", {"": 12}),
+        ("cars_{part}/{n}.jpg", {"": 8, " test": 4}),
         ("{pet}-!-{pair}.jpg", SIX_EACH),  # Teachable Machine
     ],
 )

@@ -60,6 +60,17 @@ def test_tables_that_share_ids(tmp_path):
     assert counts(read(tmp_path, split_values="0=test,1=train")) == SPLIT
 
 
+def test_numbers_that_sort_the_images_otherwise_are_not_ignored(tmp_path):
+    with_table(tmp_path, "{pet}/{n}.png", "data.txt", "", "{n}.png {half}")
+    assert counts(read(tmp_path, **first_remedy(tmp_path))) == {"0": 6, "1": 6}
+
+
+def test_a_label_that_is_a_folder_is_one_label(tmp_path):
+    put(tmp_path, "crow/1.png", "pied crow/2.png")
+    written(tmp_path / "birds.csv", "file,labels", "1.png,crow", "2.png,pied crow")
+    assert counts(read(tmp_path)) == {"crow": 1, "pied crow": 1}
+
+
 def test_lists_of_several_folds_are_not_mixed(tmp_path):
     names = pets("{pet}/{n}.png")
     put(tmp_path, *names)

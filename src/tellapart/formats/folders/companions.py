@@ -16,7 +16,7 @@ _KINDS = (
 )
 _KIND = re.compile(rf"(?<![a-z]){_KINDS}(?![a-z])")
 # What may differ between the names of an image and its companion: img_7.jpg and 7_mask_1.png.
-_AFFIX = re.compile(rf"^({_KINDS}|img|image)[ _.-]+|[ _.-]+(img|image|rgb|{_KINDS}([ _-]?\d)?)$")
+_AFFIX = re.compile(rf"^({_KINDS}|img|image)[ _.-]+|[ _.-]+(img|image|rgb|colou?r|{_KINDS}([ _-]?\d)?)$")
 _LAST_WORD = re.compile(r"[\W_]?[a-zA-Z]+$")  # of 7_outline or 7GT
 _FEWEST_TWINS = 3
 _TWIN_SHARE = 0.4  # if every image has one companion, those are half of the files
@@ -67,7 +67,7 @@ def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> s
             if above in classes and folder not in classes and is_companion_folder(folder, way):
                 return literal(folder)
     for folder in sorted(filter(is_companion_folder, classes)):
-        if _mirrors_the_others(folder, images, classes):
+        if _is_no_class(folder, images, classes):
             return literal(folder)
     # A name counts once, since an archive may hold it twice.
     names = {(image.folders, image.node.name): image.stem for image in images}
@@ -84,13 +84,14 @@ def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> s
     return max(likely, key=lambda glob: not glob.lower().endswith(("jpg", "jpeg")), default=None)
 
 
-def _mirrors_the_others(folder: str, images: Sequence[Found], classes: Collection[str]) -> bool:
-    """Whether this class folder has only names that the other classes have too, as one of masks would."""
-    is_one_of_a_pair = sum(folder.lower().rstrip("s") in name.lower() for name in classes) > 1  # no_mask/
+def _is_no_class(folder: str, images: Sequence[Found], classes: Collection[str]) -> bool:
+    """For a folder with a companion's name. `thumb` is a class, unless it repeats the others' names."""
+    if sum(folder.lower().rstrip("s") in name.lower() for name in classes) > 1:  # mask/ beside no_mask/
+        return False
     others = set(classes) - {folder}
     inside = {image.stem for image in images if folder in image.folders}
     outside = {image.stem for image in images if not others.isdisjoint(image.folders)}
-    return inside <= outside and not is_one_of_a_pair
+    return folder.lower() == "masks" or inside <= outside
 
 
 def _bare_name(image: Found) -> str:

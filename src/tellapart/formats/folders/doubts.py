@@ -34,6 +34,9 @@ def doubt_folders(
     if len(classes) < 2 and _name_pattern(trained):
         cause = f"{where} has no class folders, but names such as {trained[0].path} seem to hold the classes."
         return AmbiguousDataError(cause, [_by_names(images), BY_FOLDER])
+    if len(classes) > 1 and (glob := suspected_companions(images, classes)):
+        cause = f"The images that fit {glob} in {where} may be masks or copies of the others."
+        return AmbiguousDataError(cause, [Remedy("leave them out", ["--exclude", glob]), BY_FOLDER])
     if cause := next(filter(None, (_cause_for_doubt(tree, where) for tree in trees.values())), ""):
         return AmbiguousDataError(cause, _other_readings(trees, images, places))
     for way, tree in trees.items():
@@ -41,9 +44,6 @@ def doubt_folders(
             cause = f"In {where}, the folder {copies[0]} holds folders with the names of those beside it."
             leave_out = Remedy("leave it out", ["--exclude", _start(way) + literal(copies[0])])
             return AmbiguousDataError(cause, [leave_out, BY_FOLDER])
-    if len(classes) > 1 and (glob := suspected_companions(images, classes)):
-        cause = f"The images that fit {glob} in {where} may be masks or copies of the others."
-        return AmbiguousDataError(cause, [Remedy("leave them out", ["--exclude", glob]), BY_FOLDER])
     return None
 
 

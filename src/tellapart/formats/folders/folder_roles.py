@@ -26,7 +26,7 @@ Way = tuple[str, ...]  # the folders from the top to an image
 UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "_unlabelled", "_unlabeled", "no_label")
 HOLDER_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "data", "dataset")
 _STORAGE = re.compile(
-    r"(.*[\W_])?((part|batch|fold|chunk|shard|split|set|subset|folder|upload|images)[\W_]?(\d+|[\W_][a-z]))"
+    r"(.*[\W_])?((part|batch|fold|chunk|shard|split|set|subset|folder|upload|images|train)[\W_]?(\d+|[\W_][a-z]))"
     r"|annotations?|labels"
 )
 
@@ -155,7 +155,7 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
     named = {name: part for name in tops if (part := part_named(name)) is not None}
     mentioned = {name: part for name in tops if (part := part_within(name)) is not None}
     differ_only_in_part = len(set(map(family, mentioned))) == 1 < len(set(mentioned.values()))
-    if differ_only_in_part and sorted_inside & mentioned.keys():
+    if differ_only_in_part:
         named = mentioned | named  # fruit_train/ beside fruit_test/
     for name, part in mentioned.items():  # external_test/ beside train/, with classes in common
         beside = [other for other in mentioned if mentioned[other] != part]

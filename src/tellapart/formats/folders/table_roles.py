@@ -17,6 +17,7 @@ from tellapart.formats.tables.label_list import Listing
 _DESCRIPTIVE = re.compile(
     "author|photographer|credit|copyright|licen[sc]e|source|camera|device|size|format|mode|mime|extension"
     "|note|comment|remark|caption|description|title|year|month|rating|quality|checked|reviewe|^age$"
+    "|fold|score|resolution|orientation|owner|upload|collect|date"
 )
 
 
@@ -63,11 +64,12 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
         return roles
     if roles.one_hot:
         return without_labels if all(known) and not names_labels(name) else roles
-    if any(columns.is_label(table.header[column]) for column in roles.labels):
-        return roles
-
     found = [row for row, file in enumerate(listing.files) if file]
     cells = {column: [table.cells(column)[row] for row in found] for column in roles.labels}
+    if known in cells.values() and all(listing.files):
+        return without_labels
+    if any(columns.is_label(table.header[column]) for column in roles.labels):
+        return roles
     # Captions and checksums differ in every row.
     possible = [column for column, texts in cells.items() if not len(set(texts)) == len(texts) > FEW_ROWS]
     is_named_for_labels = names_labels(name) or part_of(listing) is not None
@@ -76,7 +78,9 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
 
     if any(_sort_alike(known, cells[column]) for column in possible):
         return without_labels
-    if rivals := [table.name(each) for each in possible if _may_be_classes(table.header[each], cells[each])]:
+    # Without a header, several columns of numbers are a box.
+    suspects = [each for each in possible if table.header[each] or len(cells) == 1 or holds_text(cells[each])]
+    if rivals := [table.name(each) for each in suspects if _may_be_classes(table.header[each], cells[each])]:
         raise AmbiguousDataError(
             f'{listing.node.source} names the images, and its column "{rivals[0]}" sorts them in another way '
             "than their folders do.",
@@ -99,7 +103,9 @@ def _may_be_classes(name: str, cells: Sequence[str]) -> bool:
     values = set(cells) - {""}
     if _DESCRIPTIVE.search(columns.plain(name)) or not 1 < len(values) <= len(cells) / 2:
         return False
-    return holds_text(cells) or (bool(name) and len(values) <= FEW_ROWS and all(map(str.isdecimal, values)))
+    if not all(map(str.isdecimal, values)):
+        return holds_text(cells)
+    return len(values) <= FEW_ROWS or values <= set(map(str, range(len(values) + 1)))
 
 
 def _has_column(listing: Listing, choice: str | int | None) -> bool:

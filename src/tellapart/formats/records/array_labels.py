@@ -92,6 +92,7 @@ def _label_candidates(arrays: list[Array], count: int) -> list[Array]:
         if count in array.shape
         and not array.may_be_images
         and columns.may_hold_labels(array.name.rstrip("s"))
+        and array.role != "names"
     ]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
@@ -45,7 +46,7 @@ def read(node: Node, options: ReadOptions) -> Dataset:
     for record in chain([first], stream):
         features = record.features()
         images.add(record, features)
-        rows.append({name: cell_text(list(features[name])) for name in sorted(features.keys() - no_cells)})
+        rows.append({name: _cell(values) for name, values in features.items() if name not in no_cells})
     table = from_records(node.source, rows, lambda row: f"{node.source}, record {row + 1}")
     roles = find_roles(table, range(len(table.header)), options, _label_columns(table.header))
     originals, form = images.finish()
@@ -56,6 +57,10 @@ def read(node: Node, options: ReadOptions) -> Dataset:
             f"{node.source} has labels of raw bytes. Store them as integers, one-hot lists or text."
         )
     return set_upright(minus_one_as_none(dataset), node, options, may_be_emnist=False)
+
+
+def _cell(values: Any) -> Any:
+    return values[0] if len(values) == 1 else cell_text(list(values))
 
 
 def _label_columns(header: Sequence[str]) -> list[int]:

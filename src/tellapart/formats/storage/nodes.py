@@ -1,7 +1,7 @@
 """Files and folders, alike whether they lie on disk or in an archive."""
 
 # os.path is several times quicker than pathlib, which shows on a folder of many thousands of files.
-# ruff: noqa: PTH100, PTH112, PTH114, PTH116, PTH118, PTH119, PTH120, PTH123
+# ruff: noqa: PTH100, PTH112, PTH113, PTH114, PTH116, PTH118, PTH119, PTH120, PTH123
 
 import os
 import re
@@ -118,6 +118,8 @@ class DiskNode(Node):
 
     def find(self, relative: str) -> Node | None:
         path = os.path.join(self._start(), relative.replace("/", os.sep))
+        if os.path.isfile(path):  # as is usual; it spares asking the system again
+            return DiskNode(path, is_folder=False)
         return DiskNode(path) if os.path.lexists(path) else None
 
     def size(self) -> int:

@@ -91,7 +91,8 @@ class FileFinder:
         """Each with the steps of its path. On disk, that may be in another encoding than the system's."""
         images = self._list_images()
         mended: dict[str, str] = {}
-        # A doubtful guess does no harm here, since a name counts only if the list has it too.
+        # chardet doubts a few short GBK names, such as 狗狗1.png. Trying GBK then does no harm, since a name
+        # counts only if the list has it too.
         for encoding in (self._encoding, "gb18030"):
             with suppress(DataError):  # they may be files that the list does not name
                 mended = mended or mend_names((image.path for image in images), encoding, "")

@@ -182,11 +182,13 @@ def _label_end(sample: Sample, free: list[int], where: str) -> int:
         own, beside = _numbers(sample, [column, neighbour]).T
         no_pixels = ((own >= 0) & (own <= 255)).mean() < 0.8
         if no_pixels:
-            return True, False, False
+            return (True,)
         own, beside = own[~np.isnan(own)], beside[~np.isnan(own)]
         differs = (own != beside) & (own % 1 == 0)
         class_numbers = differs.any() and (own % 1 == 0).all() and 0 < own.max() < 2 * len(set(own)) + 10
-        return False, bool(class_numbers), bool(differs.mean() > 0.3)
+        often_differs = differs.mean() > 0.3
+        far_apart = often_differs and np.abs(own - beside).mean() > own.std() / 2
+        return False, bool(class_numbers), bool(often_differs), bool(far_apart)
 
     first, last = signs(free[0], free[1]), signs(free[-1], free[-2])
     if first == last and any(first):
