@@ -159,8 +159,8 @@ def _cut_level(marks: Marks, extent: Extent) -> tuple[Plane, tuple[int, int]]:
 def _without_ruling(darkness: Plane, level: float) -> Plane:
     """Clear the faint lines that run right across a cut. In a small picture they are still there."""
     for axis, wobble in enumerate(_RULING_WOBBLE):
-        throughout = cv2.reduce(cv2.dilate(darkness, wobble), axis, cv2.REDUCE_MIN)
-        if cv2.hasNonZero(throughout):
+        throughout = cv2.dilate(darkness, wobble).min(axis=axis, keepdims=True)
+        if np.count_nonzero(throughout):
             limits = np.minimum(_RULING_VARIES * throughout, _DARKEST_RULING * level).astype(np.uint8)
             darkness = darkness * (darkness > limits)
     return darkness

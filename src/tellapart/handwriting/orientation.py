@@ -15,7 +15,8 @@ from tellapart.handwriting.reader import WORTH_CHECKING, Reading
 from tellapart.ink.finding import Marks
 from tellapart.ink.planes import Plane
 
-Reader = Callable[[Plane, Marks], list[Reading]]
+# Takes a page, its marks, and the confidence below which a lone line is of no interest.
+Reader = Callable[[Plane, Marks, float], list[Reading]]
 
 _ONE_WAY_UP = re.compile("[34.,]|7.*7")  # other digits, and often a lone 7, come from digits upside down
 _LEAST_DOUBT = 0.002  # the reader's confidence means little beyond this
@@ -34,15 +35,16 @@ def is_turned(grey: Plane, marks: Marks, readings: list[Reading], read: Reader) 
     if not sure:
         return False
     if not any(re.search(r"\d{3}", reading.text) for reading in sure) and _runs_in_columns(marks):
-        rivals = (read(*_turn(grey, marks, quarters)) for quarters in (1, 3))
+        rivals = (read(*_turn(grey, marks, quarters), 0) for quarters in (1, 3))
         if any(_joined_digits(rival) > _joined_digits(readings) + _MORE_JOINED for rival in rivals):
             return True
     if any(_ONE_WAY_UP.search(reading.text) for reading in sure):
         return False
     doubt = _doubt(readings)
-    if doubt <= _UPRIGHT * _LEAST_DOUBT:
-        return False  # no rival could be that much likelier
-    rival = [reading for reading in read(*_turn(grey, marks, 2)) if reading.text]
+    needed = 1 + _LEAST_DOUBT - doubt / _UPRIGHT  # the confidence at which a rival of one line wins
+    if needed >= 1:
+        return False
+    rival = [reading for reading in read(*_turn(grey, marks, 2), needed) if reading.text]
     if not rival or [reading.text for reading in rival] == [reading.text for reading in readings]:
         return False
     return doubt > _UPRIGHT * _doubt(rival)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +72,10 @@ def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
         return []
     height, width, _ = measure(original)
     across, down = width / grey.shape[1], height / len(grey)
-    find = partial(_by_character, model=model, only_digits=only_digits) if model else _by_line
+
+    def find(grey: Plane, marks: Marks, needed: float = 0) -> list[Row]:
+        return _by_character(grey, marks, model, only_digits) if model else _by_line(grey, marks, needed)
+
     # A model of single characters gives one for any mark, so even a long reading proves little.
     rows = list(_vetted(find(grey, marks), grey, marks, short=math.inf if model else SHORT))
     if only_digits:
@@ -100,7 +102,7 @@ def _find_writing(grey: Plane, remove_frames: bool) -> tuple[Plane, Marks | None
 
 
 def _checked(
-    rows: list[Row], grey: Plane, marks: Marks, find: Callable[[Plane, Marks], list[Row]]
+    rows: list[Row], grey: Plane, marks: Marks, find: Callable[[Plane, Marks, float], list[Row]]
 ) -> list[float]:
     """Each row's confidence, lowered if the page is not upright or the ink shows more than was read."""
     readings = []
@@ -112,7 +114,7 @@ def _checked(
     return [reading.confidence for reading in readings]
 
 
-def _by_line(grey: Plane, marks: Marks) -> list[Row]:
+def _by_line(grey: Plane, marks: Marks, needed: float) -> list[Row]:
     """Read with the line reader: the whole picture at once if it is one line, or else row by row."""
     paper = ~grey if marks.light else grey
     everything = np.arange(len(marks.boxes))
@@ -120,7 +122,7 @@ def _by_line(grey: Plane, marks: Marks) -> list[Row]:
     close_up = len(paper) <= STRIP_HEIGHT or usual > len(paper) / 2
     if not (close_up and _is_one_line(marks, usual)):
         return _by_row(paper, marks)
-    whole = [Row(read_whole(paper), everything, Extent(*enclose(marks.boxes), tilt=0))]
+    whole = [Row(read_whole(paper, needed), everything, Extent(*enclose(marks.boxes), tilt=0))]
     # Writing that fills little of its picture may read better cut out. A chance likeness gets no second try.
     if usual < _FILLING * len(paper) and _certainty(whole) < _CLEAR:
         rows = [row for row in _by_row(paper, marks) if len(row.reading.text) > SHORT]

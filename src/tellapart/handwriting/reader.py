@@ -59,13 +59,18 @@ def _session() -> InferenceSession:
     return open_session(WEIGHTS.read_bytes())
 
 
-def read_strip(paper: Plane) -> Reading:
-    """Read dark writing that fills most of a picture's height."""
+def read_strip(paper: Plane, needed: float = 0) -> Reading:
+    """Read dark writing that fills most of a picture's height.
+
+    A caller that has no use for numbers under a `needed` confidence may get them sooner, and less exact.
+    """
     frames = _look(paper, 1)
     looks = [spell(frames)]
     reading = transcribe(looks)
+    chance_of_numbers = reading.confidence if reading.text else 1 - reading.confidence
+    within_reach = (chance_of_numbers + 1) / 2 >= needed  # if the second look is certain
     # A second look mends some mistakes, and seldom repeats a chance likeness to a few digits.
-    if reading.confidence < _SURE or len(reading.text) <= SHORT + 1:
+    if within_reach and (reading.confidence < _SURE or len(reading.text) <= SHORT + 1):
         reading = transcribe([*looks, spell(_look(paper, _SQUEEZE))])
     return reading._replace(symbols=_locate(frames, STRIDE * len(paper) / HEIGHT))
 

@@ -38,11 +38,11 @@ def read_row(paper: Plane, row: list[Cell], tilt: float, spacing: float) -> tupl
     return Reading(text, confidence, tuple(symbol for reading, _ in read for symbol in reading.symbols)), used
 
 
-def read_whole(paper: Plane) -> Reading:
-    """Read a picture that is one line."""
+def read_whole(paper: Plane, needed: float = 0) -> Reading:
+    """Read a picture that is one line. `needed` is as in `read_strip`."""
     if paper.shape[1] > _LONGEST * len(paper):
         return Reading("", 0.0)
-    return read_strip(paper)
+    return read_strip(paper, needed)
 
 
 def _read_stretch(paper: Plane, cells: list[Cell], tilt: float) -> Reading:
