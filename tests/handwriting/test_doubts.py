@@ -2,6 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from tellapart.handwriting.doubts import is_doubtful
+from tellapart.handwriting.glyphs import match_ink
+from tellapart.handwriting.layout import Extent
+from tellapart.handwriting.reader import Reading, Symbol
+from tellapart.ink.finding import find_marks
+from tellapart.ink.planes import enclose
 from tellapart.workflows.read import read
 from tests.pen import on_paper, write
 
@@ -35,6 +41,11 @@ def zigzag(x):
     return [(x + 40 * (turn % 2), 102 + 9 * turn) for turn in range(7)]
 
 
+def fading(digit, darkness):
+    """A fourth digit that fades to nearly nothing from left to right."""
+    return np.interp(np.arange(SIZE[0]), (350, 385), (darkness, 0.05)) * digits(digit, 350)
+
+
 MISLEADING = {
     "round brackets": (photo(digits("9976"), strokes(bracket(170, 14), bracket(420, -14))), "9976"),
     "square brackets": (
@@ -48,6 +59,9 @@ MISLEADING = {
     "raised cents": (photo(digits("87"), digits("57", 305, 90, 36)), "87.57"),
     "small cents": (photo(digits("87"), digits("52", 305, 126, 34)), "87.52"),
     "faint last digit": (photo(digits("803"), 0.2 * digits("2", 350)), "8032"),
+    "faint digit that passes for a point": (photo(digits("803"), 0.35 * digits("2", 350)), "8032"),
+    "digit that fades away": (photo(digits("803"), fading("8", 0.35)), "8038"),
+    "digit that fades into pieces": (photo(digits("803"), fading("3", 0.5)), "8033"),
     "faint first digit": (photo(0.2 * digits("2", 150), digits("803")), "2803"),
     "pencil beside pen": (photo(digits("35"), 0.25 * digits("62", 370)), "35 62"),
     "minus apart": (photo(strokes([(90, 131), (116, 130)]), digits("352")), "-352"),
@@ -67,6 +81,26 @@ def test_a_misleading_amount_is_right_or_in_doubt(kind, model):
     lines = read(picture, model)
     assert lines
     assert [line.text for line in lines if line.confidence >= 0.8] in ([], [right])
+
+
+@pytest.mark.parametrize(
+    "strike",
+    [
+        [[(234, 122), (302, 120)], [(234, 139), (302, 137)]],
+        [[(234 + 64 * (turn % 2), 103 + 9 * turn) for turn in range(7)]],
+    ],
+    ids=["two bars", "zigzag"],
+)
+def test_a_strike_that_runs_into_the_digits_beside_it_is_noticed(strike):
+    (line,) = read(photo(digits("6385"), strokes(*strike)))
+    assert line.confidence < 0.8
+
+
+def test_raised_cents_are_noticed_behind_a_point_that_the_text_leaves_out():
+    marks = find_marks(photo(digits("4"), digits("50", 262, 92, 30)), thickest=41)
+    symbols = Symbol("4", 220), Symbol(".", 265), Symbol("5", 272), Symbol("0", 297)
+    extent = Extent(*enclose(marks.boxes), tilt=0)
+    assert is_doubtful(match_ink(marks, extent, Reading("4 50", 0.9, symbols)))
 
 
 @pytest.mark.parametrize("quarters", [1, 3])

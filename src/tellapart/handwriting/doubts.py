@@ -5,6 +5,7 @@ raised cents into the amount, and looks through a strike. Each check here finds 
 Lengths are in digit heights.
 """
 
+from dataclasses import replace
 from statistics import median_low
 
 from tellapart.handwriting.brackets import has_brackets, has_slash
@@ -38,15 +39,25 @@ def is_doubtful(ink: LineInk) -> bool:
 
 def _has_cents(ink: LineInk) -> bool:
     """Whether a number ends in small or raised digits with no point before them."""
-    for number in _runs_of_digits(ink.glyphs):
-        place = ink.glyphs.index(number[0])
-        after_a_point = place > 0 and ink.glyphs[place - 1].text[-1] in ".,"
+    glyphs = ink.glyphs
+    if set(ink.text).isdisjoint(".,"):
+        # The reader may see a point at the start of a raised digit, and then leave it out of the text.
+        glyphs = [_without_leading_point(glyph) for glyph in glyphs]
+    for number in _runs_of_digits(glyphs):
+        place = glyphs.index(number[0])
+        after_a_point = place > 0 and glyphs[place - 1].text[-1] in ".,"
         if after_a_point and sum(glyph.digit_count for glyph in number) <= _MOST_CENTS:
             continue  # they are decimals or thousands already
         for start in range(max(1, len(number) - _MOST_CENTS), len(number)):
             if _are_cents(number[start:], whole=number[:start]):
                 return True
     return False
+
+
+def _without_leading_point(glyph: Glyph) -> Glyph:
+    if glyph.text[0] in ".," and glyph.text[1:].isdigit():
+        return replace(glyph, text=glyph.text[1:], places=glyph.places[1:])
+    return glyph
 
 
 def _are_cents(cents: list[Glyph], whole: list[Glyph]) -> bool:

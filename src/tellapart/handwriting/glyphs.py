@@ -16,6 +16,8 @@ from tellapart.ink.planes import Components, Plane, find_components
 _BESIDE = 3.7  # how far beside the line its ink may lie
 _BEYOND = 0.45  # and how far above or below it
 _SLACK = 0.15  # how far a symbol may be placed from its ink
+_DIGIT_HEIGHT, _DIGIT_WIDTH = 0.7, 0.3  # no point, comma or dash passes both
+_PUNCTUATION = ".,-:"
 _FLAT = 2.2  # a dash is this many times as wide as it is high
 _SMALL_PICTURE = 200  # pixels; in a larger one the ruling is gone already
 _RULING_VARIES = 2.5  # times its faintest point
@@ -116,13 +118,8 @@ def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
     parts = find_components(darkness > int(marks.edge))
     pieces = find_pieces(parts, least_area=_LEAST_AREA * marks.stroke**2)
     within = [piece for piece in pieces if extent.top <= top + piece.middle <= extent.bottom]
-    slack = _SLACK * (extent.bottom - extent.top)
     symbols = [Symbol(name, x - left) for name, x in reading.symbols if name != " "]
-    for name, x in symbols:
-        if near := [piece for piece in within if piece.left - slack <= x <= piece.right + slack]:
-            source = _likeliest(near, name, x, slack)
-            source.text += name
-            source.places.append(x)
+    _assign(symbols, within, line_height=extent.bottom - extent.top)
     glyphs = sorted((piece for piece in pieces if piece.text), key=lambda glyph: glyph.left + glyph.right)
     strays = []
     for piece in pieces:
@@ -133,6 +130,21 @@ def match_ink(marks: Marks, extent: Extent, reading: Reading) -> LineInk:
         else:
             strays.append(piece)
     return LineInk(reading.text, symbols, darkness, parts.labels, glyphs, strays, marks.level, marks.stroke)
+
+
+def _assign(symbols: list[Symbol], pieces: list[Glyph], line_height: float) -> None:
+    """Add each symbol to the text of the piece that it was read from."""
+    slack = _SLACK * line_height
+    for name, x in symbols:
+        if near := [piece for piece in pieces if piece.left - slack <= x <= piece.right + slack]:
+            source = _likeliest(near, name, x, slack)
+            source.text += name
+            source.places.append(x)
+    # The reader may see no more of a faint digit than a point or a dash. That leaves the digit unread.
+    for piece in pieces:
+        digit_sized = piece.height > _DIGIT_HEIGHT * line_height and piece.width > _DIGIT_WIDTH * line_height
+        if digit_sized and not piece.text.strip(_PUNCTUATION):
+            piece.text = ""
 
 
 def find_pieces(parts: Components, least_area: float) -> list[Glyph]:
@@ -168,7 +180,7 @@ def _without_ruling(darkness: Plane, level: float) -> Plane:
 
 def _likeliest(near: list[Glyph], name: str, x: float, slack: float) -> Glyph:
     """A point or a dash is the lowest piece near its place. A character is a tall one, right at its place."""
-    if name in ".,-:":
+    if name in _PUNCTUATION:
         return min(near, key=lambda piece: piece.height)
     return max(near, key=lambda piece: piece.height * (1 - max(piece.left - x, x - piece.right, 0) / slack))
 

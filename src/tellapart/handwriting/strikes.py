@@ -2,6 +2,7 @@
 
 import math
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -31,8 +32,22 @@ _SPANNING = 0.85  # of the width of digits that touch: a line this long runs thr
 _BRANCHING = 1.35  # in widths of the pen; ink this far from a line has left it
 _LONG_FALL = 1.1  # no digit has so long a line that falls to the right
 _SIGN_HOLLOWS = 3
+_SHORTEST_BAR = 0.85  # of each line of a double strike
+_FINE_FOR_BARS = 0.08  # a pen's width
+_BAR_MARGIN = 0.27  # a level line nearer the top or the foot is a part of the digit
+_BAR_LEEWAY = np.ones((3, 1), np.uint8)  # a pixel up and down
+_MOST_STACKED = 5  # strokes in one column; a looped 3 has four, and ruling may add one
+_HATCHED = 0.15  # the width of all columns that have more
 _DEPTH_UNIT = 256  # OpenCV gives a bay's depth in these parts of a pixel
 _SAMPLES = np.linspace((1, 0), (0, 1), 24)  # the weights of a line's two ends, at points along it
+
+
+class Outlines(NamedTuple):
+    """The edges of a glyph's ink. Lengths are in pixels."""
+
+    longest: Plane  # N x 1 x (x, y)
+    loops: list[int]  # the length of each that lies inside the ink
+    length: int  # of them all
 
 
 def has_struck_digit(ink: LineInk) -> bool:
@@ -45,20 +60,28 @@ def _is_struck(ink: LineInk, glyph: Glyph) -> bool:
     mask = (darkness > int(_CORE * min(cv2.minMaxLoc(darkness)[1], ink.level))).view(np.uint8)
     if _is_blot(mask, ink.stroke):
         return True
-    hollows = _count_hollows(mask)
+    if len(glyph.text) > 1 and _is_hatched(mask):
+        return True
+    outlines = _trace(mask)
+    hollows = _count_hollows(outlines, len(mask))
     most = sum(_MOST_HOLLOWS.get(name, _SIGN_HOLLOWS) for name in glyph.text)
     if hollows > most + 1:
         return True
     if hollows < min(most, _MANY_HOLLOWS):
         return False
-    if _has_strike(mask, glyph.text, _STEEPEST, tangled=hollows > most):
+    # Bold strokes that touch run together into bars, so they must also be tangled.
+    fine_pen = ink.stroke < _FINE_FOR_BARS * glyph.height
+    if (hollows >= most or fine_pen) and _has_two_bars(mask):
+        return True
+    if _has_strike(mask, outlines, glyph.text, _STEEPEST, tangled=hollows > most):
         return True
     if len(glyph.text) == 1:
         return False
     # A level strike may end on the next digit, so touching digits are also looked at one by one.
     cuts = [max(0, round((one + other) / 2 - glyph.left)) for one, other in pairwise(glyph.places)]
-    for part, name in zip(np.split(mask, cuts, axis=1), glyph.text, strict=True):
-        if name.isdigit() and part.any() and _has_strike(part[part.any(axis=1)], name, _LEVEL):
+    for columns, name in zip(np.split(mask, cuts, axis=1), glyph.text, strict=True):
+        part = columns[columns.any(axis=1)]
+        if name.isdigit() and part.size and _has_strike(part, _trace(part), name, _LEVEL):
             return True
     return False
 
@@ -71,11 +94,41 @@ def _is_blot(mask: Plane, stroke: float) -> bool:
     return cv2.hasNonZero(cv2.erode(mask, square(side), borderValue=0))
 
 
-def _count_hollows(mask: Plane) -> int:
+def _is_hatched(mask: Plane) -> bool:
+    """Whether more strokes lie above one another than a digit has.
+
+    This finds a zigzag that runs into the digits beside it, which are allowed many hollows between them.
+    """
+    return bool(np.count_nonzero(_strokes_in_columns(mask) > _MOST_STACKED) > _HATCHED * len(mask))
+
+
+def _has_two_bars(mask: Plane) -> bool:
+    """Whether two long level lines, one over the other, run through the middle of the glyph."""
+    margin, length = round(_BAR_MARGIN * len(mask)), round(_SHORTEST_BAR * len(mask))
+    if mask.shape[1] < length or len(mask) <= 2 * margin:
+        return False
+    middle = cv2.dilate(mask, _BAR_LEEWAY)[margin : len(mask) - margin]
+    bars = cv2.erode(middle, np.ones((1, length), np.uint8), borderValue=0)
+    return cv2.hasNonZero(bars) and bool(_strokes_in_columns(bars).max() >= 2)
+
+
+def _strokes_in_columns(mask: Plane) -> Plane:
+    """How many separate runs of ink each column has."""
+    counts: Plane = (mask[1:] > mask[:-1]).sum(axis=0) + mask[0]
+    return counts
+
+
+def _trace(mask: Plane) -> Outlines:
     outlines, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    loops = [outline for outline, link in zip(outlines, links[0].tolist(), strict=True) if link[3] >= 0]
-    bays = _count_bays(max(outlines, key=len), len(mask))
-    return bays + sum(len(loop) > _LEAST_LOOP * len(mask) for loop in loops)
+    lengths = [len(outline) for outline in outlines]
+    parents = links[0, :, 3].tolist()
+    loops = [length for length, parent in zip(lengths, parents, strict=True) if parent >= 0]
+    return Outlines(max(outlines, key=len), loops, sum(lengths))
+
+
+def _count_hollows(outlines: Outlines, height: int) -> int:
+    loops = sum(length > _LEAST_LOOP * height for length in outlines.loops)
+    return loops + _count_bays(outlines.longest, height)
 
 
 def _count_bays(outline: Plane, height: int) -> int:
@@ -88,10 +141,9 @@ def _count_bays(outline: Plane, height: int) -> int:
     return sum(depth / _DEPTH_UNIT > _LEAST_BAY * height for depth in bays.reshape(-1, 4)[:, 3].tolist())
 
 
-def _has_strike(mask: Plane, text: str, steepest: float, tangled: bool = False) -> bool:
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-    pen = _OUTLINE_PER_LENGTH * cv2.countNonZero(mask) / sum(map(len, outlines))
-    corners = cv2.approxPolyDP(cv2.convexHull(max(outlines, key=len)), max(1, pen / 4), closed=True)
+def _has_strike(mask: Plane, outlines: Outlines, text: str, steepest: float, tangled: bool = False) -> bool:
+    pen = _OUTLINE_PER_LENGTH * cv2.countNonZero(mask) / outlines.length
+    corners = cv2.approxPolyDP(cv2.convexHull(outlines.longest), max(1, pen / 4), closed=True)
     # A fine line needs a pixel's leeway. Bold strokes that had it would run together.
     leeway = cv2.dilate(mask, square(3)) if pen < _FINE * len(mask) else mask
     lines = _straight_lines(leeway, corners.reshape(-1, 2), steepest)

@@ -1,6 +1,7 @@
 """Finding ink in a line that its reading passes over. Lengths are in digit heights."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 from statistics import median
@@ -33,6 +34,7 @@ _POINT_WIDTH = 0.35
 _LEAST_STROKE = 0.3  # the length of all of a character's strokes
 _IN_LINE = 0.25  # of the lower one's height, that a character shares with the nearest digit
 _NARROW = 0.25
+_WHOLE = 0.75  # the least height of a digit that is in pieces
 _RULING_OVERHANG = 0.25  # a faint, narrow mark that passes the digits by more is ruling
 
 
@@ -90,7 +92,22 @@ def has_unread_character(ink: LineInk) -> bool:
     if np.count_nonzero(unread) < least_area:
         return False
     pieces = find_pieces(find_components(unread), least_area)
-    return any(_is_character(ink, piece, height) for piece in pieces)
+    return any(_is_character(ink, piece, height) for piece in [*pieces, *_broken_digits(ink, pieces)])
+
+
+def _broken_digits(ink: LineInk, pieces: list[Glyph]) -> list[Glyph]:
+    """Stacks of faint pieces as high as the nearest digit, such as a fading digit falls apart into."""
+    stacks: list[Glyph] = []
+    for piece in sorted(pieces, key=attrgetter("left")):
+        nearest = min(ink.digits, key=piece.gap_to)
+        beside = piece.gap_to(nearest) > 0 and nearest.top <= piece.middle <= nearest.bottom
+        if not (beside and _is_faint(ink, piece)):
+            continue
+        if stacks and piece.gap_to(stacks[-1]) < 0:
+            stacks[-1].absorb(piece)
+        else:
+            stacks.append(replace(piece, pieces=list(piece.pieces)))
+    return [stack for stack in stacks if stack.height > _WHOLE * min(ink.digits, key=stack.gap_to).height]
 
 
 def _is_character(ink: LineInk, piece: Glyph, height: float) -> bool:
@@ -98,11 +115,13 @@ def _is_character(ink: LineInk, piece: Glyph, height: float) -> bool:
     if piece.height < _LEAST_CHARACTER * height:
         return False
     nearest = min(ink.digits, key=piece.gap_to)
+    faint = _is_faint(ink, piece)
+    overlap = -piece.gap_to(nearest)
+    if faint and overlap > min(piece.width, nearest.width) / 2 and _is_faint(ink, nearest):
+        return True  # the rest of a fading digit, which was read from its darkest part
     shared = min(piece.bottom, nearest.bottom) - max(piece.top, nearest.top)
-    over_a_digit = -piece.gap_to(nearest) > piece.width / 2
-    if over_a_digit or shared < _IN_LINE * min(piece.height, nearest.height):
+    if overlap > piece.width / 2 or shared < _IN_LINE * min(piece.height, nearest.height):
         return False
-    faint = ink.darkness[piece.within].max() < _PENCIL * ink.level
     narrow = piece.width < _NARROW * height
     overhang = max(nearest.top - piece.top, piece.bottom - nearest.bottom) / height
     runs_past = piece.top == 0 and piece.bottom == len(ink.darkness)
@@ -112,6 +131,10 @@ def _is_character(ink: LineInk, piece: Glyph, height: float) -> bool:
     if faint and not narrow:
         return distance < _FAINT_REACH
     return distance < _CHARACTER_REACH and not _is_in_a_word(ink, piece)
+
+
+def _is_faint(ink: LineInk, glyph: Glyph) -> bool:
+    return bool(ink.darkness[glyph.within].max() < _PENCIL * ink.level)
 
 
 def _is_in_a_word(ink: LineInk, piece: Glyph) -> bool:
