@@ -54,7 +54,7 @@ _OPTIONS = {
         bool, "--by-folder", None, "Take classes from folders, not from a list beside them."
     ),
     "transpose": _option(
-        bool | None, "--transpose/--no-transpose", None, "Swap rows and columns of IDX or CSV, as for EMNIST."
+        bool | None, "--transpose/--no-transpose", None, "Swap rows and columns of raw pixels, as in EMNIST."
     ),
 }
 

@@ -71,6 +71,18 @@ def test_a_label_that_is_a_folder_is_one_label(tmp_path):
     assert counts(read(tmp_path)) == {"crow": 1, "pied crow": 1}
 
 
+def test_two_ways_of_labelling_are_not_mixed(tmp_path):
+    with_table(tmp_path, "images/a{n}.png", "species_train.txt", "", "a{n} {pet}")
+    written(tmp_path / "venue_train.txt", *pets("a{n} park{half}"))
+    assert first_remedy(tmp_path) == {"exclude": ["venue_*.txt"]}
+    assert counts(read(tmp_path, exclude="venue_*.txt")) == SIX_EACH
+
+
+def test_one_folder_that_holds_the_listed_files_is_no_class(tmp_path):
+    put(with_table(tmp_path, "scans/{n}.png", "labels.csv", "file,label", "{n}.png,{pet}"), "paper/a.png")
+    assert counts(read(tmp_path)) == SIX_EACH | {"": 1}
+
+
 def test_lists_of_several_folds_are_not_mixed(tmp_path):
     names = pets("{pet}/{n}.png")
     put(tmp_path, *names)

@@ -158,6 +158,11 @@ def test_a_tfrecord_label_that_is_no_class_is_refused(tmp_path, label, cause):
         read(save(tmp_path, "a", RECORDS + tfrecord([{"image_raw": bytes(64), "label": label}])))
 
 
+def test_the_labels_of_boxes_are_not_those_of_the_image(tmp_path):
+    features = {"image_raw": bytes(64), "image/object/class/label": [4, 5], "image/class/label": [7]}
+    assert labels(save(tmp_path, "a", tfrecord([features]))) == ["7"]
+
+
 def test_a_tfrecord_fault_gives_the_record_and_the_offset(tmp_path):
     size = len(RECORDS) // 6
     flipped = bytearray(RECORDS)

@@ -154,6 +154,9 @@ def _keeps_folders(
     pairs = list(zip(labels, label_texts(dataset), strict=True))
     if options.label_column is not None and all(label or not folder for label, folder in pairs):
         return False
+    listed = {pair for pair in pairs if all(pair)}
+    if len({folder for _, folder in listed}) == 1 < len(listed) and set(labels).isdisjoint(dataset.classes):
+        return False  # that one folder only holds the listed files
     folder_of: dict[str, str] = {}
     label_of: dict[str, str] = {}
     for source, (label, folder) in zip(dataset.sources, pairs, strict=True):

@@ -48,7 +48,8 @@ def read(node: Node, options: ReadOptions) -> Dataset:
         images.add(record, features)
         rows.append({name: _cell(values) for name, values in features.items() if name not in no_cells})
     table = from_records(node.source, rows, lambda row: f"{node.source}, record {row + 1}")
-    roles = find_roles(table, range(len(table.header)), options, _label_columns(table.header))
+    free = [column for column, name in enumerate(table.header) if columns.gives_parts_or_groups(name)]
+    roles = find_roles(table, free, options, _label_columns(table.header))
     originals, form = images.finish()
     notes = [f'TFRecord: {form} in "{images.key}", {describe_labels(table, roles)}.', *_missing_shards(node)]
     dataset = annotate(build(node, "TFRecord", originals, notes=notes), table, roles, node, options)
@@ -65,9 +66,10 @@ def _cell(values: Any) -> Any:
 
 def _label_columns(header: Sequence[str]) -> list[int]:
     """The one that is named like `image/class/label`, or else all that mention labels."""
-    known = columns.label_column([re.sub(r".*/|_raw$", "", name) for name in header])
+    names = sorted(header, key=len)  # image/object/class/label is about a box
+    known = columns.label_column([re.sub(r".*/|_raw$", "", name) for name in names])
     if known is not None:
-        return [known]
+        return [header.index(names[known])]
     return [column for column, name in enumerate(header) if _LABEL_WORDS.search(name)]
 
 
