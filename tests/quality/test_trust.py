@@ -132,9 +132,9 @@ def test_the_summaries_describe_no_single_image(rare):
     training = world.observe(np.array([*rare, *np.arange(300) % 3]))
     summaries = world.fit(training, training).familiarity.summaries
     seen = see(training.pixels, training.logits, training.features, ink=False)
-    directions, thumbnails = summaries.directions, summaries.looks[0]
+    directions, thumbnails = summaries.directions, summaries.descriptors[0]
     for row in np.flatnonzero(np.bincount(rare)[rare] == 1):
-        thumbnail = seen.looks[0][row] - thumbnails.centres[0]
+        thumbnail = seen.descriptors[0][row] - thumbnails.centres[0]
         for stored, own in (
             (
                 np.concatenate([directions.centres, directions.axes.T]),

@@ -78,7 +78,19 @@ def shared_engine(body: onnx.GraphProto, device: str, team: Team) -> Engine:
     return Engine(run_everywhere, CALLS_IN_A_TURN * own.batch * own.threads * team.size, 1)
 
 
-def engine_in(job: Message, device: str) -> Engine:
-    """For any other rank: the engine for the graph that `shared_engine` sent as `job`."""
-    body = onnx.GraphProto.FromString(job.arrays["graph"].tobytes())
-    return open_engine(body, "cpu" if job.facts["on_cpu"] else device)
+class EmbeddingWorker:
+    """For any other rank: does the jobs that `shared_engine` sends it."""
+
+    JOBS = ("backbone", "embed")  # the kinds of their messages
+
+    def __init__(self, team: Team, device: str) -> None:
+        self._team, self._device = team, device
+
+    def do(self, job: Message) -> None:
+        """Open a backbone, or embed images with the latest one and send their features to rank 0."""
+        if job.kind == "backbone":
+            body = onnx.GraphProto.FromString(job.arrays["graph"].tobytes())
+            self._engine = open_engine(body, "cpu" if job.facts["on_cpu"] else self._device)
+        else:
+            features = self._engine.all(job.arrays["pixels"])
+            self._team.send(0, Message("features", arrays={"features": features}))

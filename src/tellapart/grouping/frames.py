@@ -5,10 +5,11 @@ All but exact copies are judged on 8 x 8 thumbnails, one class at a time:
 - Resized or recompressed copies have almost the same thumbnail.
 - Frames of one video can differ more than two people's 1s do, so no fixed distance tells them. A class
   is searched for frames only if a sample of it shows their signs: nearest neighbours that are next in
-  file order, or that stand out from the crowd behind them.
+  file order, or that are much nearer than the class's other pictures.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,20 +27,30 @@ CHUNK_VALUES = 1 << 17  # turned into floats at once; they should stay in the pr
 COPY_TOLERANCE = 0.07  # how far a copy's thumbnail may be off, as a share of its contrast
 COPY_NOISE = 0.1  # grey levels that it may be off besides; more would chain faint drawings together
 COPY_TINT = 0.25  # the weight of colour against brightness, since JPEG keeps little of it
+FEW_IMAGES = 24  # in a class this small, all pairs are compared, and no frames are sought
+CODE_BITS = 64
 SORTINGS = 8  # each is another chance for two copies to land side by side, for another sort
 WINDOW = 3  # how many places apart they may land
-CODE_SLACK = 8  # of 64 bits; pairs whose codes differ in more are not compared
+CODE_SLACK = 8  # bits; pairs whose codes differ in more are not compared
 
-CROWD = 24  # the rank of the neighbour that stands for "another picture of this class"
+UNRELATED_RANK = 24  # the neighbour that is taken to be another picture of the class, and no frame
 SAMPLE = 32  # images of a class that are checked for signs of frames
 RUN_SIGN = 0.2  # a class is in runs if over this share of nearest neighbours are next in file order
-CLUMP_SIGN = 0.65  # it is in clumps if they are typically under this share of the crowd's distance
+CLUMP_SIGN = 0.65  # it is in clumps if they are typically under this share of an unrelated image's distance
 CELL = 1024  # images compared all against all: more finds more frames in shuffled data, more slowly
 RUN_RANK = 10  # in runs, the next file is another frame if it is among this many nearest
-STANDS_OUT = 0.7  # in clumps, any image at under this share of the crowd's distance is
+STANDS_OUT = 0.7  # in clumps, any image at under this share of an unrelated image's distance is a frame
 CLUMP_LIMIT = 32  # the largest group made without the support of order, where chaining is likeliest
 DARK = 16  # added before the logarithm, so that noise in shadows does not count as detail
 FRAME_TINT = 8.0  # the weight of colour against brightness, since frames keep it better than outline
+TINY = 1e-6  # against dividing by zero
+
+
+class _Signs(NamedTuple):
+    """The evidence that a class is made of frames, from a sample of its images."""
+
+    in_order: float  # how often, beyond chance, the nearest image is next in file order
+    nearness: float  # the nearest image's typical distance, as a share of an unrelated image's
 
 
 def group_alike(pixels: Pixels, labels: Labels, exact: Rows, parts: Rows) -> Rows:
@@ -48,17 +59,18 @@ def group_alike(pixels: Pixels, labels: Labels, exact: Rows, parts: Rows) -> Row
     Only `exact` copies, which share a number, can join two classes. Only copies can join two `parts`: frames
     are a guess, which must not cost a validation image its place.
     """
-    _, first, copy = np.unique(exact, return_index=True, return_inverse=True)
+    _, first, copy_of = np.unique(exact, return_index=True, return_inverse=True)
     distinct = np.sort(first)
     classes = [distinct[places] for places in rows_by_class(labels[distinct]) if len(places) > 1]
 
-    copies, signs = [], {}
+    copies = []
+    signs: dict[int, _Signs] = {}  # by class
     for number, rows in enumerate(classes):
         thumbnails = _thumbnails(pixels, rows, SIDE)
         copies.append(_copies(thumbnails))
-        if len(rows) > CROWD:
-            signs[number] = _signs_of_frames(pixels, rows, _looks(thumbnails))
-    overall = sum(signs.values()) / max(1, len(signs))
+        if len(rows) > FEW_IMAGES:
+            signs[number] = _signs_of_frames(pixels, rows, _frame_points(thumbnails))
+    signs = _blended(signs)
 
     groups = np.arange(len(pixels))
     for number, rows in enumerate(classes):
@@ -66,16 +78,14 @@ def group_alike(pixels: Pixels, labels: Labels, exact: Rows, parts: Rows) -> Row
         limit = max(4, len(rows) // 3)
         links = [(copies[number], limit)]
         if number in signs:
-            # One sample is noisy, and a set's classes tend to be collected in the same way.
-            in_order, nearness = (signs[number] + overall) / 2
-            if in_order > RUN_SIGN:
-                frames = _runs(_looks(_thumbnails(pixels, rows, SIDE)))
+            if signs[number].in_order > RUN_SIGN:
+                frames = _runs(_frame_points(_thumbnails(pixels, rows, SIDE)))
                 links.append((neighbours.within_parts(frames, parts[rows]), limit))
-            elif nearness < CLUMP_SIGN:
-                frames = _clumps(_looks(_thumbnails(pixels, rows, SIDE)))
+            elif signs[number].nearness < CLUMP_SIGN:
+                frames = _clumps(_frame_points(_thumbnails(pixels, rows, SIDE)))
                 links.append((neighbours.within_parts(frames, parts[rows]), min(limit, CLUMP_LIMIT)))
         groups[rows] = rows[neighbours.join(len(rows), links)]
-    return groups[first[copy]]
+    return groups[first[copy_of]]
 
 
 def _thumbnails(pixels: Pixels, rows: Rows, side: int) -> Floats:
@@ -98,43 +108,74 @@ def _averaging(length: int, side: int) -> Floats:
 
 
 def _copies(thumbnails: Floats) -> Rows:
-    """Pairs with almost equal thumbnails.
-
-    An image's code says which side of 64 random planes it is on. Copies have nearly the same code,
-    so sorting by it, from several starting bits, brings them together without comparing all pairs.
-    """
+    """Pairs, 2 x M, with almost equal thumbnails."""
     points = _weigh_tint(thumbnails, COPY_TINT)
-    count = len(points)
-    if count <= CROWD:
-        pairs = np.array(np.triu_indices(count, 1))
+    if len(points) <= FEW_IMAGES:
+        pairs = np.array(np.triu_indices(len(points), 1))
     else:
-        planes = np.random.default_rng(0).standard_normal((points.shape[1], 64), np.float32)
-        sides = points @ planes
-        codes = np.packbits(sides > sides.mean(axis=0), axis=1).view(np.uint64).ravel()
-        turns = np.arange(1, 64, 64 // SORTINGS, dtype=np.uint64)[:, None]
-        orders = np.argsort(codes << turns | codes >> 64 - turns, axis=1)
-        lined_up = codes[orders]
-        found = []
-        for gap in range(1, WINDOW + 1):
-            close = np.bitwise_count(lined_up[:, gap:] ^ lined_up[:, :-gap]) <= CODE_SLACK
-            one, other = orders[:, gap:][close], orders[:, :-gap][close]
-            found.append(np.minimum(one, other) * count + np.maximum(one, other))
-        keys = np.sort(np.concatenate(found))
-        pairs = np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count))
+        pairs = _pairs_with_close_codes(points)
     allowed = COPY_TOLERANCE * points.std(axis=1) + COPY_NOISE
-    return _best_first(pairs, _gaps(points, pairs) / points.shape[1] / allowed[pairs].max(axis=0) ** 2)
+    mean_squared_gaps = _gaps(points, pairs) / points.shape[1]
+    return _best_first(pairs, mean_squared_gaps / allowed[pairs].max(axis=0) ** 2)
 
 
-def _signs_of_frames(pixels: Pixels, rows: Rows, points: Floats) -> NDArray[np.float64]:
-    """How often, beyond chance, the nearest image is next in order; and how near it is, beside the crowd."""
+def _pairs_with_close_codes(points: Floats) -> Rows:
+    """The pairs, 2 x M, that are worth comparing, by locality-sensitive hashing.
+
+    A point's code has a bit for each of some random planes, which says what side of it the point is on.
+    Copies have nearly the same code, so sorting the codes brings them together. That fails if they differ
+    in a leading bit, so the sorting is repeated with other bits in the lead.
+    """
+    count = len(points)
+    planes = np.random.default_rng(0).standard_normal((points.shape[1], CODE_BITS), np.float32)
+    sides = points @ planes
+    codes = np.packbits(sides > sides.mean(axis=0), axis=1).view(np.uint64).ravel()
+
+    shifts = np.arange(1, CODE_BITS, CODE_BITS // SORTINGS, dtype=np.uint64)
+    orders = np.argsort(_rotate_left(codes, shifts[:, None]), axis=1)  # SORTINGS x N
+    sorted_codes = codes[orders]
+    found = []  # each pair as one number, so that repeats can be dropped
+    for gap in range(1, WINDOW + 1):
+        differing_bits = np.bitwise_count(sorted_codes[:, gap:] ^ sorted_codes[:, :-gap])
+        close = differing_bits <= CODE_SLACK
+        one, other = orders[:, gap:][close], orders[:, :-gap][close]
+        found.append(np.minimum(one, other) * count + np.maximum(one, other))
+    keys = np.sort(np.concatenate(found))
+    is_new = np.diff(keys, prepend=-1) > 0
+    return np.array(np.divmod(keys[is_new], count))
+
+
+def _rotate_left(codes: NDArray[np.uint64], shifts: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Shift each code's bits left. Those that fall off the top come back at the bottom."""
+    return (codes << shifts) | (codes >> (CODE_BITS - shifts))
+
+
+def _signs_of_frames(pixels: Pixels, rows: Rows, points: Floats) -> _Signs:
+    """For one class, whose `rows` have these `points`."""
     sample = np.linspace(0, len(rows) - 1, min(SAMPLE, len(rows))).astype(np.intp)
     distances = neighbours.distances(points, sample)
-    rank = _crowd_rank(len(rows))
-    nearest, crowd = distances.argmin(axis=1), np.argpartition(distances, rank, axis=1)[:, rank]
-    fine = _looks(_thumbnails(pixels, rows[np.concatenate([sample, nearest, crowd])], FINE_SIDE))
-    own, near, far = np.split(fine, 3)
-    nearness = np.sqrt((squares(own - near) + 1e-6) / (squares(own - far) + 1e-6))
-    return np.array([np.mean(np.abs(nearest - sample) == 1) - 2 / len(rows), np.median(nearness)])
+    rank = _unrelated_rank(len(rows))
+    nearest = distances.argmin(axis=1)
+    unrelated = np.argpartition(distances, rank, axis=1)[:, rank]
+
+    by_chance = 2 / len(rows)  # an image has two neighbours in file order
+    in_order = np.mean(np.abs(nearest - sample) == 1) - by_chance
+
+    fine = _thumbnails(pixels, rows[np.concatenate([sample, nearest, unrelated])], FINE_SIDE)
+    own, near, far = np.split(_frame_points(fine), 3)
+    nearness = np.sqrt((squares(own - near) + TINY) / (squares(own - far) + TINY))
+    return _Signs(float(in_order), float(np.median(nearness)))
+
+
+def _blended(signs: dict[int, _Signs]) -> dict[int, _Signs]:
+    """Each class's signs, moved halfway to the mean of all classes'.
+
+    One sample is noisy, and a set's classes tend to be collected in the same way.
+    """
+    if not signs:
+        return signs
+    overall = np.mean(list(signs.values()), axis=0)
+    return {number: _Signs(*(overall + own) / 2) for number, own in signs.items()}
 
 
 def _runs(points: Floats) -> Rows:
@@ -147,10 +188,10 @@ def _runs(points: Floats) -> Rows:
 
 
 def _clumps(points: Floats) -> Rows:
-    """Pairs that are much nearer to each other than to the crowd."""
+    """Pairs that are much nearer to each other than to unrelated images."""
     pairs, scores = [], []
     for cell, distances in _cells(points):
-        reach = STANDS_OUT**2 * _ranked(distances, _crowd_rank(len(points)))
+        reach = STANDS_OUT**2 * _ranked(distances, _unrelated_rank(len(points)))
         distances /= np.minimum(reach, reach[:, None])
         one, other = np.nonzero(np.triu(distances < 1))
         pairs.append(cell[np.array([one, other])])
@@ -158,11 +199,11 @@ def _clumps(points: Floats) -> Rows:
     return _best_first(np.hstack(pairs), np.hstack(scores))
 
 
-def _crowd_rank(count: int) -> int:
-    return min(CROWD, count // 4)
+def _unrelated_rank(count: int) -> int:
+    return min(UNRELATED_RANK, count // 4)
 
 
-def _looks(thumbnails: Floats) -> Floats:
+def _frame_points(thumbnails: Floats) -> Floats:
     """Points, N x D, that move little from frame to frame."""
     points = _weigh_tint(np.log(thumbnails + DARK), FRAME_TINT)
     return points - points.mean(axis=0)  # centred, for precision in distances
@@ -184,7 +225,7 @@ def _cells(points: Floats) -> Iterator[tuple[Rows, Floats]]:
 
 def _ranked(distances: Floats, rank: int) -> Floats:
     """Each row's distance to the first point beyond its `rank` nearest; never zero."""
-    return np.maximum(np.partition(distances, rank, axis=1)[:, rank], 1e-6)
+    return np.maximum(np.partition(distances, rank, axis=1)[:, rank], TINY)
 
 
 def _gaps(points: Floats, pairs: Rows) -> Floats:

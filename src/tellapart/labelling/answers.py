@@ -23,7 +23,7 @@ class Answers:
     classes: tuple[str, ...]
     labels: Labels  # UNLABELLED where no person has given one
     fair: NDArray[np.bool_]  # drawn at random, or labelled beforehand: these alone can prove an accuracy
-    drawn: NDArray[np.bool_]  # the first of those two kinds
+    drawn: NDArray[np.bool_]  # drawn at random, as spot checks
     groups: Rows  # images that got one answer together share a number
     skipped: NDArray[np.bool_]
     settled: NDArray[np.bool_]  # answered a second time, or skipped: it needs no review

@@ -24,6 +24,8 @@ TINY = 1e-6  # against dividing by zero
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
+    """A point for each image, and the graph that links each to its nearest neighbours."""
+
     points: Floats  # N x D, of length 1
     smoothed: Floats  # the same, each drawn halfway towards the images around it
     graph: sparse.csr_array  # N x N, symmetric, scaled by the square roots of the degrees
@@ -99,7 +101,8 @@ def _main_axes(covariance: Floats) -> Floats:
 def _neighbours(points: Floats, count: int, listener: Listener) -> tuple[Rows, Floats]:
     """Each cell of close points searches only the points nearest its middle, so time grows gently."""
     rows, cosines = np.empty((len(points), count), np.intp), np.empty((len(points), count), np.float32)
-    everything, done = np.arange(len(points)), 0
+    everything = np.arange(len(points))
+    done = 0
     cells = np.array_split(everything, 1 + len(points) // CELL)
     if len(points) > SEARCHED:
         owners = nearest(points, points[: 2 * len(cells)], 1)[0].ravel()

@@ -17,8 +17,8 @@ LEAST_COSINE = 0.01  # likewise
 class Chooser:
     """Greedy cover: the next image is the one that speaks for the most that is still in doubt.
 
-    With no answers all is in doubt, so typical images of the largest crowds come first. Later the doubt lies
-    between classes. An image that has been chosen speaks for its crowd, which keeps the questions varied.
+    With no answers all is in doubt, so typical images of the largest clusters come first. Later the doubt
+    lies between classes. A chosen image speaks for its cluster, which keeps the questions varied.
     """
 
     def __init__(self, likeness: Likeness) -> None:
@@ -31,7 +31,8 @@ class Chooser:
 
     def choose(self, count: int, open_: NDArray[np.bool_], asked: NDArray[np.bool_], doubt: Floats) -> Rows:
         """The best of the `open_` rows to add to those `asked`, best first. `doubt` weighs each row."""
-        cover, chosen = self._cover_by(asked).copy(), list[int]()
+        cover = self._cover_by(asked).copy()
+        chosen: list[int] = []
         weights = doubt[:SAMPLE][self._reach]
         gains = np.einsum("nr,nr->n", (self._coverage - cover[self._reach]).clip(0), weights)
         gains[~open_[:SAMPLE]] = -1
@@ -77,4 +78,5 @@ def doubts(shares: Floats, questions: int) -> Floats:
 
 
 def _speaks_for(cosines: Floats) -> Floats:
+    """From 0 to 1: how well one image's label stands for another's, given the cosine between them."""
     return cosines.clip(LEAST_COSINE) ** SHARPNESS

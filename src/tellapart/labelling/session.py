@@ -20,7 +20,7 @@ from tellapart.labelling.store import AnswerLog, Step
 
 @dataclass(frozen=True)
 class Estimate:
-    """How often the guesses are right."""
+    """How often the guesses are right: `accuracy`, with its 95% interval, from `checks` spot checks."""
 
     accuracy: float
     low: float  # the 95% interval
@@ -66,7 +66,8 @@ class Session:
         """The answers, and each row's guess with its share. A row that is skipped or ruled out has none."""
         answers, shares = self.shares()
         most = shares.max(axis=0)
-        return answers, np.where(answers.skipped | (most == 0), UNLABELLED, shares.argmax(axis=0)), most
+        no_guess = answers.skipped | (most == 0)
+        return answers, np.where(no_guess, UNLABELLED, shares.argmax(axis=0)), most
 
     def choose(self, count: int) -> Rows:
         """The rows most worth a label, best first.
@@ -75,8 +76,10 @@ class Session:
         """
         with self._lock:
             answers, shares = self._blind_shares()
-            questions = len(np.unique(answers.groups[(answers.labels != UNLABELLED) & ~answers.drawn]))
-            asked, doubt = ~answers.open & ~answers.drawn, doubts(shares, questions)
+            asked = ~answers.open & ~answers.drawn
+            answered = asked & (answers.labels != UNLABELLED)
+            questions = len(np.unique(answers.groups[answered]))
+            doubt = doubts(shares, questions)
             return self._pick(answers, lambda open_: self._chooser.choose(count, open_, asked, doubt))
 
     def draw(self, count: int) -> Rows:
@@ -97,7 +100,8 @@ class Session:
             return None
         shares = shares[:, answers.drawn]
         right = int(np.sum((shares.argmax(axis=0) == answers.labels[answers.drawn]) & shares.any(axis=0)))
-        return Estimate(right / shares.shape[1], *interval(right, shares.shape[1]), shares.shape[1])
+        checks = shares.shape[1]
+        return Estimate(right / checks, *interval(right, checks), checks)
 
     def answer(self, labels: Mapping[int, str]) -> int | None:
         """Label rows. This and the methods below give their step's id, once it is on disk."""

@@ -9,6 +9,7 @@ FLOW = 0.85  # the share that goes on at each hop
 HOPS = 10
 BLOCK = 64  # classes that flow at a time, which bounds memory
 EVENING = 0.5  # 0 lets a class with more answers flow further; 1 gives each class the same total
+TINY = np.float32(1e-30)  # against dividing by zero
 FAINT = 1e-6  # what mere resemblance counts for, which decides where no flow arrives
 
 
@@ -40,7 +41,7 @@ class Spreader:
         if ruled_out:
             odd_rows, odd_labels = ruled_out
             shares[odd_labels, odd_rows] = 0
-        shares /= shares.sum(axis=0) + np.float32(1e-30)
+        shares /= shares.sum(axis=0) + TINY
         return shares
 
     def _flow(self, seeds: Floats) -> list[Floats]:
@@ -49,6 +50,8 @@ class Spreader:
         counts, flow = seeds.sum(axis=0), seeds
         for _ in range(HOPS):
             flow = FLOW * (graph @ flow) + seeds
-        resemblance = np.exp(points @ (points.T @ seeds) / counts.clip(1)) * (counts > 0)
+        mean_cosines = points @ (points.T @ seeds) / counts.clip(1)  # with each class's answers
+        resemblance = np.exp(mean_cosines)
+        resemblance[:, counts == 0] = 0
         reached = flow / counts.clip(1) ** EVENING + FAINT * resemblance
         return [column.copy() for column in reached.T]

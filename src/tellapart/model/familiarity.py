@@ -27,6 +27,7 @@ TEXTURE_SIDE = 32  # larger images are shrunk to about this, so that compression
 _ROW = np.array([1])
 _PLANE = np.array([2, 3])
 _TINY = np.float32(1e-6)
+_LEAST_DISTANCE = np.float32(1e-4)  # squared; rounding can give 0 or less, which has no logarithm
 _BRIGHTNESS_UNIT = np.float32(64)  # grey levels that count as much as a factor of e in contrast
 
 # Differences between neighbouring pixels: across, down, diagonal, and the second difference across.
@@ -37,58 +38,67 @@ _GRAIN_FILTERS = np.array(
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
-    """Gaussians of one shape, which is round but for the few axes along which it is wider."""
+class Gaussians:
+    """K Gaussians that share a covariance, which is spherical but for R axes along which it is wider."""
 
     centres: Floats  # K x D
     axes: Floats  # D x R; scaled so that `|v|^2 - |v @ axes|^2` is v's squared Mahalanobis length
-    tightness: Floats  # K; multiplies the squared distance to each centre
+    precisions: Floats  # K; multiplies the squared distance to each centre
 
     def write_distance(self, graph: Graph, points: str) -> str:
-        """N x 1: the log of the squared distance to the nearest centre, up to a constant."""
-        middle = self.centres.mean(axis=0)  # taken away first, for precision
-        points, centres = graph.add("Sub", points, middle), self.centres - middle
-        along = centres @ self.axes
-        pulls = 2 * (along @ self.axes.T - centres)
-        lengths = (centres**2).sum(axis=1) - (along**2).sum(axis=1)
-        excused = graph.add("ReduceSumSquare", graph.add("MatMul", points, self.axes), _ROW)
-        own = graph.add("Sub", graph.add("ReduceSumSquare", points, _ROW), excused)
-        squared = graph.add("Add", graph.add("Gemm", points, pulls, lengths, transB=1), own)  # N x K
-        nearest = graph.add("ReduceMin", graph.add("Mul", squared, self.tightness), _ROW)
-        return graph.add("Log", graph.add("Max", nearest, np.float32(1e-4)))
+        """N x 1: the log of the squared Mahalanobis distance to the nearest centre, up to a constant."""
+        middle = self.centres.mean(axis=0)  # taken away first, to keep rounding errors small
+        points = graph.add("Sub", points, middle)
+        centres = self.centres - middle
+
+        # |p - c|^2 = |p|^2 - 2 p.c + |c|^2, so one matrix product serves all the centres.
+        projected_centres = centres @ self.axes
+        cross_weights = 2 * (projected_centres @ self.axes.T - centres)
+        centre_terms = (centres**2).sum(axis=1) - (projected_centres**2).sum(axis=1)
+        along_axes = graph.add("ReduceSumSquare", graph.add("MatMul", points, self.axes), _ROW)
+        point_terms = graph.add("Sub", graph.add("ReduceSumSquare", points, _ROW), along_axes)
+        other_terms = graph.add("Gemm", points, cross_weights, centre_terms, transB=1)
+        squared = graph.add("Add", other_terms, point_terms)  # N x K
+
+        nearest = graph.add("ReduceMin", graph.add("Mul", squared, self.precisions), _ROW)
+        return graph.add("Log", graph.add("Max", nearest, _LEAST_DISTANCE))
 
 
 @dataclass(frozen=True, eq=False)
 class Summaries:
     """What the training images have in common. Its size depends on the classes, never on the images."""
 
-    directions: Cloud  # of features scaled to length 1: their length varies with contrast
-    looks: tuple[Cloud, ...]  # one for each result of `write_looks`
+    directions: Gaussians  # of features scaled to length 1: their length varies with contrast
+    descriptors: tuple[Gaussians, ...]  # one for each result of `write_descriptors`
 
-    def write_measures(self, graph: Graph, logits: str, features: str, *looks: str) -> str:
+    def write_measures(self, graph: Graph, logits: str, features: str, *descriptors: str) -> str:
         """A row for each image: minus the best logit, the next best, the features' length, and distances.
 
-        The first distance is the features', and one follows for each of the `looks`.
+        The first distance is the features', and one follows for each of the `descriptors`.
         """
         length = graph.add("ReduceL2", features, _ROW)
         directions = graph.add("Div", features, graph.add("Add", length, _TINY))
         best = graph.add("ReduceMax", logits, _ROW)
-        others = graph.add(
-            "Where", graph.add("Less", logits, best), logits, graph.add("ReduceMin", logits, _ROW)
-        )
+        below_best = graph.add("Less", logits, best)
+        others = graph.add("Where", below_best, logits, graph.add("ReduceMin", logits, _ROW))
         return graph.add(
             "Concat",
             graph.add("Neg", best),
             graph.add("ReduceMax", others, _ROW),
             length,
             self.directions.write_distance(graph, directions),
-            *(cloud.write_distance(graph, look) for cloud, look in zip(self.looks, looks, strict=True)),
+            *(
+                own.write_distance(graph, points)
+                for own, points in zip(self.descriptors, descriptors, strict=True)
+            ),
             axis=1,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
+    """The summaries, and how the measures that they give are combined into one number."""
+
     shape: tuple[int, ...]  # of a prepared image: H, W, C
     summaries: Summaries
     ink: bool
@@ -99,22 +109,23 @@ class Familiarity:
 
     def write(self, graph: Graph, pixels: str, outputs: Outputs) -> str:
         """N: about 0 for a typical training image, and 1 for one that is stranger than nine in ten."""
-        looks = write_looks(graph, pixels, self.shape, ink=self.ink)
-        measures = self.summaries.write_measures(graph, *outputs, *looks)
+        descriptors = write_descriptors(graph, pixels, self.shape, ink=self.ink)
+        measures = self.summaries.write_measures(graph, *outputs, *descriptors)
         signs = graph.add("Relu", graph.add("Gemm", measures, self.weights, self.offsets))
         strength = graph.add("ReduceL2", signs, _ROW, keepdims=0)
         return graph.add("Div", graph.add("Sub", strength, np.float32(self.typical)), np.float32(self.spread))
 
 
-def write_looks(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink: bool) -> list[str]:
-    """From N x C x H x W pixels, a row for each image of: its thumbnail, its texture, and any colour.
+def write_descriptors(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink: bool) -> list[str]:
+    """Describe N x C x H x W pixels without the network: by thumbnail, by texture and, if any, by colour.
 
-    For `ink`, texture is only contrast and grain. Redrawing a photo changes the finer measures.
+    Each descriptor has a row for each image. For `ink`, texture is only contrast and one kind of grain, and
+    there is no colour, since redrawing a photo changes the finer measures.
     """
     height, width, channels = shape
-    small = graph.add(
-        "Flatten", _shrunk(graph, pixels, shape, (math.prod(shape) / THUMBNAIL_VALUES) ** 0.5)[0]
-    )
+    shrinking = (math.prod(shape) / THUMBNAIL_VALUES) ** 0.5
+    small, _, _ = _shrunk(graph, pixels, shape, shrinking)
+    small = graph.add("Flatten", small)
     # The root makes faint ink where there is never any count for more than a shift of strong ink.
     thumbnail = graph.add("Sqrt", graph.add("Div", small, np.float32(255)))
 
@@ -122,18 +133,18 @@ def write_looks(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink: bool)
     grey = graph.add("ReduceMean", pixels, _ROW) if channels == 3 else pixels
     mean = graph.add("GlobalAveragePool", grey)
     layers = [graph.add("Sub", grey, mean)]
-    if height >= 2 and width >= 3:
+    if height >= _GRAIN_FILTERS.shape[2] and width >= _GRAIN_FILTERS.shape[3]:
         layers.append(graph.add("Conv", grey, _GRAIN_FILTERS[:1] if ink else _GRAIN_FILTERS))
     texture = [_log_root_mean_square(graph, layer, height * width) for layer in layers]
     if ink:
         return [thumbnail, graph.add("Concat", *texture, axis=1)]
-    # Beside the root mean square, the mean size tells a few hard edges from grain all over.
-    texture += [_log_mean_size(graph, layer, height * width) for layer in layers]
+    # Beside the root mean square, the mean absolute value tells a few hard edges from grain all over.
+    texture += [_log_mean_absolute(graph, layer, height * width) for layer in layers]
     texture.append(graph.add("Div", graph.add("Flatten", mean), _BRIGHTNESS_UNIT))
-    looks = [thumbnail, graph.add("Concat", *texture, axis=1)]
+    descriptors = [thumbnail, graph.add("Concat", *texture, axis=1)]
     if channels == 3:
-        looks.append(_write_colour(graph, graph.add("Sub", pixels, grey), height * width))
-    return looks
+        descriptors.append(_write_colour(graph, graph.add("Sub", pixels, grey), height * width))
+    return descriptors
 
 
 def _write_colour(graph: Graph, tint: str, count: int) -> str:
@@ -159,6 +170,7 @@ def _log_root_mean_square(graph: Graph, values: str, count: int) -> str:
     return graph.add("Log", graph.add("Add", length, np.float32(count**0.5)))
 
 
-def _log_mean_size(graph: Graph, values: str, count: int) -> str:
+def _log_mean_absolute(graph: Graph, values: str, count: int) -> str:
+    """As `_log_root_mean_square`, for the mean absolute value."""
     total = graph.add("ReduceL1", values, _PLANE, keepdims=0)
     return graph.add("Log", graph.add("Add", total, np.float32(count)))

@@ -105,11 +105,11 @@ def fit_head(
         start += fold.coefficients(penalty) / len(fits)
     coefficients, losses = _fit_rows(inputs, examples, _with_weight(examples, learnt), penalty, start)
     final = on_features(coefficients)
-    if split.reserved:
-        return Head(final, [(fold.held, final) for fold in fits], penalty, losses)
-    return Head(
-        final, [(fold.held, on_features(fold.coefficients(penalty))) for fold in fits], penalty, losses
-    )
+    if split.reserved:  # the final fit never saw the held rows, so it answers them itself
+        held_out_fits = [(fold.held, final) for fold in fits]
+    else:
+        held_out_fits = [(fold.held, on_features(fold.coefficients(penalty))) for fold in fits]
+    return Head(final, held_out_fits, penalty, losses)
 
 
 def _with_weight(examples: Examples, rows: Rows) -> Rows:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from tellapart.core.team import Message
 from tellapart.recipes.contract import Examples
 
-# One step's inputs by name: the batch's `rows`, its `labels`, the learning `rates`, and any random numbers.
+# One step's inputs by name: the batch's `rows`, its `targets`, the learning `rates`, and any random numbers.
 Draw = dict[str, NDArray[Any]]
 
 

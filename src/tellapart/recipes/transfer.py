@@ -69,7 +69,8 @@ def open_extractor(form: Preparation, settings: Settings, run: Run) -> Extractor
 
 
 def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
-    form, labels, split = Preparation(*examples.pixels.shape[1:]), examples.labels, examples.split
+    form = Preparation(*examples.pixels.shape[1:])
+    labels, split = examples.labels, examples.split
     if examples.embedded:
         extractor, features = cast(Extractor, examples.embedded.extractor), examples.embedded.features
     else:
@@ -79,7 +80,8 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     if penalty is None and run.few_labels:
         penalty = FEW_LABELS_PENALTY
 
-    head, mirror = fit_head(features, examples, run.seed, penalty, extractor.emphasis), False
+    head = fit_head(features, examples, run.seed, penalty, extractor.emphasis)
+    mirror = False
     if _should_try_mirrors(examples, settings, run.effort):
         mirrored = extractor.embed(examples.pixels[:, :, ::-1])
         learnt = split.train if split.reserved else split.rows

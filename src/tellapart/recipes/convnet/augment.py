@@ -35,14 +35,18 @@ class Warp:
 
     def draw(self, random: np.random.Generator, mirror: NDArray[np.bool_], strength: float) -> Floats:
         """For each image, the weight of each field in its x and y."""
+        # Images x fields x 2. The fields are x, y, a constant and the waves.
         mix = random.uniform(-strength, strength, (len(mirror), 3 + WAVES**2, 2))
-        turn, shear = TURN * mix[:, 0, 1], SHEAR * mix[:, 1, 0]
-        mix[:, 0, 0], mix[:, 1, 1] = np.expm1(STRETCH * mix[:, 0, 0]), np.expm1(STRETCH * mix[:, 1, 1])
-        mix[:, 0, 1], mix[:, 1, 0] = turn, shear - turn
-        mix[:, 2] *= SHIFT
-        mix[:, 3:] *= BEND
+        matrix, shifts, bends = mix[:, :2], mix[:, 2], mix[:, 3:]  # views, so changing them changes `mix`
+        turn, shear = TURN * matrix[:, 0, 1], SHEAR * matrix[:, 1, 0]
+        matrix[:, 0, 0] = np.expm1(STRETCH * matrix[:, 0, 0])
+        matrix[:, 1, 1] = np.expm1(STRETCH * matrix[:, 1, 1])
+        matrix[:, 0, 1] = turn
+        matrix[:, 1, 0] = shear - turn
+        shifts *= SHIFT
+        bends *= BEND
         mix *= self._narrow
-        mix[:, :2] += np.eye(2)
+        matrix += np.eye(2)  # from each pixel's movement to its place
         mix[mirror, :, 0] *= -1
         return mix.reshape(len(mirror), -1).astype(np.float32)
 

@@ -58,8 +58,8 @@ class FirstLook:
 
         It may have held out some of the examples. That is no loss if the plan is too short to see them all.
         """
-        spare = len(self.examples.train) >= plan.steps * plan.batch
-        return plan == self.learner.plan and (self.examples is examples or spare)
+        sees_only_some = len(self.examples.train) >= plan.steps * plan.batch
+        return plan == self.learner.plan and (self.examples is examples or sees_only_some)
 
     def seconds_for(self, plan: Plan) -> float:
         """About how long another plan would take on this computer."""

@@ -19,6 +19,9 @@ from tellapart.recipes.convnet import integer
 # Each image is standardised by itself, so that a dark photo looks like a bright one of the same thing.
 CONTRAST_FLOOR = 16.0  # grey levels added to the deviation, so that a faint image stays faint
 BRIGHTNESS_KEPT = 1 / 255  # the mean is added back at this weight, since it can be what tells classes apart
+MID_GREY = 128
+USUAL_FEATURES = 512  # the head is scaled to act as one with this many inputs, so that one rate suits all
+CHANNEL_MULTIPLE = 8  # a layer's channels are rounded to this
 NORM_MOMENTUM = 0.3
 NORM_EPSILON = 1e-5
 VIEWS = ((1, 1), (1, 2), (2, 1), (0, 0))  # where each starts, in an image padded by one pixel
@@ -40,13 +43,24 @@ class Layer:
 
 def parse_layers(text: str, width: float) -> list[Layer]:
     """`32k3pm` is 32 channels with a 3x3 kernel, then any of: strided, padded, max pooled, residual."""
-    return [
-        Layer(8 * max(1, round(int(channels) * width / 8)), int(kernel), *map(bool, flags))
-        for channels, kernel, *flags in _LAYER.findall(text)
-    ]
+    layers = []
+    for channels, kernel, *flags in _LAYER.findall(text):
+        multiples = max(1, round(int(channels) * width / CHANNEL_MULTIPLE))
+        layers.append(Layer(CHANNEL_MULTIPLE * multiples, int(kernel), *map(bool, flags)))
+    return layers
+
+
+def _padding(layer: Layer, side: int, stride: int) -> int:
+    """Pixels to add at each end of a side. A short side is always padded, so that any image fits."""
+    too_short = side < 2 * layer.kernel - 1
+    if not (layer.padded or too_short):
+        return 0
+    return (layer.kernel - min(side, stride) + 1) // 2
 
 
 class _Block(nn.Module):
+    """One `Layer`, for inputs of one `shape`. Its own `shape` is that of its outputs."""
+
     scale: Tensor
     mean: Tensor
     variance: Tensor
@@ -56,13 +70,7 @@ class _Block(nn.Module):
         channels, *sides = shape
         self.residual = layer.residual
         self.stride = 2 if layer.strided else 1
-        # A side that is too short for the kernel is padded, so that any shape of image fits any layers.
-        self.padding = [
-            (layer.kernel - min(side, self.stride) + 1) // 2
-            if layer.padded or side < 2 * layer.kernel - 1
-            else 0
-            for side in sides
-        ]
+        self.padding = [_padding(layer, side, self.stride) for side in sides]
         sides = [
             (side + 2 * pad - layer.kernel) // self.stride + 1
             for side, pad in zip(sides, self.padding, strict=True)
@@ -109,6 +117,8 @@ class _Block(nn.Module):
 
 
 class ConvNet(nn.Module):
+    """Standardising, a block for each layer, and a linear head."""
+
     def __init__(self, layers: list[Layer], shape: tuple[int, int, int], classes: int, seed: int) -> None:
         """`shape` is an image's channels, height and width."""
         super().__init__()
@@ -122,7 +132,7 @@ class ConvNet(nn.Module):
         self.head = nn.Parameter(torch.zeros(classes, shape[0] * shape[1] * shape[2]))
         self.bias = nn.Parameter(torch.zeros(classes))
         self.cost = sum(block.cost for block in self.blocks) + self.head.numel()  # multiplications an image
-        self._gain = (512 / self.head.shape[1]) ** 0.5  # so that one rate suits heads of any size
+        self._gain = (USUAL_FEATURES / self.head.shape[1]) ** 0.5
         self._units: list[integer.Units] = []
 
     def forward(self, images: Tensor) -> Tensor:
@@ -163,12 +173,17 @@ class ConvNet(nn.Module):
         )
         x = graph.add("Sub", images, mean)
         x = graph.add("Div", x, graph.add("Add", deviation, np.float32(CONTRAST_FLOOR)))
-        brightness = graph.add("Mul", graph.add("Sub", mean, np.float32(128)), np.float32(BRIGHTNESS_KEPT))
+        brightness = graph.add(
+            "Mul", graph.add("Sub", mean, np.float32(MID_GREY)), np.float32(BRIGHTNESS_KEPT)
+        )
         x = graph.add("Add", x, brightness)
         for block, units in zip_longest(self.blocks, self._units):
             x = block.write(graph, x, units)
         features = graph.add("Flatten", integer.as_floats(graph, x, units) if units else x)
-        head = (self.head * self._gain).unflatten(1, (-1, self.blocks[-1].shape[0])).mT.flatten(1)
+        # The head learnt from features with their channels last, and ONNX has them first.
+        channels = self.blocks[-1].shape[0]
+        by_place = (self.head * self._gain).unflatten(1, (-1, channels))  # classes x places x channels
+        head = by_place.mT.flatten(1)
         return Outputs(graph.add("Gemm", features, _array(head), _array(self.bias), transB=1), features)
 
 
@@ -176,7 +191,9 @@ def _standardised(images: Tensor) -> Tensor:
     mean = images.mean((1, 2, 3), keepdim=True)
     x = images - mean
     contrast = x.square().mean((1, 2, 3), keepdim=True).sqrt() + CONTRAST_FLOOR
-    return torch.addcdiv((mean - 128) * BRIGHTNESS_KEPT, x, contrast).to(memory_format=torch.channels_last)
+    return torch.addcdiv((mean - MID_GREY) * BRIGHTNESS_KEPT, x, contrast).to(
+        memory_format=torch.channels_last
+    )
 
 
 def _write_moments(graph: Graph, images: str, values: int) -> tuple[str, str]:

@@ -9,6 +9,8 @@ NEWTON_SCHULZ_STEPS = 3
 
 
 class Optimiser:
+    """Filters, which have four dimensions, keep one moment in `state`. Other parameters keep two."""
+
     def __init__(self, network: nn.Module, momentum: float) -> None:
         self._parameters = dict(network.named_parameters())
         self._momentum = momentum
@@ -48,11 +50,11 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
     gram, product = matrix @ matrix.T, None
-    for left in reversed(range(NEWTON_SCHULZ_STEPS)):
+    for steps_left in reversed(range(NEWTON_SCHULZ_STEPS)):
         factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
         factor.diagonal().add_(a)
         product = factor if product is None else factor @ product
-        if left:
+        if steps_left:
             gram = factor @ gram @ factor
     assert product is not None
     return product @ matrix

@@ -23,9 +23,8 @@ SIDES = (24, 32)  # images keep their shape, scaled to between the squares of th
 DETAILED_SIDE = 48  # the other size that `auto` tries, which is twice as slow
 LARGEST_OWN_SIZE = 64  # a larger `size` that is given to `auto` is meant for a pretrained backbone
 MOST_TRIAL_STEPS = 800  # in one of several folds; a longer run hardly changes which labels stand out
-MOST_SHORTFALL = (
-    4  # under a deadline, a larger network still wins with this many times fewer steps than it wants
-)
+# Under a deadline, a larger network still wins with this many times fewer steps than it wants.
+MOST_SHORTFALL = 4
 INTEGER_COST = 4e6  # multiplications an image; a smaller network answers faster than images are decoded
 RANGE_SAMPLE = 256  # images that show how large each layer's values get
 WORTH_RESTARTING = 2  # times the first look's length; with less time left, the first look is the model

@@ -30,9 +30,11 @@ class Method(Protocol):
 
     choice: Choice
 
-    def trial(self, held: Rows) -> Labels: ...
+    def trial(self, held: Rows) -> Labels:
+        """The classes that it gives the `held` rows, without having learnt from them."""
 
-    def train(self) -> Trained: ...
+    def train(self) -> Trained:
+        """The full run, once this method has been chosen."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,14 +43,14 @@ def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Descri
             event = replace(event, done=max(0, done - left_in_chunk), total=len(rows))
         run.listener(event)
 
-    looks = survey(dataset, rows)
-    form = choice.recipe.preparation(looks, choice.settings, run.effort)
+    surveyed = survey(dataset, rows)
+    form = choice.recipe.preparation(surveyed, choice.settings, run.effort)
     extractor, problem = None, ""
     try:
         assert choice.recipe.open_extractor
         extractor = choice.recipe.open_extractor(form, choice.settings, replace(run, listener=report))
     except BackboneUnavailableError as error:
-        form, problem = looks.sized(THUMBNAIL_SIDE, THUMBNAIL_SIDE), str(error)
+        form, problem = surveyed.sized(THUMBNAIL_SIDE, THUMBNAIL_SIDE), str(error)
         report(Note(f"Warning: {problem} Images are compared by their pixels, which is poor for photos."))
 
     keys: dict[str, str] = {}  # by path, in the order of reading
@@ -58,9 +58,8 @@ def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Descri
     chunk_size = 1 + CHUNK_VALUES // (form.height * form.width * form.channels)
     for start in range(0, len(rows), chunk_size):
         chunk = rows[start : start + chunk_size]
-        listener = (
-            ignore if start else report
-        )  # later on, a bar for reading would flicker against embedding's
+        # After the first chunk, a bar for reading would flicker against the one for embedding.
+        listener = report if start == 0 else ignore
         pixels = _read(dataset, chunk, form, keys, skipped, listener)
         done += len(chunk)
         if len(pixels):
@@ -73,7 +72,7 @@ def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Descri
     parts.clear()  # to free their memory before the next copy
     places = {key: place for place, key in enumerate(keys.values())}
     features = features[[places[key] for key in images.keys]]
-    return Description(images, _labels_by_key(dataset, keys), looks, features, choice, extractor, problem)
+    return Description(images, _labels_by_key(dataset, keys), surveyed, features, choice, extractor, problem)
 
 
 def _read(

@@ -49,7 +49,7 @@ class SelfTraining:
         given = replace(given, pixels=np.concatenate([given.pixels, pool]))
         pool_rows = len(given.labels) + np.arange(len(pool))
         no_guesses = np.zeros(len(pool), given.labels.dtype)
-        examples = with_guesses(given, no_guesses, trusted=pool_rows[:0])
+        examples = with_guesses(given, no_guesses, trusted=np.empty(0, np.intp))
         fitted = self._fit(examples, draft, "training")
         for share in TRUSTED_SHARES:
             logits = respond(fitted, examples, pool_rows).logits

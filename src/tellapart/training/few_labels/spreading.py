@@ -64,7 +64,7 @@ class LabelSpreading:
         trusted = np.flatnonzero(shares.max(axis=0) >= LEAST_SHARE)
 
         # The held answers must not even help the recipe to choose its settings.
-        examples = replace(examples, split=replace(examples.split, validation=held[:0]))
+        examples = replace(examples, split=replace(examples.split, validation=np.empty(0, np.intp)))
         run = replace(self._run, few_labels=FewLabels(len(examples.train), "full"))
         return self.choice.recipe.fit(
             with_guesses(examples, shares.argmax(axis=0), trusted), self.choice.settings, run
@@ -79,7 +79,6 @@ class LabelSpreading:
         for held, fitted in self._fits:
             own = np.isin(rows, held)
             if own.any():
-                logits[own] = respond(
-                    fitted, examples, rows[own], None if pixels is None else pixels[own]
-                ).logits
+                own_pixels = None if pixels is None else pixels[own]
+                logits[own] = respond(fitted, examples, rows[own], own_pixels).logits
         return Responses(logits, features)

@@ -31,7 +31,7 @@ class Search:
     def __init__(self, study: optuna.Study, trials: TrialRunner, deadline: float, listener: Listener) -> None:
         self._study, self._trials, self._deadline, self._listener = study, trials, deadline, listener
         self._began = time.monotonic()
-        self._resumed = len(self._short())
+        self._resumed = len(self._short_trials())
         self._count = math.inf
         self.trial_seconds = 0.0  # with the usual settings
 
@@ -52,7 +52,7 @@ class Search:
         """None if no trial has finished. The skipped files and the plot are left for the caller."""
         if not ranked(self._study):
             return None
-        short, best = self._short(), self._study.best_trial
+        short, best = self._short_trials(), self._study.best_trial
         finals = [trial for trial in ended(self._study) if trial.user_attrs["round"]]
         numbers: dict[tuple[Any, ...], int] = {}  # of the first short trial with each set of values
         for number, trial in enumerate(short, 1):
@@ -74,7 +74,9 @@ class Search:
         )
 
     def all_diverged(self) -> bool:
-        return bool(self._short()) and not ranked(self._study)  # none is pruned until others have finished
+        return bool(self._short_trials()) and not ranked(
+            self._study
+        )  # none is pruned until others have finished
 
     def _first_tries(self, passes: float) -> list[Values]:
         """The values to try before the sampler chooses any, unless trials of this length have finished."""
@@ -96,12 +98,14 @@ class Search:
         return passes
 
     def _explore(self, passes: float, first_tries: list[Values], until: float) -> None:
+        """Run short trials, `first_tries` first, until there are enough or the clock reaches `until`."""
         if self._deadline == math.inf:  # only the number of trials ends this search
             until = math.inf
         while self._share_of_trials() < 1 and time.monotonic() < until:
             self._try(first_tries.pop(0) if first_tries else None, passes, round=0)
 
     def _run_longer(self, leader: FrozenTrial, seconds: float) -> None:
+        """Repeat a leading trial for about `seconds`, if that is clearly longer than it has had."""
         trials, facts = self._trials, leader.user_attrs
         pace = facts["seconds"] / trials.passes(facts["settings"])
         seconds = min(seconds, FINAL_MOST_SHARE * (self._deadline - time.monotonic()))
@@ -112,6 +116,7 @@ class Search:
             self._try(leader.params, passes, round=facts["round"] + 1)
 
     def _try(self, values: Values | None, passes: float, round: int) -> None:
+        """Run one trial and record its outcome. Without `values`, the sampler chooses them."""
         if values:
             self._study.enqueue_trial(values)
         trial = self._study.ask(distributions(self._trials.ranges, self._trials.usual))
@@ -150,18 +155,20 @@ class Search:
             losses.append(event.loss or 0.0)
             passed = sum(event.done >= part * event.total for part in STAGES)
             if passed > stage and event.done < event.total:
-                stage, recent = passed, losses[-math.ceil(RECENT_SHARE * len(losses)) :]
+                stage = passed
+                recent = losses[-math.ceil(RECENT_SHARE * len(losses)) :]
                 trial.report(-sum(recent) / len(recent), stage)
                 if trial.should_prune():
                     raise optuna.TrialPruned
 
         return watch
 
-    def _short(self) -> list[FrozenTrial]:
+    def _short_trials(self) -> list[FrozenTrial]:
         return [trial for trial in ended(self._study) if not trial.user_attrs["round"]]
 
     def _share_of_trials(self) -> float:
-        return 0 if self._count == math.inf else (len(self._short()) - self._resumed) / self._count
+        """How much of the number of new trials that was asked for has been run."""
+        return 0 if self._count == math.inf else (len(self._short_trials()) - self._resumed) / self._count
 
 
 def _key(values: Values) -> tuple[Any, ...]:

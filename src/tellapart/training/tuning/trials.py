@@ -84,7 +84,8 @@ class TrialRunner:
     def score(self, settings: Values, watch: Listener) -> tuple[float, float]:
         """The accuracy, and the mean probability of the right class. Raises TrainingError if it diverges."""
         parsed = parse_settings(self.choice.recipe.Settings, settings, self.choice.name)
-        form, run = replace(self.choice, settings=parsed).form(self._job), replace(self._run, listener=watch)
+        form = replace(self.choice, settings=parsed).form(self._job)
+        run = replace(self._run, listener=watch)
         if form != self._data.form:  # a searched setting changes the images' size
             run = replace(run, warm_start=None)
         examples = self._data.examples(form)
