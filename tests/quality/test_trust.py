@@ -10,7 +10,7 @@ from tellapart.model.assembly import bare_graph, full_graph
 from tellapart.model.graph import Outputs
 from tellapart.model.runner import Runner
 from tellapart.quality.calibration import confidence_at, fit_temperature
-from tellapart.quality.familiarity import see
+from tellapart.quality.familiarity import describe
 from tellapart.quality.scores import ClassSize, calibration_error
 from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
 from tellapart.quality.trust import Evidence, Observed, fit_trust
@@ -131,10 +131,10 @@ def test_the_summaries_describe_no_single_image(rare):
     world = World(classes=8, shape=(30, 30, 1), width=200)
     training = world.observe(np.array([*rare, *np.arange(300) % 3]))
     summaries = world.fit(training, training).familiarity.summaries
-    seen = see(training.pixels, training.logits, training.features, ink=False)
+    described = describe(training.pixels, training.logits, training.features, ink=False)
     directions, thumbnails = summaries.directions, summaries.descriptors[0]
     for row in np.flatnonzero(np.bincount(rare)[rare] == 1):
-        thumbnail = seen.descriptors[0][row] - thumbnails.centres[0]
+        thumbnail = described.descriptors[0][row] - thumbnails.centres[0]
         for stored, own in (
             (
                 np.concatenate([directions.centres, directions.axes.T]),

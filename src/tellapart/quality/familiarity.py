@@ -45,29 +45,29 @@ TINY_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class Description:
     """What unfamiliarity is computed from, with a row for each image."""
 
     logits: Floats
     features: Floats
     descriptors: tuple[Floats, ...]  # the thumbnails, the textures, and the colours if there are any
 
-    def __getitem__(self, rows: Rows) -> Seen:
+    def __getitem__(self, rows: Rows) -> Description:
         descriptors = tuple(descriptor[rows] for descriptor in self.descriptors)
-        return Seen(self.logits[rows], self.features[rows], descriptors)
+        return Description(self.logits[rows], self.features[rows], descriptors)
 
 
-def see(pixels: Pixels, logits: Floats, features: Floats, *, ink: bool) -> Seen:
+def describe(pixels: Pixels, logits: Floats, features: Floats, *, ink: bool) -> Description:
     """The network's outputs for N x H x W x C `pixels`, with the descriptors of those pixels."""
 
     def write(graph: Graph, images: str) -> Sequence[str]:
         planes = graph.add("Transpose", graph.add("Cast", images, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
         return write_descriptors(graph, planes, pixels.shape[1:], ink=ink)
 
-    return Seen(logits, features, tuple(_run(write, pixels)))
+    return Description(logits, features, tuple(_run(write, pixels)))
 
 
-def crowds(labels: Labels) -> Labels:
+def pools_of(labels: Labels) -> Labels:
     """Each row's pool: the rows that one mean is taken over.
 
     A class is a pool, if it is large enough. Smaller classes share one, or get `NO_POOL` if even together
@@ -78,40 +78,40 @@ def crowds(labels: Labels) -> Labels:
     return np.where(in_small_class, shared_pool, labels)
 
 
-def summarise(seen: Seen, pools: Labels) -> Summaries:
+def summarise(described: Description, pools: Labels) -> Summaries:
     """Fit Gaussians: one for each pool's features, and one for each descriptor over all the pools."""
     if NO_POOL in pools:
         pooled = np.flatnonzero(pools != NO_POOL)
-        seen, pools = seen[pooled], pools[pooled]
-    lengths = np.sqrt(np.einsum("nd,nd->n", seen.features, seen.features))
-    directions = seen.features / (lengths[:, None] + TINY_LENGTH)
-    thumbnails, *others = seen.descriptors
+        described, pools = described[pooled], pools[pooled]
+    lengths = np.sqrt(np.einsum("nd,nd->n", described.features, described.features))
+    directions = described.features / (lengths[:, None] + TINY_LENGTH)
+    thumbnails, *others = described.descriptors
     one_pool = np.zeros_like(pools)
     layout = _fit_low_rank(thumbnails.copy(), one_pool, THUMBNAIL_AXES)
     texture_and_colour = [_fit_full_covariance(points) for points in others]
     return Summaries(_fit_low_rank(directions, pools, FEATURE_AXES), (layout, *texture_and_colour))
 
 
-def measure(summaries: Summaries, seen: Seen) -> Floats:
+def measure(summaries: Summaries, described: Description) -> Floats:
     """A row for each image, with the columns of `Summaries.write_measures`."""
 
     def write(graph: Graph, *names: str) -> list[str]:
         return [summaries.write_measures(graph, *names)]
 
-    return _run(write, seen.logits, seen.features, *seen.descriptors)[0]
+    return _run(write, described.logits, described.features, *described.descriptors)[0]
 
 
-def measure_out_of_fold(seen: Seen, pools: Labels, groups: Rows) -> Floats:
+def measure_out_of_fold(described: Description, pools: Labels, groups: Rows) -> Floats:
     """Measure each row against summaries of other rows. An image is always familiar to its own summary."""
     rows = np.arange(len(pools))
-    measures = np.empty((len(rows), len(MEANING) + len(seen.descriptors)), np.float32)
+    measures = np.empty((len(rows), len(MEANING) + len(described.descriptors)), np.float32)
     strata = pools - NO_POOL  # numbered from 0
     parts = folds(rows, strata, groups, FOLDS, seed=0)
     if max(map(len, parts)) > len(rows) / 2:  # nearly all images are one group, so groups cannot be kept
         parts = folds(rows, strata, rows, FOLDS, seed=0)
     for part in filter(len, parts):
         rest = np.delete(rows, part)
-        measures[part] = measure(summarise(seen[rest], pools[rest]), seen[part])
+        measures[part] = measure(summarise(described[rest], pools[rest]), described[part])
     return measures
 
 

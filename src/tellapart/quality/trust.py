@@ -75,13 +75,14 @@ def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, 
     rows = held_rows if cross_validated else _distinct(training.pixels)
     if len(rows) < familiarity.FEWEST_IMAGES:
         return None
-    seen, crowd = _see(training, rows, evidence.ink), familiarity.crowds(training.labels[rows])
-    summaries = familiarity.summarise(seen, crowd)
+    described = _describe(training, rows, evidence.ink)
+    pools = familiarity.pools_of(training.labels[rows])
+    summaries = familiarity.summarise(described, pools)
     has_own_part = not cross_validated and len(held_rows) >= familiarity.FEWEST_IMAGES
     if has_own_part:
-        measures = familiarity.measure(summaries, _see(evidence.held_out, held_rows, evidence.ink))
+        measures = familiarity.measure(summaries, _describe(evidence.held_out, held_rows, evidence.ink))
     else:
-        measures = familiarity.measure_out_of_fold(seen, crowd, training.groups[rows])
+        measures = familiarity.measure_out_of_fold(described, pools, training.groups[rows])
     known, unfamiliarity = familiarity.weigh(
         summaries, measures, training.pixels.shape[1:], pretrained=evidence.pretrained, ink=evidence.ink
     )
@@ -91,10 +92,10 @@ def _fit_familiarity(evidence: Evidence, held_rows: Rows) -> tuple[Familiarity, 
 
 
 def _distinct(pixels: Pixels) -> Rows:
-    """One row for each image: copies add no evidence, and make no crowd for an image to hide in."""
+    """One row for each image: copies add no evidence, and a mean of copies is that one image."""
     return np.sort(np.unique(fingerprints(pixels), return_index=True)[1])
 
 
-def _see(observed: Observed, rows: Rows, ink: bool) -> familiarity.Seen:
-    seen = familiarity.see(observed.pixels, observed.logits, observed.features, ink=ink)
-    return seen if len(rows) == len(observed.labels) else seen[rows]
+def _describe(observed: Observed, rows: Rows, ink: bool) -> familiarity.Description:
+    described = familiarity.describe(observed.pixels, observed.logits, observed.features, ink=ink)
+    return described if len(rows) == len(observed.labels) else described[rows]

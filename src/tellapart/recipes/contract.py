@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast, get_args
 
 import numpy as np
 import xxhash
@@ -140,6 +140,13 @@ class Run:
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
     warm_start: Any = None  # what this recipe's own `short_run` left, on images of the same form
     few_labels: FewLabels | None = None  # set by the labeller
+
+
+def checked_effort(effort: str) -> Effort:
+    """The user's word for an effort. Refuses any other."""
+    if effort not in get_args(Effort):
+        raise UsageError(f"There is no effort {effort!r}. Choose from: {', '.join(get_args(Effort))}.")
+    return cast(Effort, effort)
 
 
 def check_seed(seed: int) -> None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import cast, get_args
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from tellapart.labelling.collection import read_folder
 from tellapart.labelling.likeness import find_likeness
 from tellapart.labelling.session import Estimate, Session
 from tellapart.labelling.store import NAME, AnswerLog, usual_place
-from tellapart.recipes.contract import Effort, Run
+from tellapart.recipes.contract import Run, checked_effort
 from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import FEATURE_RECIPE, recipe_named
 from tellapart.training.few_labels.choosing import train_on_answers
@@ -63,9 +62,7 @@ class Labeller:
         listener: Listener = ignore,
         prepare: bool = True,
     ) -> None:
-        if effort not in get_args(Effort):
-            raise UsageError(f"There is no effort {effort!r}. Choose from: {', '.join(get_args(Effort))}.")
-        self._effort, self._listener = cast(Effort, effort), listener
+        self._effort, self._listener = checked_effort(effort), listener
         self.folder = Path(os.path.abspath(Path(folder).expanduser()))  # noqa: PTH100 (links keep their names)
         recipe = recipe_named(FEATURE_RECIPE)
         self._choice = Choice(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from time import perf_counter
-from typing import Any, cast, get_args
+from typing import Any
 
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, Note, Progress, ignore, keeping_notes
@@ -14,7 +14,7 @@ from tellapart.core.team import Team
 from tellapart.formats import ReadOptions
 from tellapart.quality.diagnosis import diagnose
 from tellapart.quality.evaluation import Evaluation
-from tellapart.recipes.contract import Effort, Run, check_seed
+from tellapart.recipes.contract import Run, check_seed, checked_effort
 from tellapart.recipes.devices import choose_device
 from tellapart.recipes.table import RECIPES
 from tellapart.training import auto, missing_recipes
@@ -85,15 +85,15 @@ def train(
     """
     # Refuse bad arguments before any data is read.
     budget = time if time is None or isinstance(time, Budget) else Budget.parse(time)
-    effort = effort or ("best" if budget else "normal")
+    effort = checked_effort(effort or ("best" if budget else "normal"))
     seed, accept_rate = operator.index(seed), float(accept_rate)  # NumPy's numbers are not JSON
     settings = settings or {}
-    _check_arguments(effort, seed, validation, accept_rate)
+    _check_arguments(seed, validation, accept_rate)
     read_options = _read_options(options)
     candidates = _candidates(recipe, settings)
     notes: list[str] = []
     listener = keeping_notes(_watched_by(budget, listener), notes)
-    run = Run(seed, cast(Effort, effort), listener, choose_device(device, team), team)
+    run = Run(seed, effort, listener, choose_device(device, team), team)
 
     # Open the data. Refuse an output that would overwrite it, and test data that cannot be scored.
     dataset = open_data(data, labels, read_options, listener, groups)
@@ -131,9 +131,7 @@ def train(
     return model
 
 
-def _check_arguments(effort: str, seed: int, validation: float | None, accept_rate: float) -> None:
-    if effort not in get_args(Effort):
-        raise UsageError(f"There is no effort {effort!r}. Choose from: {', '.join(get_args(Effort))}.")
+def _check_arguments(seed: int, validation: float | None, accept_rate: float) -> None:
     check_seed(seed)
     if validation is not None and not 0 <= validation <= MOST_VALIDATION_SHARE:
         raise UsageError(f"The validation share must be from 0 to {MOST_VALIDATION_SHARE}, not {validation}.")
