@@ -97,10 +97,10 @@ def test_a_strike_that_runs_into_the_digits_beside_it_is_noticed(strike):
 
 
 def test_raised_cents_are_noticed_behind_a_point_that_the_text_leaves_out():
-    marks = find_marks(photo(digits("4"), digits("50", 262, 92, 30)), thickest=41)
-    symbols = Symbol("4", 220), Symbol(".", 265), Symbol("5", 272), Symbol("0", 297)
+    marks = find_marks(photo(digits("4"), digits("63", 256, 92, 34)), thickest=41)
+    symbols = Symbol("4", 220), Symbol(".", 264), Symbol("6", 268), Symbol("3", 294)
     extent = Extent(*enclose(marks.boxes), tilt=0)
-    assert is_doubtful(match_ink(marks, extent, Reading("4 50", 0.9, symbols)))
+    assert is_doubtful(match_ink(marks, extent, Reading("4 63", 0.9, symbols)))
 
 
 @pytest.mark.parametrize("quarters", [1, 3])

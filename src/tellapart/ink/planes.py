@@ -27,7 +27,8 @@ class Components(NamedTuple):
 
 def find_components(mask: NDArray[np.bool_]) -> Components:
     if mask.size < _LARGE:
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        _, labels, table, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        stats = np.asarray(table, np.int32)
         stats[:, 2:4] += stats[:, :2]  # from a width and height to the far corner
         return Components(labels, stats[:, :4], stats[:, cv2.CC_STAT_AREA])
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
