@@ -1,3 +1,4 @@
+import io
 import shutil
 from types import SimpleNamespace
 
@@ -34,6 +35,25 @@ def test_the_whole_image_is_stretched_as_pillow_does():
     expected = Image.fromarray(wide).convert("L").resize((8, 6), Image.BILINEAR)
     dataset = from_memory([wide, encoded(wide), Image.fromarray(wide)])
     assert (prepare(dataset, np.arange(3), Preparation(6, 8, 1)).pixels[..., 0] == np.asarray(expected)).all()
+
+
+def error_against_whole_decoding(pixels):
+    """The most that a JPEG's prepared pixels differ from those that another program would get."""
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG")
+    whole = np.asarray(Image.open(file).convert("L").resize((16, 16), Image.BILINEAR), int)
+    (prepared,) = prepare(from_memory([file.getvalue()]), np.arange(1), Preparation(16, 16, 1)).pixels
+    return np.abs(prepared[..., 0] - whole).max()
+
+
+@pytest.mark.parametrize("shape", [(99, 121), (201, 201, 3), (401, 601)])
+def test_a_small_jpeg_gives_the_pixels_of_a_whole_decoding(shape):
+    assert error_against_whole_decoding(noise(*shape)) == 0
+
+
+def test_a_large_jpeg_is_not_shifted_by_its_last_partial_blocks():
+    pixels = np.zeros((401, 401, 3), np.uint8)
+    pixels[360:] = pixels[:, 360:] = 255
+    assert error_against_whole_decoding(pixels) <= 8
 
 
 def test_an_array_in_the_right_form_is_not_copied():

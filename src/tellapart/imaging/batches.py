@@ -112,7 +112,7 @@ def prepare_image(original: Original, preparation: Preparation) -> Pixels:
     if isinstance(original, np.ndarray):
         return fit_image(decode(original, levels=preparation.levels), preparation)
     at_least = (round(preparation.height * _DRAFT_MARGIN), round(preparation.width * _DRAFT_MARGIN))
-    return fit_image(decode_image(original, at_least, preparation.levels), preparation)
+    return fit_image(decode_image(original, at_least, preparation.levels, aligned=True), preparation)
 
 
 def prepare(dataset: Dataset, rows: Rows, preparation: Preparation, listener: Listener = ignore) -> Prepared:

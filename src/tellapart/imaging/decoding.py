@@ -38,6 +38,8 @@ _GREY_MODES = ("1", "L", "LA", "La", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"
 # Images above this many pixels are decoded one at a time, so that memory does not grow with the cores.
 _HUGE = 30_000_000
 _one_at_a_time = threading.Lock()
+# Pixels times channels. Decoding a JPEG within this at a fraction of its size saves under a millisecond.
+_SMALL_JPEG_VALUES = 2**18
 
 
 class Header(NamedTuple):
@@ -56,8 +58,9 @@ def decode(
 ) -> Pixels:
     """H x W x 1 or 3. A large image may come back shrunk, but not below `at_least`: (height, width).
 
-    A 16-bit image is scaled by `levels`, or by its full range if there are none. A JPEG that is decoded small
-    gains up to a pixel at two edges, which `aligned` trims so that it lines up with its copies.
+    A 16-bit image is scaled by `levels`, or by its full range if there are none.
+    Shrinking a JPEG as it is decoded blurs it, and adds up to a pixel at two edges. `aligned` makes it line
+    up with the whole picture: a small one is not shrunk, and a large one has those edges trimmed.
     Raises DataError with the reason, which leaves naming the file to the caller.
     """
     if isinstance(original, np.ndarray):
@@ -79,14 +82,14 @@ def decode_image(
             if levels and is_deep_grey(original):
                 return _upright(_levelled(original, grey_values(original), levels), _orientation(original))
             return _upright(_plain(original), _orientation(original))
-        if plain := plain_file(original, at_least):
+        if plain := plain_file(original, None if aligned else at_least):
             return plain.decode()
 
         file = _open(original)
         if isinstance(file, DicomImage):
             return decode_image(file.decode(), at_least, levels)
         drafted = None
-        if at_least and file.format in ("JPEG", "MPO"):
+        if at_least and file.format in ("JPEG", "MPO") and not (aligned and _is_small(file)):
             drafted = file.draft(None, at_least if _orientation(file) in _SIDEWAYS else at_least[::-1])
         with _turn_to_load(file):
             if levels and is_deep_file(file):
@@ -192,6 +195,10 @@ def _explained() -> Iterator[None]:
         raise DataError("the image is damaged or cut short") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged bytes
         raise DataError(f"the image is damaged or cut short ({error})") from error
+
+
+def _is_small(jpeg: Image.Image) -> bool:
+    return jpeg.width * jpeg.height * len(jpeg.getbands()) <= _SMALL_JPEG_VALUES
 
 
 def _is_huge(image: Image.Image) -> bool:
