@@ -6,7 +6,7 @@ import numpy as np
 
 import tellapart
 
-STORED = Path(__file__).with_name("format-1.onnx")
+FOLDER = Path(__file__).parent
 
 
 def images():
@@ -19,9 +19,19 @@ def images():
 
 
 def test_format_1():
-    answers = tellapart.load(STORED).predict(images())
+    answers = tellapart.load(FOLDER / "format-1.onnx").predict(images())
     assert [(answer.label, answer.verdict) for answer in answers[:3]] == [
         (label, "unfamiliar") for label in ("bar", "dot", "post")
     ]
     np.testing.assert_allclose([a.confidence for a in answers], [0.9975, 0.9849, 0.9980, 0.3578], atol=2e-3)
     np.testing.assert_allclose([a.unfamiliarity for a in answers], [24.27, 25.15, 24.00, 127.93], rtol=0.01)
+
+
+def test_format_2():
+    """It was trained on 12-bit values, and scales every 16-bit image as those."""
+    model = tellapart.load(FOLDER / "format-2.onnx")
+    assert model.card.preparation.levels == (0, 4095)
+    answers = model.predict(images().astype(np.uint16) * 16)
+    assert [answer.label for answer in answers[:3]] == ["bar", "dot", "post"]
+    np.testing.assert_allclose([a.confidence for a in answers], [0.9977, 0.9671, 0.9969, 0.7467], atol=2e-3)
+    np.testing.assert_allclose([a.unfamiliarity for a in answers], [2.866, 3.319, 2.588, 16.07], rtol=0.01)

@@ -68,6 +68,11 @@ def test_an_image_can_be_chosen_dropped_pasted_or_photographed(start, visit, sha
         page.evaluate(HAND_OVER, [way, list(content)])
         expect(page.locator("#label")).to_have_text(label)
 
+    Image.open(io.BytesIO(bar)).save(tiff := io.BytesIO(), "TIFF")  # which the browser cannot draw
+    page.set_input_files("#file", {"name": "a.tif", "mimeType": "image/tiff", "buffer": tiff.getvalue()})
+    expect(page.locator("#label")).to_have_text("bar")
+    expect(page.locator("#picture")).not_to_have_js_property("naturalWidth", 0)
+
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "image/png", "buffer": b"junk"})
     expect(page.locator("#problem")).to_contain_text(f"{MARKUP}: not an image")
     page.click("#photograph")

@@ -62,6 +62,15 @@ function showAnswer(answer) {
   $("seen").src = answer.seen;
   $("heat").src = answer.heat_map;
   showResult("answer");
+  if (!$("picture").hidden) standInIfBroken(answer.seen);
+}
+
+// A browser cannot draw every kind that the server reads, such as DICOM and TIFF.
+async function standInIfBroken(seen) {
+  const picture = $("picture");
+  const shown = picture.src;
+  await picture.decode().catch(() => {});
+  if (picture.src === shown && !picture.naturalWidth) picture.src = seen;
 }
 
 async function showLines(lines) {
