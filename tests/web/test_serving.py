@@ -6,12 +6,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import tellapart
 from tellapart.web import schemas
 from tellapart.web.serving import create_app
+from tests.formats.samples import encoded
+from tests.imaging.test_dicom import dicom
+from tests.model import test_stored
 from tests.shapes import shapes, write_folders
 
 
@@ -35,6 +39,21 @@ def test_the_answer_is_that_of_the_predict_command(client, images, run_cli, shap
     schemas.Predictions.model_validate(served)
     assert served.keys() == printed.keys()
     assert served["predictions"] == [pytest.approx(row, abs=1e-4) for row in printed["predictions"]]
+
+
+@pytest.mark.parametrize("save", [encoded, dicom])
+def test_a_12_bit_file_is_answered_and_shown_by_the_models_levels(client_for, save):
+    client = client_for(create_app(tellapart.load(test_stored.FOLDER / "format-2.onnx")))
+    post = test_stored.images()[2]
+    files = form(("post", save(post.astype(np.uint16) * 16)))
+    assert client.post("/predict", files=files).json()["predictions"][0]["label"] == "post"
+    answer = client.post("/explain", files=files).json()
+    seen, heat_map = (
+        np.asarray(Image.open(io.BytesIO(base64.b64decode(answer[view].partition(",")[2]))), int)
+        for view in ("seen", "heat_map")
+    )
+    assert np.abs(seen - post).max() <= 1
+    assert heat_map[..., 2].max() > 50  # blue, which the heat only lowers; unscaled, it would be under 14
 
 
 def test_requests_that_arrive_together_get_their_own_answers(client, images):

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import heapq
 import io
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,6 +27,7 @@ from tellapart.model.file import ModelFile
 from tellapart.quality.explanation import explain_image
 from tellapart.web import schemas
 from tellapart.web.batching import Batcher
+from tellapart.web.memory import DECODING_BYTES, MemoryPool, bytes_to_decode
 from tellapart.web.server import add_page, as_json
 from tellapart.web.uploads import Intake, Upload, add_upload_route
 from tellapart.workflows.model import BUILT_IN, Model
@@ -37,6 +39,7 @@ QUICK_FILES = 4
 QUICK_PIXELS = 128 * 128
 
 Outcome = dict[str, Any] | Skipped  # for one upload
+Work = Callable[[list[Upload]], list[Outcome]]
 
 
 def create_app(model: Model) -> FastAPI:
@@ -52,10 +55,21 @@ def create_app(model: Model) -> FastAPI:
     batcher = Batcher(partial(_predict_together, file))
     intake = Intake()
     turns = asyncio.Semaphore(cores())
+    memory = MemoryPool()
 
-    async def in_turn[Result](work: Callable[..., Result], *arguments: Any) -> Result:
-        async with turns:
-            return await asyncio.to_thread(work, *arguments)
+    async def in_turn(work: Work, uploads: list[Upload]) -> list[Outcome]:
+        """Do `work` in a thread, once there is a core for it, and memory for what it decodes at one time."""
+        needs = await asyncio.to_thread(lambda: [bytes_to_decode(upload.content) for upload in uploads])
+        at_once = sum(heapq.nlargest(cores(), needs))  # each core decodes one image
+        if at_once <= DECODING_BYTES:
+            async with memory.borrow(at_once), turns:
+                return await asyncio.to_thread(work, uploads)
+        if len(uploads) == 1:
+            return [Skipped(uploads[0].name, _too_large(at_once))]
+        return await one_by_one(work, uploads)
+
+    async def one_by_one(work: Work, uploads: list[Upload]) -> list[Outcome]:
+        return [outcome for upload in uploads for outcome in await in_turn(work, [upload])]
 
     async def predict(request: Request) -> Response:
         """Say what each image shows, in the order sent. One that cannot be read is listed under `skipped`."""
@@ -63,18 +77,21 @@ def create_app(model: Model) -> FastAPI:
             if card.backbone is None and _are_small(uploads):
                 outcomes = await batcher(uploads)
             else:
-                (outcomes,) = await in_turn(_predict_together, file, [uploads])
+                outcomes = await in_turn(partial(_predict, file), uploads)
             return _listed("predictions", outcomes)
 
     async def explain(request: Request) -> Response:
         """One image's answer, with its likeliest classes, what the model saw and a heat map."""
         async with intake.uploads(request, most=1) as uploads:
-            return as_json(await in_turn(_explain, file, uploads[0]))
+            (outcome,) = await in_turn(partial(_explain, file), uploads)
+        if isinstance(outcome, Skipped):
+            raise DataError(_unreadable(outcome))
+        return as_json(outcome)
 
     async def read(request: Request) -> Response:
         """Read the lines of handwriting in each image."""
         async with intake.uploads(request) as uploads:
-            return _listed("pages", [await in_turn(_read, reader, upload) for upload in uploads])
+            return _listed("pages", await one_by_one(partial(_read, reader), uploads))
 
     add_upload_route(app, predict, schemas.Predictions, many=True)
     add_upload_route(app, explain, schemas.Explanation, many=False)
@@ -119,6 +136,13 @@ def _unreadable(entry: Skipped) -> str:
     return f"Cannot read {entry.source}: {entry.reason}."
 
 
+def _too_large(size: int) -> str:
+    return (
+        f"decoding it would take {size / 10**6:,.0f} MB, over the server's limit of "
+        f"{DECODING_BYTES // 10**6} MB. Shrink it, send it as a JPEG, or use the command line"
+    )
+
+
 def _as_dataset(uploads: list[Upload]) -> Dataset:
     """The uploads, with their numbers as sources, since names may repeat."""
     dataset = formats.from_memory([upload.content for upload in uploads])
@@ -140,27 +164,35 @@ def _predict_together(file: ModelFile, requests: list[list[Upload]]) -> list[lis
     return [list(islice(remaining, len(request))) for request in requests]
 
 
-def _explain(file: ModelFile, upload: Upload) -> dict[str, Any]:
+def _predict(file: ModelFile, uploads: list[Upload]) -> list[Outcome]:
+    (outcomes,) = _predict_together(file, [uploads])
+    return outcomes
+
+
+def _explain(file: ModelFile, uploads: list[Upload]) -> list[Outcome]:
+    (upload,) = uploads
     dataset = replace(_as_dataset([upload]), sources=[upload.name])
     (result,) = predict(file, [dataset], ignore)
     if isinstance(result, Skipped):
-        raise DataError(_unreadable(result))
+        return [result]
     likeliest = np.argsort(-result.probabilities, kind="stable")[:TOP_CLASSES].tolist()
     top = [
         {"label": file.card.classes[at], "probability": float(result.probabilities[at])} for at in likeliest
     ]
     (seen,) = prepare_and_redraw(dataset, np.arange(1), file.card.preparation).pixels
     heat_map = explain_image(file, upload.content)
-    return result.to_json() | {"top": top, "seen": _data_url(as_image(seen)), "heat_map": _data_url(heat_map)}
+    pictures = {"seen": _data_url(as_image(seen)), "heat_map": _data_url(heat_map)}
+    return [result.to_json() | {"top": top} | pictures]
 
 
-def _read(reader: ModelFile | None, upload: Upload) -> Outcome:
+def _read(reader: ModelFile | None, uploads: list[Upload]) -> list[Outcome]:
     from tellapart.handwriting.page import read_page  # brings in OpenCV
 
+    (upload,) = uploads
     try:
-        return {"source": upload.name, "lines": read_page(upload.content, reader)}
+        return [{"source": upload.name, "lines": read_page(upload.content, reader)}]
     except DataError as error:
-        return Skipped(upload.name, str(error))
+        return [Skipped(upload.name, str(error))]
 
 
 def _data_url(image: Image) -> str:

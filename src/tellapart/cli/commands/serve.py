@@ -12,10 +12,12 @@ def serve(
 ) -> None:
     """Try a model in the browser, and answer for it over HTTP."""
     from tellapart.web.access import Access
+    from tellapart.web.memory import release_freed_memory
     from tellapart.web.server import listen
     from tellapart.web.serving import create_app
     from tellapart.workflows.model import load
 
+    release_freed_memory()
     access = Access.choose(host, token, names or ())
     app = create_app(load(model))
     host_page(app, access, listen(access, port), browser)
