@@ -32,6 +32,12 @@ def test_light_ink_on_a_dark_ground_is_read():
     assert texts((255 * PAGE).astype(np.uint8)) == LINES
 
 
+def test_a_scan_of_ten_bits_in_a_file_of_sixteen_is_read():
+    file = io.BytesIO()
+    Image.fromarray(on_paper(PAGE).astype(np.uint16) * 4).save(file, "PNG")
+    assert texts(file.getvalue()) == LINES
+
+
 def test_a_sheet_on_a_grained_desk_is_read():
     desk = np.random.default_rng(0).normal(70, 15, (900, 1)).repeat(1100, axis=1).astype(np.uint8)
     desk[150:750, 150:950] = on_paper(PAGE)

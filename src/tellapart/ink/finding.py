@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Original
-from tellapart.imaging.decoding import decode, decode_image
+from tellapart.imaging.decoding import decode, decode_image, measure_extent, read_header
+from tellapart.imaging.levels import choose_levels
 from tellapart.ink.ground import find_ground
 from tellapart.ink.planes import Box, Components, Plane, find_components, median, quantile, rescale, square
 from tellapart.ink.ruling import remove_ruling
@@ -79,12 +80,14 @@ class Marks:
 
 def decode_grey(original: Original, side: int) -> Plane:
     """The picture in grey, shrunk if it has more than `side` x `side` pixels."""
+    # Ink is found by its contrast, so a 16-bit picture can be scaled by its own values.
+    levels = choose_levels([measure_extent(original)]) if read_header(original).deep else None
     if isinstance(original, np.ndarray):
-        pixels = decode(original)
+        pixels = decode(original, levels=levels)
         grey = pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     else:
         least = side * 3 // 5  # lets a JPEG be decoded at a half or a quarter of its size
-        grey = np.asarray(decode_image(original, (least, least)).convert("L"))
+        grey = np.asarray(decode_image(original, (least, least), levels).convert("L"))
     scale = side / grey.size**0.5
     return rescale(grey, scale) if scale < 1 else np.ascontiguousarray(grey)
 
