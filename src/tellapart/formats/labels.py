@@ -11,6 +11,8 @@ import numpy as np
 SEPARATOR = "\x1f"  # joins the items of a cell that is a list
 _INVISIBLE = {0: "", 0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", ord("\n"): " ", ord("\r"): ""}
 _MOST_SHOWN = 5
+_RECURRING_SHARE = 0.75  # of the words, which must be in several labels to be tags
+_BOXES = re.compile(r"([^\W\d]\S*( +-?[\d.]+){4}( +|$))+")  # a class and four numbers, for each object
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -63,7 +65,7 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
     pieces = {label: re.findall(r"[^\[\]'\",;|\x1f]+", label) for label in labels}
     pieces = {label: [piece.strip() for piece in found if piece.strip()] for label, found in pieces.items()}
     uses = Counter(piece for found in pieces.values() for piece in set(found))
-    combined = {}
+    combined = _tags(labels)
     for label, found in pieces.items():
         words = found if len(found) > 1 else label.split()
         are_labels = [word in pieces for word in words]
@@ -75,9 +77,30 @@ def combined_labels(labels: Collection[str], plural: bool = False) -> dict[str, 
     return combined
 
 
+def _tags(labels: Collection[str]) -> dict[str, list[str]]:
+    """The labels of several words, if those are a few tags in changing company.
+
+    In "ace of spades" and "two of clubs" each word keeps its place, so these are classes.
+    """
+    phrases = {label: words for label in labels if len(words := label.split()) > 1}
+    uses = Counter(word for words in phrases.values() for word in set(words))
+    inner = {word for words in phrases.values() for word in words[1:-1]}
+    firsts, lasts = ({words[end] for words in phrases.values()} for end in (0, -1))
+    words_move = firsts & lasts or inner & (firsts | lasts)
+    few_words = sum(count > 1 for count in uses.values()) >= _RECURRING_SHARE * len(uses)
+    return phrases if few_words and (words_move or all(map(str.isdecimal, uses))) else {}
+
+
+def without_boxes(cells: Sequence[str]) -> Sequence[str]:
+    """The classes alone, if every cell is like `cat 4 8 60 50 cat 70 8 99 40`."""
+    if not all(_BOXES.fullmatch(cell) for cell in cells if cell):
+        return cells
+    return [SEPARATOR.join(dict.fromkeys(cell.split()[::5])) for cell in cells]
+
+
 def survive_a_table(classes: Sequence[str]) -> bool:
     """Whether these names are read from a table's cells just as they were written."""
-    return tidy_labels(list(classes)) == list(classes) and not combined_labels(classes)
+    return tidy_labels(list(without_boxes(classes))) == list(classes) and not combined_labels(classes)
 
 
 def lookalike_notes(classes: Sequence[str]) -> list[str]:

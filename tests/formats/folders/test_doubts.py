@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tellapart.core.errors import DataError
-from tests.formats.samples import counts, first_remedy, pets, put, read, written
+from tests.formats.samples import counts, encoded, first_remedy, noise, pets, put, read, written, zipped
 
 SIX_EACH = {"cat": 6, "dog": 6}
 SPLIT = {"cat": 4, "dog": 4, "cat test": 2, "dog test": 2}
@@ -35,6 +35,12 @@ def laid_out(folder, forms):
         ("{pet}/a{n}.png + {pet}/masks/m{n}.png", SIX_EACH),
         ("scans/{pet}/{n}.png + masks/{pet}/m{n}.png", SIX_EACH),
         ("{pet}/{n}.png + pets/{pet}/{n}.png", SIX_EACH),
+        ("{pet}/x{n}.png + {pet}/x{n}_depthcrop.png + {pet}/x{n}_edge_map2.png", SIX_EACH),
+        ("{pet}/{n}_crop.png + {pet}/{n}_depthcrop.png + {pet}/{n}_maskcrop.png", SIX_EACH),
+        ("{pet}/x{n}.png + {pet}/edge_x{n}.png", SIX_EACH),
+        ("photos/{pet}/{n}.png + docs/figure{half}.png", SIX_EACH),
+        ("amazon/images/{pet}/{n}.png + webcam/images/{pet}/{n}.png", {"cat": 12, "dog": 12}),
+        ("a/ant/{pair}.png + a/ape/{pair}.png + b/bee/{pair}.png", {"ant": 6, "ape": 6, "bee": 6}),
     ],
 )
 def test_doubtful_folders_are_refused_with_the_options_that_read_them(tmp_path, forms, expected):
@@ -66,6 +72,10 @@ def test_masks_are_left_out_and_counted(tmp_path, forms):
         ("mask/{n}.png + no_mask/{n}.png", {"mask": 12, "no_mask": 12}),
         ("train/thumb/{n}.png + train/fist/a{n}.png + test/{n}.png", {"thumb": 12, "fist": 12, " test": 12}),
         ("{pet}/batch{half}/{n}.png", SIX_EACH),
+        ("{pet}/{pair}.jpg", SIX_EACH),
+        ("{pet}/{pair}_left.png + {pet}/{pair}_right.png", {"cat": 12, "dog": 12}),
+        ("good/day{half}/{n}.png + bad/{half}.png", {"good": 12, "bad": 2}),
+        ("a_train/a_train/{pet}/{n}.png + a_test/a_test/{pair}.png", SIX_EACH | {" test": 6}),
         ("{pet}/{n}.png + no_label/{n}.png", SIX_EACH | {"": 12}),
         ("IMG_{n}.jpg + DSC_{n}.jpg", {"": 24}),
         ("images/{n}.jpg", {"": 12}),
@@ -75,6 +85,28 @@ def test_masks_are_left_out_and_counted(tmp_path, forms):
 )
 def test_sound_folders_are_read_at_once(tmp_path, forms, expected):
     assert counts(read(laid_out(tmp_path, forms))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "outline"),
+    [
+        ("{}", lambda n: noise(9, 9, seed=n), lambda n: noise(9, 9, seed=n) // 128),
+        ("{}", lambda n: noise(9, 9, 3, seed=n), lambda n: noise(9, 9, seed=n)),
+        ("{}", lambda n: noise(9, 9 + n), lambda n: noise(9, 9 + n) // 16),
+        ("ISIC_2400{}", lambda n: noise(9, 9), lambda n: noise(5, 5)),
+    ],
+    ids=["masks", "grey", "sizes", "ids"],
+)
+def test_a_folder_of_companions_is_refused_whatever_its_name(tmp_path, name, picture, outline):
+    kinds = {"pictures": picture, "tracings": outline}
+    files = {f"{kind}/{name.format(n)}.png": encoded(kinds[kind](n)) for kind in kinds for n in range(4)}
+    assert first_remedy(zipped(tmp_path / "a.zip", files)) == {"exclude": ["tracings"]}
+
+
+def test_folders_inside_classes_get_a_note_with_the_pattern_for_them(tmp_path):
+    folder = laid_out(tmp_path, "{part}/XR_{half}/patient{n}/study1_{pet}/image1.png")
+    assert "--pattern '**/*_{label}/*'" in read(folder).notes[0]
+    assert counts(read(folder, pattern="**/*_{label}/*")) == SPLIT
 
 
 def test_a_pattern_can_ask_for_the_masks(tmp_path):

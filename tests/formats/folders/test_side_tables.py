@@ -21,6 +21,13 @@ def with_table(folder, images, name, header, row):
         ("train/{n:04}.png", "trainLabels.csv", "id,label", "{n},{pet}"),
         ("images/{n}.png", "boxes.txt", "", "{n}.png\t{pet}\t{n}\t{half}"),
         ("images/{n}.jpg", "labels.csv", "file,label", "{n}.png,{pet}"),
+        (
+            "val/a{n}.png",
+            "val_solution.csv",
+            "ImageId,PredictionString",
+            "a{n},{pet} {n} 2 3 4 {pet} 5 6 7 8",
+        ),
+        ("train/a{n}.png", "train.csv", "Image,Id", "a{n}.png,{pet}"),
         # These tables add nothing to the class folders.
         ("{pet}/{n}.png", "meta.csv", "file,width,height,licence", "{pet}/{n}.png,{n},4,cc{half}"),
         ("{pet}/{n}.png", "annotations.txt", "", "{n}.png {n} {half} 3 4"),
@@ -109,3 +116,9 @@ def test_a_broken_table_of_labels_is_refused(tmp_path):
     put(tmp_path, *pets("{pet}/{n}.png"))
     written(tmp_path / "labels.csv", "file,label", "0.png,cat", "1.png,dog", "2.png,cat,x")
     assert first_remedy(tmp_path) == {"exclude": ["labels.csv"]}
+
+
+def test_labelled_images_beside_the_parts_are_not_trained_on(tmp_path):
+    with_table(tmp_path, "Meta/{pet}.png", "Meta.csv", "Path,ClassId", "Meta/{pet}.png,{pet}")
+    put(tmp_path, *pets("{part}/{pet}/{n}.png"))
+    assert counts(read(tmp_path, **first_remedy(tmp_path))) == SPLIT

@@ -34,6 +34,22 @@ def test_a_class_of_two_words_is_one_label(tmp_path):
     assert labels(table(tmp_path, "csv", label=classes), classes=classes) == classes
 
 
+@pytest.mark.parametrize("cells", [["a b", "a c", "b c"], ["1 7", "1 8", "2 7", "2 8"]])
+def test_tags_are_refused_though_none_stands_alone(tmp_path, cells):
+    with pytest.raises(DataError, match="several labels"):
+        read(table(tmp_path, "csv", label=cells))
+
+
+def test_words_that_keep_their_places_are_classes(tmp_path):
+    cards = [f"{rank} of {suit}" for rank in ("ace", "two") for suit in ("clubs", "spades")]
+    assert labels(table(tmp_path, "csv", labels=cards)) == cards
+
+
+def test_a_column_that_differs_in_nearly_every_row_is_refused(tmp_path):
+    path = table(tmp_path, "csv", about=[f"view{row // 2 if row < 2 else row}" for row in range(20)])
+    assert first_remedy(path) == {"label_column": "about"}
+
+
 def test_two_likely_columns_are_refused(tmp_path):
     path = table(tmp_path, "csv", species=LABELS, breed=list("wxyz"))
     assert first_remedy(path) == {"label_column": "species"}

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
+from typing import NamedTuple
 
+from tellapart.core.errors import DataError
 from tellapart.formats.folders.folder_roles import HOLDER_FOLDERS, Way
 from tellapart.formats.folders.patterns import literal
 from tellapart.formats.folders.walking import Found
 from tellapart.formats.parts import part_meant, part_named, part_within
+from tellapart.imaging.decoding import decode_image, measure
 
 _KINDS = (
     r"(mask|trimap|matte|seg(map|ment(ation(class|object)?)?)?|ground[ _-]?truth|gt|label(id|map)?"
@@ -17,9 +21,15 @@ _KINDS = (
 _KIND = re.compile(rf"(?<![a-z]){_KINDS}(?![a-z])")
 # What may differ between the names of an image and its companion: img_7.jpg and 7_mask_1.png.
 _AFFIX = re.compile(rf"^({_KINDS}|img|image)[ _.-]+|[ _.-]+(img|image|rgb|colou?r|{_KINDS}([ _-]?\d)?)$")
-_LAST_WORD = re.compile(r"[\W_]?[a-zA-Z]+$")  # of 7_outline or 7GT
-_FEWEST_TWINS = 3
-_TWIN_SHARE = 0.4  # if every image has one companion, those are half of the files
+_KIND_START = re.compile(rf"^([\W_]?){_KINDS}")
+_WORD = re.compile(r"[\W_]?[a-zA-Z]+")
+_TAIL = re.compile(r"(?<=\d)\D+$")  # what follows the last number
+_UNIQUE_ID = re.compile(r"[1-9]\d{4}|[1-9][\da-f]{7}")  # a long number or a hash, as no counter gives
+_FEWEST_TWINS, _SHARED_NAMES = 3, 0.9  # pairs of images, and their share of the smaller folder
+_TWIN_SHARE, _KIND_SHARE = 0.4, 0.1  # of the files: all companions together, and those of one kind
+_SMALL = (64, 64)
+_MOST_KINDS = 4  # more folders than this, side by side, are classes
+_MASK_SHADES, _PHOTO_SHADES = 8, 32  # different values in a mask at most, and in a photo at least
 
 
 def names_companions(text: str) -> bool:
@@ -60,28 +70,84 @@ def companions_among(images: Sequence[Found]) -> set[Found]:
     return set(filter(has_original, marked))
 
 
-def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> str | None:
-    """A glob for files that may go with the others: `*.png`, `*_outline.png`, or a folder's name."""
+def suspected_companions(images: Sequence[Found], classes: Collection[str]) -> list[str]:
+    """Globs for files that may go with the others: `*.png`, `*_outline.png`, or a folder's name."""
     for way in sorted({image.folders for image in images}):
         for above, folder in pairwise(way):
             if above in classes and folder not in classes and is_companion_folder(folder, way):
-                return literal(folder)
+                return [literal(folder)]
     for folder in sorted(filter(is_companion_folder, classes)):
         if _is_no_class(folder, images, classes):
-            return literal(folder)
-    # A name counts once, since an archive may hold it twice.
-    names = {(image.folders, image.node.name): image.stem for image in images}
-    counts = Counter((way, stem) for (way, _), stem in names.items())
-    globs: Counter[str] = Counter()
-    for (way, name), stem in names.items():
-        if counts[way, stem] > 1:
-            globs["*" + literal(name[len(stem) :])] += 1
-        elif stem[-1].isalpha() and (way, bare := _LAST_WORD.sub("", stem)) in counts:
-            globs["*" + literal(name[len(bare) :])] += 1
-        elif way and way[-1] not in classes and (way[:-1], stem) in counts and part_meant(way[-1]) is None:
-            globs[literal(way[-1])] += 1
-    likely = [glob for glob, count in globs.items() if count >= max(_FEWEST_TWINS, _TWIN_SHARE * len(images))]
-    return max(likely, key=lambda glob: not glob.lower().endswith(("jpg", "jpeg")), default=None)
+            return [literal(folder)]
+    stems: dict[Way, dict[str, Found]] = defaultdict(dict)  # of each folder's images; a JPEG comes first
+    for image in sorted(images, key=lambda image: not image.node.name.lower().endswith(("jpg", "jpeg"))):
+        stems[image.folders].setdefault(image.stem, image)
+    globs = Counter(filter(None, (_twin_glob(image, stems, classes) for image in images)))
+    likely = [glob for glob, count in globs.items() if count >= max(_FEWEST_TWINS, _KIND_SHARE * len(images))]
+    if sum(globs[glob] for glob in likely) >= _TWIN_SHARE * len(images):
+        return sorted(likely)
+    return _twin_folders(stems)
+
+
+def _twin_glob(image: Found, stems: Mapping[Way, dict[str, Found]], classes: Collection[str]) -> str | None:
+    """A glob for this image, if its name is that of another with something added or another suffix."""
+    way, name, stem = image.folders, image.node.name, image.stem
+    beside = stems[way]
+    if beside[stem].node.name != name:
+        return "*" + literal(name[len(stem) :])
+    for word in _WORD.finditer(stem):
+        before, after = stem[: word.start()], stem[word.end() :]
+        without_kind = before + _KIND_START.sub(r"\1", word[0]) + after  # 7_crop, for 7_depthcrop
+        if before in beside or (before and stem != without_kind in beside):  # 7_outline
+            return "*" + literal(name[word.start() :])
+        if not before and after[1:] in beside and not _says_nothing(word[0].lower(), way):  # edge_7
+            return literal(stem[: word.end() + 1]) + "*"
+    if way and way[-1] not in classes and stem in stems.get(way[:-1], ()) and part_meant(way[-1]) is None:
+        return literal(way[-1])
+    return None
+
+
+def _twin_folders(stems: Mapping[Way, dict[str, Found]]) -> list[str]:
+    """The folders whose images seem made from those of the same names in a folder beside them."""
+    siblings: dict[tuple[Way, Way], dict[str, Way]] = defaultdict(dict)  # ways that differ in one step
+    for way in stems:
+        for at, name in enumerate(way):
+            if part_meant(name) is None:
+                siblings[way[:at], way[at + 1 :]][name] = way
+    examples = {frozenset(ways): ways for ways in siblings.values() if 1 < len(ways) <= _MOST_KINDS}
+    for ways in examples.values():
+        folders = [{_TAIL.sub("", stem): each for stem, each in stems[way].items()} for way in ways.values()]
+        shared = sorted(set.intersection(*map(set, folders)))
+        if len(shared) < max(_FEWEST_TWINS, _SHARED_NAMES * min(map(len, folders))):
+            continue
+        with suppress(DataError):  # a damaged image is named when it is decoded
+            looks = {name: _look(folder, shared) for name, folder in zip(ways, folders, strict=True)}
+            *others, original = sorted(looks, key=looks.__getitem__)
+            # Classes are often numbered alike, so the names must be unmistakable, or the pixels must agree.
+            unmistakable = all(map(_UNIQUE_ID.search, shared))
+            if twins := [name for name in others if unmistakable or looks[name].follows(looks[original])]:
+                return list(map(literal, twins))
+    return []
+
+
+class _Look(NamedTuple):
+    """A few images of a folder. Plainer ones sort first."""
+
+    channels: int
+    shades: int  # the most different values in one of them
+    sizes: list[tuple[int, int]]
+
+    def follows(self, original: _Look) -> bool:
+        is_mask = 1 < self.shades <= _MASK_SHADES and original.shades > _PHOTO_SHADES
+        sizes_vary = len(set(self.sizes)) > 1 and 1 < self.shades <= original.shades / 2
+        return self.sizes == original.sizes and (is_mask or sizes_vary or self.channels < original.channels)
+
+
+def _look(folder: Mapping[str, Found], names: Sequence[str]) -> _Look:
+    files = [folder[name].node.read() for name in names[:_FEWEST_TWINS]]
+    small = [decode_image(file, _SMALL) for file in files]
+    shades = max(sum(map(bool, image.convert("L").histogram())) for image in small)
+    return _Look(max(len(image.getbands()) for image in small), shades, [measure(each)[:2] for each in files])
 
 
 def _is_no_class(folder: str, images: Sequence[Found], classes: Collection[str]) -> bool:

@@ -17,6 +17,8 @@ Tree = dict[str, set[str]]  # the subfolders of each class folder
 
 _FEWEST_GROUPS = 5  # so many numbered folders, each with the classes inside, are patients or the like
 _FEWEST_NAMESAKES = 3  # files for each class, on average, if the classes are to come from their names
+_TIMES_MORE = 3  # images in one folder than in all the rest, if those are to be strays
+_BATCH = re.compile(r"\D\d|\d{4}")  # cat/2023 and cat/visit_1 are likelier to be batches than classes
 _CAMERA_WORDS = re.compile(r"(?i)(.*[\W_])?(img|image|dsc.?|pxl|pic(ture)?|photo|screen ?shot|scan|frame)s?")
 
 
@@ -25,18 +27,20 @@ def doubt_folders(
 ) -> AmbiguousDataError | None:
     """The refusal for these class folders, if they deserve one."""
     trees: dict[Way, Tree] = defaultdict(dict)  # by the way to the class folders, such as train/
+    innermost: Tree = defaultdict(set)  # the folders further down that hold each class's images
     for way, (label, _) in places.items():
         if label:
             depth = len(way) - way[::-1].index(label) - 1
             trees[way[:depth]].setdefault(label, set()).update(way[depth + 1 : depth + 2])
+            innermost[label].update(name for name in way[depth + 2 :][-1:] if not re.search(r"\d", name))
     classes = {label for label, _ in places.values() if label}
     trained = [image for image in images if places[image.folders].part == Part.TRAIN] or images
     if len(classes) < 2 and _name_pattern(trained):
         cause = f"{where} has no class folders, but names such as {trained[0].path} seem to hold the classes."
         return AmbiguousDataError(cause, [_by_names(images), BY_FOLDER])
-    if len(classes) > 1 and (glob := suspected_companions(images, classes)):
-        cause = f"The images that fit {glob} in {where} may be masks or copies of the others."
-        return AmbiguousDataError(cause, [Remedy("leave them out", ["--exclude", glob]), BY_FOLDER])
+    if len(classes) > 1 and (globs := suspected_companions(images, classes)):
+        cause = f"The images that fit {' or '.join(globs)} in {where} may be masks or copies of the others."
+        return AmbiguousDataError(cause, [Remedy("leave them out", repeated("--exclude", globs)), BY_FOLDER])
     if cause := next(filter(None, (_cause_for_doubt(tree, where) for tree in trees.values())), ""):
         return AmbiguousDataError(cause, _other_readings(trees, images, places))
     for way, tree in trees.items():
@@ -44,12 +48,32 @@ def doubt_folders(
             cause = f"In {where}, the folder {copies[0]} holds folders with the names of those beside it."
             leave_out = Remedy("leave it out", ["--exclude", _start(way) + literal(copies[0])])
             return AmbiguousDataError(cause, [leave_out, BY_FOLDER])
+    if cause := _cause_for_doubt(innermost, where):
+        return AmbiguousDataError(cause, [Remedy("go by those", ["--pattern", "**/{label}/*"]), BY_FOLDER])
+    sizes = Counter(places[image.folders].label for image in images)
+    for way, tree in trees.items():
+        if top := _holder_beside_strays(tree, sizes):
+            cause = f"In {where}, most images are in the subfolders of {top}, which may be the classes."
+            pattern = _start((*way, top)) + "{label}/**"
+            return AmbiguousDataError(cause, [Remedy("go by those", ["--pattern", pattern]), BY_FOLDER])
     return None
+
+
+def _holder_beside_strays(tree: Tree, sizes: Counter[str]) -> str | None:
+    """`photos`, for photos/cat and photos/dog beside docs/, which has fewer images than those have."""
+    top, *others = sorted(tree, key=lambda name: -sizes[name])
+    if not others or len(tree[top]) < 2 or all(map(_BATCH.search, tree[top])):
+        return None
+    strays = [sizes[name] for name in others]
+    return top if strays[0] * len(tree[top]) < sizes[top] >= _TIMES_MORE * sum(strays) else None
 
 
 def _cause_for_doubt(tree: Tree, where: str = "") -> str:
     if storage := sorted(filter(is_storage_folder, tree)):
         return f"Folders such as {quoted(storage[:3])} in {where} look like storage, not like classes."
+    indexed = [len(top) == 1 and name[0] == top and name[1:2].isalpha() for top in tree for name in tree[top]]
+    if len(indexed) > len(tree) and all(indexed):
+        return f"Folders such as {quoted(list(tree)[:3])} in {where} only sort their subfolders by initial."
     # Parts and batches inside a class are no cause for doubt.
     counts = Counter(name for names in tree.values() for name in names if part_meant(name) is None)
     shared = sorted(name for name, count in counts.items() if count > 1)
@@ -79,8 +103,7 @@ def _other_readings(
             remedies.append(Remedy(f"go by the top folders, without {name}/", ["--exclude", literal(name)]))
     if _name_pattern(images):
         remedies.append(_by_names(images))
-    # cat/2023 and cat/visit_1 are likelier to be batches of a class than classes.
-    dated = all(re.search(r"\D\d|\d{4}", name) for name in subfolders) and not re.search(r"\d", "".join(tops))
+    dated = all(map(_BATCH.search, subfolders)) and not re.search(r"\d", "".join(tops))
     return [BY_FOLDER, *remedies] if dated and not storage else [*remedies, BY_FOLDER]
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +49,19 @@ def interpret(ways: Collection[Way]) -> tuple[dict[Way, Place], list[str]]:
         return _parts_then_classes(inner, tops, parts)
     if len(tops) > 1 and (second := _parts_inside_classes(inner)):
         return {way: Place(_label(rest), second.get(way, Part.TRAIN)) for way, rest in inner.items()}, []
-    nested = ["/".join(rest[:2]) for rest in inner.values() if len(rest) > 1]
-    notes = [f"Folders inside a class, such as {nested[0]}, count as that class."] if nested else []
-    return {way: Place(_label(rest)) for way, rest in inner.items()}, notes
+    return {way: Place(_label(rest)) for way, rest in inner.items()}, _nesting_notes(inner.values())
+
+
+def _nesting_notes(ways: Iterable[Way]) -> list[str]:
+    """The ways begin at the class folders. The note's pattern takes the innermost folders for the classes."""
+    nested = [way for way in ways if len(way) > 1 and way[-1].lower() not in HOLDER_FOLDERS]
+    if not nested:
+        return []
+    start = "*_" if all(re.search(r"\d_[^\W\d_]+$", way[-1]) for way in nested) else ""  # study1_positive
+    return [
+        f"Folders inside a class, such as {'/'.join(nested[0])}, count as that class. "
+        f"If they name the classes, give --pattern '**/{start}{{label}}/*'."
+    ]
 
 
 def is_storage_folder(name: str) -> bool:
@@ -127,7 +137,7 @@ def _parts_beside_classes(tops: dict[str, dict[Way, Way]]) -> dict[str, int]:
     classes = {name for name in tops if part_named(name) is None and _label((name,))}
     parts = {}
     for name, inside in tops.items():
-        part, repeats_classes = part_meant(name), bool(_subfolders(inside) & classes)
+        part, repeats_classes = part_meant(name), bool(_subfolders(inside) & classes - {name})
         is_sorted_part = part_named(name) is not None and bool(_subfolders(inside))
         if is_sorted_part and (part == Part.TRAIN or not repeats_classes):
             return {}
@@ -180,7 +190,8 @@ def _parts_then_classes(
 ) -> tuple[dict[Way, Place], list[str]]:
     places = dict.fromkeys(inner, Place(""))
     training = [top for top, part in parts.items() if part == Part.TRAIN]
-    trained = {name for top in training for name in _subfolders(_unwrapped(tops[top]))}
+    below = [rest for top in training for rest in _unwrapped(tops[top]).values()]
+    trained = {rest[0] for rest in below if rest}
     for top, part in parts.items():
         names = _subfolders(tops[top])
         ways = tops[top] if names <= trained else _unwrapped(tops[top])
@@ -190,6 +201,6 @@ def _parts_then_classes(
         holder = lone in (*HOLDER_FOLDERS, "unknown", "all") or part_within(lone) is not None
         places |= {way: Place("" if holder else _label(rest), part) for way, rest in ways.items()}
     others = [name for name in tops if name not in parts and _label((name,))]
-    return places, [
+    return places, _nesting_notes(below) + [
         f"{name}/ is not a train, val or test folder, so its images have no labels." for name in others
     ]

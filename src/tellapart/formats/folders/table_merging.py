@@ -62,6 +62,7 @@ def apply_tables(
     if not sources:
         return dataset, False
     labelling = [source for source in sources if source.listed.classes]
+    _check_all_placed(dataset, images, labelling)
     if not labelling or _keeps_folders(dataset, labels, trusted, labelling[0], options):
         labels = _with_folder_names(labels, label_texts(dataset))
     else:
@@ -103,6 +104,15 @@ def _read_tables(
             labels[row] = label or labels[row]
         sources.append(Source(listing, roles, listed, rows))
     return sources, labels
+
+
+def _check_all_placed(dataset: Dataset, images: Sequence[Found], sources: list[Source]) -> None:
+    """Refuse images in a folder beside train/ and test/, if their table gives them labels but no part."""
+    partless = [each for each in sources if not each.roles.splits and part_of(each.listing) is None]
+    rows, labels = {row for each in partless for row in each.rows}, label_texts(dataset)
+    unplaced = ["listed" if row in rows and not label else "" for row, label in enumerate(labels)]
+    if any(unplaced) and dataset.parts.any():
+        parts_in_paths([image.folders for image in images], unplaced)
 
 
 def _check_one_split(sources: list[Source], parts: NDArray[np.uint8]) -> None:

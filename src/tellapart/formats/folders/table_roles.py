@@ -7,6 +7,7 @@ from dataclasses import replace
 from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import BY_FOLDER, AmbiguousDataError, Remedy
 from tellapart.formats.folders.side_tables import names_labels
+from tellapart.formats.labels import without_boxes
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions, names_a_column
 from tellapart.formats.parts import EXCLUDED, part_within
 from tellapart.formats.tables import columns
@@ -65,7 +66,7 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
     if roles.one_hot:
         return without_labels if all(known) and not names_labels(name) else roles
     found = [row for row, file in enumerate(listing.files) if file]
-    cells = {column: [table.cells(column)[row] for row in found] for column in roles.labels}
+    cells = {column: without_boxes([table.cells(column)[row] for row in found]) for column in roles.labels}
     if known in cells.values() and all(listing.files):
         return without_labels
     if any(columns.is_label(table.header[column]) for column in roles.labels):

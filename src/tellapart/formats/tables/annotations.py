@@ -13,7 +13,7 @@ from tellapart.formats.ambiguity import AmbiguousDataError
 from tellapart.formats.building import label_texts, relabel
 from tellapart.formats.class_names import side_file
 from tellapart.formats.groups import read_groups
-from tellapart.formats.labels import SEPARATOR, combined_labels, quoted, tidy_labels
+from tellapart.formats.labels import SEPARATOR, combined_labels, quoted, tidy_labels, without_boxes
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_meant
 from tellapart.formats.storage.nodes import Node
@@ -23,6 +23,7 @@ from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import is_number
 
 FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit
+_UNIQUE_SHARE = 0.8  # of the rows; with more different values than this, a column holds no classes
 _MARKS = {"0": False, "0.0": False, "0,0": False, "1": True, "1.0": True, "1,0": True}
 
 
@@ -80,6 +81,8 @@ def annotate(
         labels = labels if classes else tidy_labels(labels)
         declared = bool(classes) or options.classes is not None or side_file(node) is not None
         _check_one_label_each(table, roles, labels, declared)
+        if not (declared or roles.one_hot) and options.label_column is None:
+            _check_labels_recur(table, table.header[roles.labels[0]], labels)
         dataset = relabel(dataset, labels, node.source, classes)
     parts = read_parts(table, roles.splits, label_texts(dataset), options)
     return replace(
@@ -95,7 +98,7 @@ def _label_cells(table: Table, roles: Roles) -> list[str]:
     if not roles.one_hot:
         if len(names) > 1:
             raise columns.undecided(table.source, names)
-        return list(table.cells(roles.labels[0]))
+        return list(without_boxes(table.cells(roles.labels[0])))
     if re.fullmatch(r"(label|class|target|y)[\W_]?", prefix := os.path.commonprefix(names), re.IGNORECASE):  # noqa: RUF071
         names = [name.removeprefix(prefix) for name in names]
     return [
@@ -147,7 +150,7 @@ def _may_hold_labels(table: Table, column: int, alone: bool) -> bool:
     if not any(table.header):
         return not numbers_rows(cells) or (alone and len(cells) <= FEW_ROWS)
     # pandas writes its index under no name. That may hold labels, but numbers repeat in joined frames too.
-    return not name and holds_text(cells) and len(set(cells)) < len(cells)
+    return (alone or not name) and holds_text(cells) and len(set(cells)) < len(cells)
 
 
 def _mark_columns(table: Table, among: Sequence[int]) -> list[int]:
@@ -159,6 +162,14 @@ def _mark_columns(table: Table, among: Sequence[int]) -> list[int]:
 def _marks(table: Table, chosen: Sequence[int]) -> np.ndarray:
     """Rows x classes, true where the row has the class."""
     return np.array([[_MARKS.get(cell, False) for cell in table.cells(column)] for column in chosen]).T
+
+
+def _check_labels_recur(table: Table, name: str, labels: list[str]) -> None:
+    """A column of captions or measurements is no column of labels, unless its name says so."""
+    are_unique = len(set(labels)) > max(FEW_ROWS, _UNIQUE_SHARE * len(labels))
+    if are_unique and name and columns.label_column([name]) is None:
+        cause = f'{table.source}: nearly every image has its own value in column "{name}".'
+        raise AmbiguousDataError(cause, columns.label_remedies([name]))
 
 
 def _check_one_label_each(table: Table, roles: Roles, labels: list[str], declared: bool) -> None:

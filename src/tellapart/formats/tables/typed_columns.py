@@ -164,8 +164,6 @@ def _images(
         options.refuse(["shape"], node.source, "it holds image files")
         return OnDemand(items)
     if items or len(shapes) > 1:
-        raise DataError(
-            f'{node.source}: the arrays in "{column}" differ in size. StoredBytes them as image files.'
-        )
+        raise DataError(f'{node.source}: the arrays in "{column}" differ in size. Store them as image files.')
     array = store.array(0, np.dtype(np.float32), (typed.count, *shapes.pop()))
     return array_images(array, options.dimensions(), node.source)
