@@ -62,12 +62,8 @@ def index_labels(
     ranks = {name: rank for rank, name in enumerate(order)}
     # macOS spells an accented name with other code points than everyone else does.
     spellings = {label: unicodedata.normalize("NFC", label) for label in set(labels)}
-    classes = tuple(
-        sorted(
-            set(spellings.values()) - {""},
-            key=lambda name: (ranks.get(name, len(ranks)), natural_order(name)),
-        )
-    )
+    names = set(spellings.values()) - {""}
+    classes = tuple(sorted(names, key=lambda name: (ranks.get(name, len(ranks)), natural_order(name))))
     if len(classes) > MAX_CLASSES:
         raise DataError(
             f"{where} has {len(classes):,} different labels, and the limit is {MAX_CLASSES:,} classes. "
@@ -98,10 +94,7 @@ def array_labels(labels: NDArray[Any], where: str) -> list[str]:
                 f"{where}: label {wrong.argmax() + 1} is a list of {labels.shape[1]} numbers that is not "
                 "one-hot. Each image can have only one class."
             )
-        return [
-            str(place) if marked else ""
-            for place, marked in zip(labels.argmax(1).tolist(), marks, strict=True)
-        ]
+        return np.where(marks, labels.argmax(axis=1).astype(str), "").tolist()
     if labels.ndim == 0 or labels.size != len(labels):
         raise DataError(f"{where}: the labels have shape {labels.shape}, but each image needs one label.")
     return [as_text(label) for label in labels.ravel()]

@@ -124,9 +124,8 @@ def number_groups(by_column: Sequence[Sequence[str]]) -> Rows:
         first_rows: dict[str, int] = {}
         for row, name in enumerate(names):
             if name:
-                earlier, later = sorted(
-                    [first_of_group(first_rows.setdefault(name, row)), first_of_group(row)]
-                )
+                namesake = first_rows.setdefault(name, row)
+                earlier, later = sorted([first_of_group(namesake), first_of_group(row)])
                 leaders[later] = earlier
     firsts = np.fromiter(map(first_of_group, range(len(leaders))), np.intp, len(leaders))
     return np.unique(firsts, return_inverse=True)[1]

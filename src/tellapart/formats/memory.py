@@ -20,7 +20,7 @@ from tellapart.formats.storage.nodes import DiskNode, Node
 from tellapart.formats.storage.stores import OnDemand
 from tellapart.imaging.batches import Shape
 
-_FOR_FOLDERS = ("images", "pattern", "exclude", "by_folder", "split_values")
+_FOR_FILES = ("label_column", "split_column", "images", "pattern", "exclude", "by_folder", "split_values")
 
 
 def from_memory(
@@ -33,9 +33,7 @@ def from_memory(
     """
     if options.asks_for_groups:
         raise DataError("group_column names a column of a table. For images in memory, give groups instead.")
-    options.refuse(
-        ["label_column", "split_column", *_FOR_FOLDERS], "these images", "they are given one by one"
-    )
+    options.refuse(_FOR_FILES, "these images", "they are given one by one")
     if isinstance(images, str | os.PathLike | bytes | Image):
         images = [images]
     if hasattr(images, "__array__"):  # tensors and data frames too

@@ -67,12 +67,8 @@ def read_node(node: Node, options: ReadOptions) -> Dataset:
         raise DataError(f"{node.source} is an archive inside an archive. Unpack the outer one first.")
     top, notes = unpack(node, options)
     dataset = read_node(top, options)
-    return replace(
-        dataset,
-        name=stem(node),
-        format=f"{dataset.format} in a {format.name} file",
-        notes=(*notes, *dataset.notes),
-    )
+    packed = f"{dataset.format} in a {format.name} file"
+    return replace(dataset, name=stem(node), format=packed, notes=(*notes, *dataset.notes))
 
 
 def _read_file(node: Node, format: Format, options: ReadOptions) -> Dataset:

@@ -104,7 +104,10 @@ def recognise(head: bytes) -> Format | None:
     return next((format for format in FORMATS if format.starts and format.starts(head)), None)
 
 
+def format_of(node: Node) -> Format:
+    return recognise(head_of(node)) or UNREAD
+
+
 def labels_file_of(node: Node, options: ReadOptions) -> Node | None:
-    format = recognise(head_of(node))
-    find = format.function("labels_file") if format else None
+    find = format_of(node).function("labels_file")
     return find(node, options) if find else None

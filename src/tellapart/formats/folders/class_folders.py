@@ -115,7 +115,6 @@ def _by_folders(
     )
     doubt = None if options.by_folder else doubt_folders(top.source, images, places)
     if doubt and options.patterns:  # a further pattern would come too late
-        doubt = AmbiguousDataError(
-            f"{doubt.cause} Put {{label}} in the pattern, where the class is.", [BY_FOLDER]
-        )
+        cause = f"{doubt.cause} Put {{label}} in the pattern, where the class is."
+        doubt = AmbiguousDataError(cause, [BY_FOLDER])
     return dataset, doubt

@@ -25,13 +25,12 @@ def read_data_files(
     """The dataset and the files that went into it; None if there are none, or more loose images."""
     if len(contents.images) > len(contents.others):
         return None
-    formats = {
-        found: format for found, format in contents.others if format and _holds_pixels(found, format, options)
-    }
+    formats = {found: kind for found, kind in contents.others if kind and _holds_pixels(found, kind, options)}
     if contents.images and len(formats) <= len(contents.images):
         return None
     sources = {found.node.source for found in formats}
-    formats = {found: format for found, format in formats.items() if not _is_packed_copy(found, sources)}
+    packed_copies = {source for source in sources if _bare(source) != source and _bare(source) in sources}
+    formats = {found: format for found, format in formats.items() if found.node.source not in packed_copies}
     labels = list(filter(None, (labels_file_of(found.node, options) for found in formats)))
     label_sources = {node.source for node in labels}  # wide one-hot rows can pass for pixels
     formats = {found: format for found, format in formats.items() if found.node.source not in label_sources}
@@ -60,15 +59,9 @@ def _holds_pixels(found: Found, format: Format, options: ReadOptions) -> bool:
         return False
 
 
-def _is_packed_copy(found: Found, sources: set[str]) -> bool:
-    return _bare(found.node.source) != found.node.source and _bare(found.node.source) in sources
-
-
 def _doubtful(contents: Contents, good: dict[Found, Format]) -> list[Found]:
     """Files that are named like the data, but do not look like it. Reading them will say what is wrong."""
-    others = [
-        found for found, _ in contents.others if found not in good and _DATA_NAME.search(found.node.name)
-    ]
+    others = [each for each, _ in contents.others if each not in good and _DATA_NAME.search(each.node.name)]
     if not good:
         return sorted(others, key=lambda found: "label" in found.node.name.lower())[:1]
     patterns, names = {_pattern(found) for found in good}, {_bare(found.node.name) for found in good}

@@ -43,19 +43,18 @@ def doubt_folders(
         return AmbiguousDataError(cause, [Remedy("leave them out", repeated("--exclude", globs)), BY_FOLDER])
     if cause := next(filter(None, (_cause_for_doubt(tree, where) for tree in trees.values())), ""):
         return AmbiguousDataError(cause, _other_readings(trees, images, places))
+    sizes = Counter(places[image.folders].label for image in images)
     for way, tree in trees.items():
         if copies := [top for top, subfolders in tree.items() if len(subfolders & tree.keys() - {top}) > 1]:
             cause = f"In {where}, the folder {copies[0]} holds folders with the names of those beside it."
             leave_out = Remedy("leave it out", ["--exclude", _start(way) + literal(copies[0])])
             return AmbiguousDataError(cause, [leave_out, BY_FOLDER])
-    if cause := _cause_for_doubt(innermost, where):
-        return AmbiguousDataError(cause, [Remedy("go by those", ["--pattern", "**/{label}/*"]), BY_FOLDER])
-    sizes = Counter(places[image.folders].label for image in images)
-    for way, tree in trees.items():
         if top := _holder_beside_strays(tree, sizes):
             cause = f"In {where}, most images are in the subfolders of {top}, which may be the classes."
             pattern = _start((*way, top)) + "{label}/**"
             return AmbiguousDataError(cause, [Remedy("go by those", ["--pattern", pattern]), BY_FOLDER])
+    if cause := _cause_for_doubt(innermost, where):
+        return AmbiguousDataError(cause, [Remedy("go by those", ["--pattern", "**/{label}/*"]), BY_FOLDER])
     return None
 
 

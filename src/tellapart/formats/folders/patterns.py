@@ -82,16 +82,13 @@ class Exclusions:
 
     def notes(self, where: str) -> list[str]:
         """Call this once all the files have been seen. A glob that fitted none is refused."""
-        for glob, paths in self._covered.items():
-            if not paths and not self._shared:
+        counts = {glob: len(paths) for glob, paths in self._covered.items()}
+        for glob, count in counts.items():
+            if not count and not self._shared:
                 raise DataError(
                     f"--exclude {glob} fits no file or folder in {where}. Correct it or leave it out."
                 )
-        return [
-            f"--exclude {glob} left out {len(paths):,} files."
-            for glob, paths in self._covered.items()
-            if paths
-        ]
+        return [f"--exclude {glob} left out {count:,} files." for glob, count in counts.items() if count]
 
 
 def _first_match(patterns: Sequence[Pattern], path: str) -> Fields | None:

@@ -12,13 +12,13 @@ from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Contents, images_folder, walk
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
 from tellapart.formats.registry import UNREAD, head_of
-from tellapart.formats.storage.nodes import Node, reasons
+from tellapart.formats.storage.nodes import Node
 from tellapart.imaging.unread_files import unread_kind
 
 
 def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     exclusions = Exclusions(options)
-    contents = _walk(top, exclusions, options)
+    contents = walk(top, leave_out=exclusions.cover if options.exclusions else None)
     if contents.images and contents.others:
         from tellapart.formats.records.webdataset import read_samples
 
@@ -37,23 +37,11 @@ def read_folder(top: Node, options: ReadOptions, read_file: Reader) -> Dataset:
     else:
         dataset, used = _read_images(top, contents, exclusions, options)
         reason = "not an image"
-    sources = {node.source for node in used}
-    named = {
-        found.node: unread_kind(head_of(found.node)) for found, kind in contents.others if kind is UNREAD
-    }
-    unused = [
-        Skipped(node.source, named.get(node) or reason) for node in others if node.source not in sources
-    ]
-    return replace(
-        dataset,
-        skipped=(*dataset.skipped, *contents.skipped, *unused),
-        notes=(*exclusions.notes(top.source), *dataset.notes),
-    )
-
-
-def _walk(top: Node, exclusions: Exclusions, options: ReadOptions) -> Contents:
-    with reasons(top.source):
-        return walk(top, leave_out=exclusions.cover if options.exclusions else None)
+    read = {node.source for node in used}
+    named = {each.node: unread_kind(head_of(each.node)) for each, kind in contents.others if kind is UNREAD}
+    unused = [Skipped(each.source, named.get(each) or reason) for each in others if each.source not in read]
+    skipped = (*dataset.skipped, *contents.skipped, *unused)
+    return replace(dataset, skipped=skipped, notes=(*exclusions.notes(top.source), *dataset.notes))
 
 
 def _read_images(
@@ -63,7 +51,7 @@ def _read_images(
     home, images = None, contents.images
     if options.images is not None and not (options.shared and images):
         home = images_folder(top, options)
-        images = _walk(home, exclusions, options).images
+        images = walk(home, leave_out=exclusions.cover).images
     if images:
         options.refuse(["shape", "transpose"], top.source, "it holds image files")
     else:
@@ -90,6 +78,5 @@ def _read_images(
         raise doubt
     if doubt:  # the images are about to be labelled anyway
         dataset = relabel(dataset, [""] * len(dataset), top.source)
-    return replace(
-        dataset, skipped=(*dataset.skipped, *chosen.skipped), notes=(*chosen.notes, *dataset.notes)
-    ), used
+    skipped = (*dataset.skipped, *chosen.skipped)
+    return replace(dataset, skipped=skipped, notes=(*chosen.notes, *dataset.notes)), used

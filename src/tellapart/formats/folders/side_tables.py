@@ -86,9 +86,7 @@ def _open(found: Found, format: Format, stems: set[str], options: ReadOptions) -
         return None
     start = head_of(node).replace(b"\0", b"").decode(errors="replace") if format is TEXT else ""
     words = re.split(r'[\s,;:|"/\\{}\[\]]+', start)
-    names_images = bool(re.search(IMAGE_SUFFIX, start)) or any(
-        word in stems for word in words if not word.isdecimal()
-    )
+    names_images = re.search(IMAGE_SUFFIX, start) or not all(map(str.isdecimal, stems.intersection(words)))
     try:
         table = list_table(node, options)
     except DataError as error:
@@ -146,10 +144,7 @@ def _is_about_images(listing: Listing) -> bool:
     table, names = listing.table, listing.table.cells(listing.column)
     described = columns.label_columns(table.header)[:1] or listing.free
     is_numbered = len(described) == 1 and all(map(str.isdecimal, names))
-    if (
-        is_numbered
-        and part_within(listing.node.name) is None
-        and len(set(table.cells(described[0]))) == len(names)
-    ):
+    names_a_part = part_within(listing.node.name) is not None
+    if is_numbered and not names_a_part and len(set(table.cells(described[0]))) == len(names):
         return False
     return _is_meant(listing.node.name, table.header) or 2 * sum(map(bool, listing.files)) > len(names)

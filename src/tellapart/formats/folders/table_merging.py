@@ -14,15 +14,10 @@ from tellapart.core.errors import DataError
 from tellapart.formats.ambiguity import AmbiguousDataError, Remedy, repeated
 from tellapart.formats.building import in_part, label_texts, relabel
 from tellapart.formats.class_names import name_classes
+from tellapart.formats.folders import table_roles
 from tellapart.formats.folders.folder_roles import parts_in_paths
 from tellapart.formats.folders.patterns import literal
-from tellapart.formats.folders.table_roles import (
-    check_columns_exist,
-    folders_remedy,
-    options_for,
-    part_of,
-    side_roles,
-)
+from tellapart.formats.folders.table_roles import folders_remedy, part_of
 from tellapart.formats.folders.walking import Found
 from tellapart.formats.groups import gather_groups
 from tellapart.formats.labels import quoted
@@ -49,7 +44,7 @@ def apply_tables(
     dataset: Dataset, images: Sequence[Found], listings: list[Listing], in_doubt: bool, options: ReadOptions
 ) -> tuple[Dataset, bool]:
     """The dataset with what its tables say, and whether they gave labels. `in_doubt` is about the folders."""
-    check_columns_exist(listings, options)
+    table_roles.check_columns_exist(listings, options)
     trusted = len(dataset.classes) > 1 and not in_doubt
     sources, labels = _read_tables(dataset, listings, trusted, options)
     parts = dataset.parts.copy()
@@ -93,8 +88,8 @@ def _read_tables(
     # Those that name their labels come first, and may spare the others a question.
     for listing in sorted(listings, key=lambda listing: not columns.label_columns(listing.table.header)):
         listing, rows = _within(listing, row_of)
-        own = options_for(listing, options)
-        roles = side_roles(listing, [by_folder[row] or labels[row] for row in rows], own)
+        own = table_roles.options_for(listing, options)
+        roles = table_roles.side_roles(listing, [by_folder[row] or labels[row] for row in rows], own)
         listed = name_classes(listed_dataset(listing, roles, own), listing.node, own)
         listed = in_part(listed, part_of(listing))
         for row, label in zip(rows, label_texts(listed), strict=True):
@@ -175,11 +170,8 @@ def _keeps_folders(
         if label != folder and not trusted:
             return False
         crossed = label != folder and label in dataset.classes and not label.isdecimal()
-        if (
-            crossed
-            or folder_of.setdefault(label, folder) != folder
-            or label_of.setdefault(folder, label) != label
-        ):
+        first_met = label_of.setdefault(folder, label), folder_of.setdefault(label, folder)
+        if crossed or first_met != (label, folder):
             if options.label_column is not None:
                 return False
             listing, roles = first.listing, first.roles

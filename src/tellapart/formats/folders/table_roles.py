@@ -27,11 +27,8 @@ def check_columns_exist(listings: Sequence[Listing], options: ReadOptions) -> No
     node, header = listings[0].node, listings[0].table.header
     for option in COLUMN_OPTIONS:
         choice = getattr(options, option)
-        if (
-            names_a_column(choice)
-            and not options.shared
-            and not any(_has_column(each, choice) for each in listings)
-        ):
+        is_needed = names_a_column(choice) and not options.shared
+        if is_needed and not any(_has_column(each, choice) for each in listings):
             columns.chosen_column(options, header, node.source, option)  # names the columns
             raise DataError(f"Column {choice} of {node.source} names the files. Choose another.")
 

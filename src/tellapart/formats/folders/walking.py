@@ -59,7 +59,8 @@ def walk(top: Node, deepest: int = MAX_DEPTH, leave_out: Callable[[str], bool] |
             except DataError as error:
                 contents.skipped.append(Skipped(child.source, str(error)))
 
-    visit(top, (), ())
+    with reasons(top.source):
+        visit(top, (), ())
     return contents
 
 

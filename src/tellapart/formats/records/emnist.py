@@ -30,13 +30,8 @@ def set_upright(dataset: Dataset, node: Node, options: ReadOptions, may_be_emnis
     if not isinstance(pixels, np.ndarray):
         options.refuse(["transpose"], node.source, "it holds no raw pixels of one size")
         return dataset
-    # A side file shows that `convert` wrote the images, which are then upright.
-    if (
-        may_be_emnist
-        and is_emnist_name(node.name)
-        and pixels.shape[1:] == (28, 28, 1)
-        and not side_file(node)
-    ):
+    is_emnist = may_be_emnist and is_emnist_name(node.name) and pixels.shape[1:] == (28, 28, 1)
+    if is_emnist and not side_file(node):  # which shows that `convert` wrote the images, upright
         if options.classes is None:
             dataset = _with_characters(dataset, node.name.lower())
         if transpose is not False:

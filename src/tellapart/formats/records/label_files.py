@@ -12,7 +12,7 @@ from tellapart.formats.labels import tidy_labels
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions
 from tellapart.formats.records.array_labels import check_pair, with_labels
 from tellapart.formats.records.stored_array import Array
-from tellapart.formats.registry import TEXT, Format, head_of, recognise
+from tellapart.formats.registry import TEXT, format_of, head_of, recognise
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import annotate, find_roles
@@ -25,12 +25,6 @@ _X_OR_Y = r"(?<![a-z]){0}(?![a-z])|^{0}(?=train|test|val)|(?:(?<=train)|(?<=test
 _IMAGE_WORDS = re.compile(r"images?|imgs?|pixels|features|data(?!set)|" + _X_OR_Y.format("x"))
 _LABEL_WORDS = re.compile(r"labels?|lbls?|targets?|" + _X_OR_Y.format("y"))
 _FORM_WORDS = re.compile(r"\d+x\d+|idx\d?|ubyte|\.(gz|np[yz]|h5|hdf5?|mat|[ct]sv|txt)\b")
-
-
-def format_of(node: Node) -> Format:
-    format = recognise(head_of(node))
-    assert format is not None
-    return format
 
 
 def arrays_in(node: Node, options: ReadOptions) -> list[Array]:

@@ -18,10 +18,10 @@ from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import is_plain_part
 from tellapart.formats.records.array_labels import is_class_list, with_class_names, with_labels
 from tellapart.formats.records.emnist import set_upright
-from tellapart.formats.records.label_files import arrays_in, file_beside, format_of, with_labels_beside
+from tellapart.formats.records.label_files import arrays_in, file_beside, with_labels_beside
 from tellapart.formats.records.shapes import MOST_CHANNELS, array_images, square_shape
 from tellapart.formats.records.stored_array import Array, find_array, listed
-from tellapart.formats.registry import IDX, MATLAB
+from tellapart.formats.registry import IDX, MATLAB, format_of
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
 

@@ -110,11 +110,8 @@ def _oblong_shape(rows: NDArray[Any], side: int, step: int) -> str | None:
     The square would have lines of `side` pixels, each of `step` values.
     """
     count, square_line = rows.shape[1], side * step
-    if (
-        rows.dtype.kind not in "buif"
-        or len(rows) < _LEAST_ROWS
-        or not _LEAST_VALUES <= count <= _SAMPLE_VALUES
-    ):
+    can_be_judged = len(rows) >= _LEAST_ROWS and _LEAST_VALUES <= count <= _SAMPLE_VALUES
+    if rows.dtype.kind not in "buif" or not can_be_judged:
         return None
     sample = rows[:: max(1, rows.size // _SAMPLE_VALUES)].astype(np.float32)
 

@@ -13,12 +13,7 @@ from tellapart.formats.class_names import minus_one_as_none
 from tellapart.formats.labels import cell_text
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.emnist import set_upright
-from tellapart.formats.records.tfrecord_bytes import (
-    example_bytes,
-    framed,
-    records,
-    unpacked,
-)
+from tellapart.formats.records.tfrecord_bytes import example_bytes, framed, records, unpacked
 from tellapart.formats.records.tfrecord_images import SIZE_KEYS, RecordImages, length
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.storage.stores import open_packed
@@ -28,9 +23,7 @@ from tellapart.formats.tables.table import from_records
 from tellapart.formats.writing.export import Export
 
 _LABEL_WORDS = re.compile("label|class|categor|lbl", re.IGNORECASE)
-_LONGEST_CELL = (
-    1000  # bytes or numbers. A longer feature, such as a mask, is kept only if it is named a label
-)
+_LONGEST_CELL = 1000  # bytes or numbers; a longer feature, such as a mask, must be named a label to be kept
 
 
 def read(node: Node, options: ReadOptions) -> Dataset:
@@ -93,9 +86,7 @@ def write(export: Export, path: Path) -> None:
                 features = {"img_raw": image.tobytes(), **sizes}
                 if labels[row] != UNLABELLED:
                     number = numbers[labels[row]]
-                    features["label"] = (
-                        [int(each == number) for each in places] if export.one_hot else [number]
-                    )
+                    features["label"] = [int(n == number) for n in places] if export.one_hot else [number]
                 features |= {name: cells[row].encode() for name, cells in texts.items()}
                 file.write(framed(example_bytes(features)))
     export.save_names(path, numbers)

@@ -122,6 +122,4 @@ def records(store: StoredBytes, where: str) -> Iterator[Record]:
 
 def framed(payload: bytes) -> bytes:
     length = struct.pack("<Q", len(payload))
-    return b"".join(
-        [length, struct.pack("<I", masked_crc(length)), payload, struct.pack("<I", masked_crc(payload))]
-    )
+    return b"".join(piece + struct.pack("<I", masked_crc(piece)) for piece in (length, payload))

@@ -39,11 +39,8 @@ def compression_of(head: bytes) -> str | None:
 
 def is_record_header(head: bytes) -> bool:
     """Whether a TFRecord's length and its checksum stand here."""
-    return (
-        len(head) >= 12
-        and head[5:8] == bytes(3)
-        and masked_crc(head[:8]) == int.from_bytes(head[8:12], "little")
-    )
+    is_length = len(head) >= 12 and head[5:8] == bytes(3)
+    return is_length and masked_crc(head[:8]) == int.from_bytes(head[8:12], "little")
 
 
 def masked_crc(data: bytes) -> int:

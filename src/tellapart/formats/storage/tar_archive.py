@@ -29,10 +29,8 @@ def unpack(node: Node, options: ReadOptions) -> tuple[Node, list[str]]:
     names, notes = decode_paths(raw, node, options.encoding)
     by_name = {posixpath.normpath(member.name): member for member in members}
     targets = (_target(member, by_name) for member in members)
-    entries = (
-        Entry(name, target.size, partial(_open, store, target))
-        for name, target in zip(names, targets, strict=True)
-    )
+    named = zip(names, targets, strict=True)
+    entries = (Entry(name, target.size, partial(_open, store, target)) for name, target in named)
     return tree(node, entries), notes
 
 

@@ -48,9 +48,8 @@ def unpack(node: Node, options: ReadOptions) -> tuple[Node, list[str]]:
 
 def _has_unicode_name(member: zipfile.ZipInfo) -> bool:
     """Whether the name is marked as UTF-8, or zipfile has taken it from the Unicode Path field."""
-    return bool(member.flag_bits & _UTF8_NAMES) or member.filename != member.orig_filename.replace(
-        os.sep, "/"
-    )
+    is_marked = bool(member.flag_bits & _UTF8_NAMES)
+    return is_marked or member.filename != member.orig_filename.replace(os.sep, "/")
 
 
 def write(export: Export, path: Path) -> None:

@@ -77,9 +77,8 @@ def file_columns(header: Sequence[str]) -> list[int]:
 
 def is_split(name: str) -> bool:
     """Whether a column of this name surely gives parts. A bare `train` may be a class, so it does not."""
-    return bool(_SPLITS.fullmatch(plain(name))) or (
-        flagged_part(name) is not None and not is_plain_part(name)
-    )
+    is_flag = flagged_part(name) is not None and not is_plain_part(name)
+    return is_flag or bool(_SPLITS.fullmatch(plain(name)))
 
 
 def may_be_split(name: str) -> bool:
@@ -87,9 +86,8 @@ def may_be_split(name: str) -> bool:
 
 
 def gives_parts_or_groups(name: str) -> bool:
-    return is_split(name) or any(
-        kind.fullmatch(plain(name)) for kind in (_POSSIBLE_SPLITS, _GROUPS, _BATCHES)
-    )
+    gives_groups = any(kind.fullmatch(plain(name)) for kind in (_GROUPS, _BATCHES))
+    return gives_groups or is_split(name) or may_be_split(name)
 
 
 def group_columns(options: ReadOptions, header: Sequence[str], where: str) -> list[int]:

@@ -44,13 +44,8 @@ class FileFinder:
             return direct
         candidates = self._search(names, shorten=not any(direct))
         # A name that is missing beside the list is not filled in from a folder of other files of those names.
-        rivals = {
-            other.folders
-            for node, found in zip(direct, candidates, strict=True)
-            if node
-            for other in found
-            if other.node.source != node.source
-        }
+        placed = [(node, found) for node, found in zip(direct, candidates, strict=True) if node]
+        rivals = {each.folders for node, found in placed for each in found if each.node.source != node.source}
         files = []
         for row, (node, found) in enumerate(zip(direct, candidates, strict=True)):
             found = [] if node else [each for each in found if each.folders not in rivals]

@@ -134,11 +134,8 @@ def _label_studio_record(task: Record) -> Record:
             chosen = result["value"].get("choices") or leaves
             answers[result.get("from_name", "label")] |= dict.fromkeys(chosen)
     # Whatever else was imported with the file must not pass for the answer.
-    data = {
-        key: cell
-        for key, cell in task["data"].items()
-        if _IMAGE.search(str(cell)) or gives_parts_or_groups(key)
-    }
+    imported = task["data"].items()
+    data = {key: cell for key, cell in imported if _IMAGE.search(str(cell)) or gives_parts_or_groups(key)}
     return data | {name: list(chosen) for name, chosen in answers.items() if chosen}
 
 

@@ -19,7 +19,7 @@ from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Found, images_folder, walk
 from tellapart.formats.labels import quoted
 from tellapart.formats.options import ReadOptions
-from tellapart.formats.storage.nodes import DiskNode, Node, reasons
+from tellapart.formats.storage.nodes import DiskNode, Node
 from tellapart.formats.storage.stores import OnDemand
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import Roles, annotate, describe_labels, find_roles
@@ -55,10 +55,8 @@ def read_list(node: Node, table: Table, options: ReadOptions) -> Dataset:
     roles = find_roles(listing.table, listing.free, options)
     dataset = listed_dataset(listing, roles, options)
     _check_one_row_each(dataset, node)
-    paths = [
-        each.removeprefix(home.source + os.sep).removeprefix(home.source + ":") for each in dataset.sources
-    ]
-    paths = [path.replace(os.sep, "/") for path in paths]
+    below = (each.removeprefix(home.source + os.sep) for each in dataset.sources)
+    paths = [path.removeprefix(home.source + ":").replace(os.sep, "/") for path in below]
     if options.exclusions:
         kept = np.flatnonzero([not exclusions.cover(path) for path in paths])
         dataset, paths = select(dataset, kept), [paths[row] for row in kept]
@@ -93,9 +91,7 @@ def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Data
     """The listed images that exist. The others are named as skipped."""
     node, table, column, files, left_out = listing
     names = table.cells(column)
-    notes = (
-        [f"{node.name}: {describe_labels(table, roles)}."] if len(listing.free) > 1 and roles.labels else []
-    )
+    had_choice = len(listing.free) > 1 and roles.labels
     dataset = build(
         node,
         "label list",
@@ -106,7 +102,7 @@ def listed_dataset(listing: Listing, roles: Roles, options: ReadOptions) -> Data
             for row, file in enumerate(files)
             if not file and row not in left_out
         ],
-        notes=notes,
+        notes=[f"{node.name}: {describe_labels(table, roles)}."] if had_choice else [],
     )
     dataset = annotate(dataset, table, roles, node, options)
     _check_labels_are_no_files(dataset, table)
@@ -126,9 +122,8 @@ def _name_columns(table: Table, options: ReadOptions) -> list[int]:
     if not any(table.header):
         return [column for column in ordered[:2] if 2 * len(set(samples[column])) > len(samples[column])]
     taken = [*columns.label_columns(table.header), chosen]
-    unique = [
-        each for each in others if each not in taken and 0 < len(samples[each]) == len(set(samples[each]))
-    ]
+    free = [each for each in others if each not in taken]
+    unique = [each for each in free if 0 < len(samples[each]) == len(set(samples[each]))]
     # Row numbers and measurements come last, since they may match numbered files by chance.
     return named + sorted(unique, key=lambda column: not columns.may_hold_labels(table.header[column]))
 
@@ -146,8 +141,7 @@ def _with_labels_apart(table: Table, home: Node) -> Table | None:
 
 def _images_below(home: Node, exclusions: Exclusions) -> Sequence[Found]:
     """Those that a name may stand for, if it is no path. Masks are not among them."""
-    with reasons(home.source):
-        images = walk(home, _DEEPEST, exclusions.cover).images
+    images = walk(home, _DEEPEST, exclusions.cover).images
     masks = companions_among(images)
     if all(any(map(is_companion_folder, image.folders)) for image in images):
         return []
@@ -168,9 +162,8 @@ def _nothing_found(node: Node, table: Table, options: ReadOptions) -> DataError:
             for folder in [each for each in beside if each.is_folder][:_MOST_BESIDE]:
                 holds_it = any(folder.find(name + suffix) for suffix in ("", ".jpg", ".jpeg", ".png"))
                 if holds_it and not is_companion_folder(folder.name):
-                    return AmbiguousDataError(
-                        cause, [Remedy(f"look in {folder.name}/", ["--images", folder.source])]
-                    )
+                    remedy = Remedy(f"look in {folder.name}/", ["--images", folder.source])
+                    return AmbiguousDataError(cause, [remedy])
     return DataError(f"{cause} Give the images' folder with --images.")
 
 

@@ -9,19 +9,9 @@ from tellapart.core.limits import MAX_LIST_BYTES, MAX_LIST_CELLS, MAX_LIST_LINES
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import looks_like_parts, part_meant
 from tellapart.formats.storage.stores import StoredBytes
-from tellapart.formats.tables import columns
+from tellapart.formats.tables import columns, text_rows
 from tellapart.formats.tables.table import Table
-from tellapart.formats.tables.text_rows import (
-    IMAGE_SUFFIX,
-    SAMPLE_ROWS,
-    Row,
-    decode,
-    find_delimiter,
-    is_image_name,
-    is_number,
-    split_rows,
-    tidy_cells,
-)
+from tellapart.formats.tables.text_rows import IMAGE_SUFFIX, SAMPLE_ROWS, Row, is_image_name, is_number
 
 _NAME_THEN_REST = re.compile(rf"""(.+{IMAGE_SUFFIX})["']?(?:[\s,;:|，：]+(.*))?""")
 _COMMENT_MARKS = ("#", "//", "sep=")
@@ -30,19 +20,19 @@ _COMMENT_MARKS = ("#", "//", "sep=")
 def list_text(store: StoredBytes, where: str) -> str:
     """The whole of a file that is to be held in memory as a list."""
     _check_limit(store.size >> 20, MAX_LIST_BYTES >> 20, "MB", where)
-    return decode(store.read(0, store.size), where)
+    return text_rows.decode(store.read(0, store.size), where)
 
 
 def text_table(store: StoredBytes, where: str, options: ReadOptions) -> Table:
     text = list_text(store, where)
     _check_limit(text.count("\n"), MAX_LIST_LINES, "lines", where)
-    delimiter = find_delimiter(text[: 2**18], where)
+    delimiter = text_rows.find_delimiter(text[: 2**18], where)
     check_cells(text.count("\n") + text.count(delimiter), where)
     if delimiter == " ":
         lines = enumerate(map(str.strip, text.split("\n")), 1)
         header, rows = _header_and_rows([Row(number, _halves(line)) for number, line in lines if line], where)
         return _table(*_by_words(header, rows, options), where)
-    rows = list(split_rows(text, delimiter, where))
+    rows = list(text_rows.split_rows(text, delimiter, where))
     for _, cells in rows:
         if len(cells) == 1 and _NAME_THEN_REST.fullmatch(cells[0]):  # a line with a space for the delimiter
             cells[:] = _halves(cells[0])
@@ -142,7 +132,7 @@ def _halves(line: str) -> list[str]:
     """The file's name and the rest. Both may hold spaces, so the line is cut after the file's suffix."""
     match = _NAME_THEN_REST.fullmatch(line)
     halves = [match[1], match[2] or ""] if match else re.sub(r"^# +", "#", line).split(None, 1)
-    return tidy_cells([half.strip('"') for half in halves])
+    return text_rows.tidy_cells([half.strip('"') for half in halves])
 
 
 def _by_words(header: list[str], rows: list[Row], options: ReadOptions) -> tuple[list[str], list[Row]]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +12,7 @@ from tellapart.core.dataset import Dataset
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.storage.stores import StoredBytes, check_expansion
-from tellapart.formats.tables.table import Table
+from tellapart.formats.tables.table import Record, Table
 from tellapart.formats.tables.typed_columns import TypedColumns
 from tellapart.formats.writing.export import Encoded, Export
 from tellapart.formats.writing.file_names import Namer
@@ -52,11 +51,9 @@ def _open(node: Node) -> TypedColumns:
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    features = (
-        json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    )
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     found: dict[str, list[str]] = {}
-    for name, kind in features.items():
+    for name, kind in metadata.get("info", {}).get("features", {}).items():
         # A list of labels is written as [kind], or as {"feature": kind}.
         kind = kind[0] if isinstance(kind, list) else kind.get("feature", kind)
         if "names" in kind:
@@ -74,23 +71,17 @@ def write(export: Export, path: Path) -> None:
     for name in texts:
         fields[name], features[name] = pa.string(), {"dtype": "string", "_type": "Value"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
-    with (
-        path.open("xb") as file,  # pyarrow takes a path for a URI, and only in UTF-8
-        pq.ParquetWriter(
-            file, schema, compression="none", use_dictionary=False, write_statistics=False
-        ) as writer,
-    ):
+    settings = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+
+    def record(file: Encoded) -> Record:
+        image = {"bytes": file.data, "path": namer.image("", dataset, file.row, file.suffix)}
+        cells = {name: column[file.row] for name, column in texts.items()}
+        return {"image": image, "label": int(dataset.labels[file.row]), **cells}
+
+    # pyarrow takes a path for a URI, and only in UTF-8, so it gets an open file.
+    with path.open("xb") as file, pq.ParquetWriter(file, schema, **settings) as writer:
         for batch in _file_batches(export.files()):
-            rows = [row for row, _, _ in batch]
-            paths = [namer.image("", dataset, row, suffix) for row, _, suffix in batch]
-            table: dict[str, list[Any]] = {
-                name: [cells[row] for row in rows] for name, cells in texts.items()
-            }
-            table["image"] = [
-                {"bytes": file.data, "path": path} for file, path in zip(batch, paths, strict=True)
-            ]
-            table["label"] = dataset.labels[rows].tolist()
-            writer.write_table(pa.Table.from_pydict(table, schema))
+            writer.write_table(pa.Table.from_pylist(list(map(record, batch)), schema))
 
 
 def _file_batches(files: Iterator[Encoded]) -> Iterator[list[Encoded]]:

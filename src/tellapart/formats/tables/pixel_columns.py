@@ -75,9 +75,8 @@ def _find_start(rows: Sequence[Row], where: str) -> int:
     for place, (_, cells) in enumerate(rows):
         filled = [cell for cell in cells if cell]
         mostly_numbers = 2 * sum(map(is_number, filled)) > len(filled) > 1
-        if (place and _is_pixel_header(rows[place - 1].cells)) or (
-            mostly_numbers and not _counts_columns(filled)
-        ):
+        follows_header = place and _is_pixel_header(rows[place - 1].cells)
+        if follows_header or (mostly_numbers and not _counts_columns(filled)):
             return place
     raise DataError(f"{where} has no rows of pixels below its header.")
 

@@ -29,10 +29,8 @@ class Batch(NamedTuple):
 def parse_block(block: Block, delimiter: str, layout: Layout, header: list[str], where: str) -> Batch:
     """`header` is the header's row, which comes again in files that were joined end to end."""
     if layout.run:
-        mark = delimiter.encode()
-        batch = _all_digits(block, mark, layout, layout.run) or _by_lines(
-            block, mark, layout, layout.run, where
-        )
+        mark, run = delimiter.encode(), layout.run
+        batch = _all_digits(block, mark, layout, run) or _by_lines(block, mark, layout, run, where)
         if batch and in_range(batch.values):
             return batch if layout.order is None else batch._replace(values=batch.values[:, layout.order])
     rows = split_rows(decode(block.text, where), delimiter, where, block.line)
@@ -131,9 +129,8 @@ def _whole_numbers(
     # One byte follows each number: a line feed after a row's last, and the delimiter after all the others.
     if rest or not rows or len(ends) != len(text) - np.count_nonzero(is_digit):
         return None
-    if (codes[ends[width - 1 :: width] + 4] != ord("\n")).any() or np.count_nonzero(
-        codes == delimiter[0]
-    ) != len(ends) - rows:
+    rows_end_lines = (codes[ends[width - 1 :: width] + 4] == ord("\n")).all()
+    if not rows_end_lines or np.count_nonzero(codes == delimiter[0]) != len(ends) - rows:
         return None
     if (two[2:] & two[:-2]).any():  # four digits in a row
         return None

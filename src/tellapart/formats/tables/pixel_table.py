@@ -41,13 +41,8 @@ def read_pixels(
     pixels, shape = unflatten(flat, layout.shape, where)
     dataset = build(node, "pixel table", pixels, sources=[f"{where}:{line}" for line in lines])
     dataset = annotate(dataset, table, roles, node, options)
-    facts = [
-        "a header" if any(layout.header) else "no header",
-        describe_labels(table, roles),
-        f"images of {shape}",
-    ]
-    if options.purpose == "predict":
-        del facts[1]
+    labels = [] if options.purpose == "predict" else [describe_labels(table, roles)]
+    facts = ["a header" if any(layout.header) else "no header", *labels, f"images of {shape}"]
     dataset = replace(dataset, notes=(f"{node.name}: {', '.join(facts)}.", *dataset.notes))
     return set_upright(dataset, node, options)
 

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -14,6 +14,7 @@ import numpy as np
 from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.formats.class_names import SIDE_SUFFIX, side_file_content
+from tellapart.formats.labels import survive_a_table
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.records.emnist import is_emnist_name
 from tellapart.formats.storage.stores import StoredBytes
@@ -83,6 +84,12 @@ class Export:
             columns["group"] = self.group_names
         return columns
 
+    def label_cells(self, is_plain: Callable[[str], object]) -> list[str]:
+        """For each class, its name if all come back from a table as they went in, or else its number."""
+        classes = self.dataset.classes
+        survive = all(map(is_plain, classes)) and survive_a_table(classes)
+        return list(classes if survive else map(str, self.numbers))
+
     def note_lost_groups(self) -> None:
         """For a format that has no place for groups."""
         if self.dataset.groups is not None:
@@ -107,9 +114,7 @@ class Export:
                 self._count(prepared.rows.tolist())
                 yield prepared.rows, prepared.pixels
             return
-        images = self._readable(
-            each_image(self.dataset, rows, lambda image: prepare_image(image, preparation))
-        )
+        images = self._readable(each_image(self.dataset, rows, lambda each: prepare_image(each, preparation)))
         while batch := list(islice(images, size)):
             yield np.array([row for row, _ in batch]), np.stack([pixels for _, pixels in batch])
 
@@ -147,9 +152,7 @@ class Export:
         as_image(pixels).save(file, "PNG", compress_level=3)
         return file.getvalue()
 
-    def _readable[Result](
-        self, results: Iterable[tuple[int, Result | Skipped]]
-    ) -> Iterator[tuple[int, Result]]:
+    def _readable[T](self, results: Iterable[tuple[int, T | Skipped]]) -> Iterator[tuple[int, T]]:
         for row, result in results:
             if isinstance(result, Skipped):
                 self.skipped.append(result)

@@ -2,24 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tellapart.core.dataset import UNLABELLED
 from tellapart.core.files import readable
-from tellapart.formats.labels import survive_a_table
 from tellapart.formats.parts import PART_NAMES
 from tellapart.formats.tables.text_rows import is_image_name
 from tellapart.formats.writing.export import Export
 from tellapart.formats.writing.file_names import Namer, safe_name
 from tellapart.formats.writing.folder_files import save_files
 
-
-def list_bytes(pairs: Iterable[tuple[str, str]]) -> bytes:
-    """`file label` lines, with a tab between them if a space would be unclear to other programs."""
-    pairs = list(pairs)
-    gap = "\t" if any(" " in name or " " in label for name, label in pairs) else " "
-    return "".join(f"{name}{gap}{label}\n" if label else f"{name}\n" for name, label in pairs).encode()
+_PLAIN_LABEL = re.compile(r"\w([\w .()+'-]*[\w.)+])?|-\d+")
 
 
 def companions(path: Path) -> list[Path]:
@@ -29,7 +23,7 @@ def companions(path: Path) -> list[Path]:
 def write(export: Export, path: Path) -> None:
     export.note_lost_groups()
     dataset, namer, (images,) = export.dataset, Namer(), companions(path)
-    stored = [*dataset.classes] if _survive(dataset.classes) else [str(number) for number in export.numbers]
+    stored = export.label_cells(lambda name: _PLAIN_LABEL.fullmatch(name) and not is_image_name(name))
     pairs = []
 
     def files() -> Iterator[tuple[str, bytes]]:
@@ -41,18 +35,13 @@ def write(export: Export, path: Path) -> None:
             yield name, data
 
     save_files(images, files())
-    path.write_bytes(list_bytes(pairs))
+    # A tab stands between the file and its label if a space would be unclear to other programs.
+    gap = "\t" if any(" " in name + label for name, label in pairs) else " "
+    lines = (f"{name}{gap}{label}\n" if label else f"{name}\n" for name, label in pairs)
+    path.write_bytes("".join(lines).encode())
     export.save_names(path, stored)
 
 
 def _plain_name(name: str) -> str:
     """Without what could be taken for the end of the name on a line."""
     return re.sub(r"[,;'.#=+@\u2028\u2029\x85，：]|^-", "_", safe_name(name))
-
-
-def _survive(classes: Sequence[str]) -> bool:
-    """Whether these names come back from a list as they went in."""
-    plain = all(
-        re.fullmatch(r"\w([\w .()+'-]*[\w.)+])?|-\d+", name) and not is_image_name(name) for name in classes
-    )
-    return plain and survive_a_table(classes)

@@ -52,14 +52,11 @@ def _is_taken(path: Path) -> bool:
 
 
 def _check_replaceable(path: Path) -> None:
-    if path.is_dir() and _holds_more_than_data(path):
+    if not path.is_dir():
+        return
+    holds_hidden_files = any(not each.name.startswith((".DS_Store", "._")) for each in path.rglob(".*"))
+    if holds_hidden_files or any(kind is not IDX for _, kind in walk(DiskNode(str(path))).others):
         raise OutputError(f"{path} holds more than a dataset, so it is not replaced. Choose another name.")
-
-
-def _holds_more_than_data(folder: Path) -> bool:
-    if any(not path.name.startswith((".DS_Store", "._")) for path in folder.rglob(".*")):
-        return True
-    return any(kind is not IDX for _, kind in walk(DiskNode(str(folder))).others)
 
 
 def write(export: Export, path: Path, format: Format, replaceable: list[Path]) -> list[Path]:

@@ -7,7 +7,6 @@ import numpy as np
 from tellapart.core.dataset import Pixels
 from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_COLUMNS
-from tellapart.formats.labels import survive_a_table
 from tellapart.formats.storage.stores import open_packed
 from tellapart.formats.tables.spreadsheet import as_cell
 from tellapart.formats.writing.export import Export
@@ -23,7 +22,7 @@ def write(export: Export, path: Path) -> None:
             f"Images of {width}x{height} would pass the limit of {MAX_COLUMNS:,} columns in {path.name}. "
             "Shrink them with --size, or write another format."
         )
-    stored = list(dataset.classes if _survive(dataset.classes) else map(str, export.numbers))
+    stored = export.label_cells(lambda name: name == name.strip() and name.isprintable())
     texts = export.text_columns()
     if stored:
         names = [*stored, ""]  # UNLABELLED picks the last
@@ -48,9 +47,3 @@ def _lines(pixels: Pixels) -> list[bytes]:
 def _quoted(label: str) -> bytes:
     cell = as_cell(label)
     return ('"' + cell.replace('"', '""') + '"' if set(cell) & set(',;|" ') else cell).encode()
-
-
-def _survive(classes: tuple[str, ...]) -> bool:
-    """Whether these names come back from a table as they went in."""
-    plain = all(name == name.strip() and name.isprintable() for name in classes)
-    return plain and survive_a_table(classes)
