@@ -80,6 +80,7 @@ def test_masks_are_left_out_and_counted(tmp_path, forms):
         ("IMG_{n}.jpg + DSC_{n}.jpg", {"": 24}),
         ("images/{n}.jpg", {"": 12}),
         ("cars_{part}/{n}.jpg", {"": 8, " test": 4}),
+        ("cars_{part}/{n}.jpg + query/{half}.jpg", {"": 10, " test": 4}),
         ("{pet}-!-{pair}.jpg", SIX_EACH),  # Teachable Machine
     ],
 )

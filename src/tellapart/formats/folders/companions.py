@@ -21,7 +21,7 @@ _KINDS = (
 _KIND = re.compile(rf"(?<![a-z]){_KINDS}(?![a-z])")
 # What may differ between the names of an image and its companion: img_7.jpg and 7_mask_1.png.
 _AFFIX = re.compile(rf"^({_KINDS}|img|image)[ _.-]+|[ _.-]+(img|image|rgb|colou?r|{_KINDS}([ _-]?\d)?)$")
-_KIND_START = re.compile(rf"^([\W_]?){_KINDS}")
+_KIND_START = re.compile(rf"([\W_]?){_KINDS}")
 _WORD = re.compile(r"[\W_]?[a-zA-Z]+")
 _TAIL = re.compile(r"(?<=\d)\D+$")  # what follows the last number
 _UNIQUE_ID = re.compile(r"[1-9]\d{4}|[1-9][\da-f]{7}")  # a long number or a hash, as no counter gives
@@ -97,8 +97,8 @@ def _twin_glob(image: Found, stems: Mapping[Way, dict[str, Found]], classes: Col
         return "*" + literal(name[len(stem) :])
     for word in _WORD.finditer(stem):
         before, after = stem[: word.start()], stem[word.end() :]
-        without_kind = before + _KIND_START.sub(r"\1", word[0]) + after  # 7_crop, for 7_depthcrop
-        if before in beside or (before and stem != without_kind in beside):  # 7_outline
+        kind = before and _KIND_START.match(word[0])  # 7_depthcrop goes with 7_crop, as 7_outline does with 7
+        if before in beside or (kind and before + kind[1] + word[0][kind.end() :] + after in beside):
             return "*" + literal(name[word.start() :])
         if not before and after[1:] in beside and not _says_nothing(word[0].lower(), way):  # edge_7
             return literal(stem[: word.end() + 1]) + "*"

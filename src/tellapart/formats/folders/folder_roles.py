@@ -174,7 +174,8 @@ def _part_folders(tops: dict[str, dict[Way, Way]]) -> dict[str, Part]:
     others = [name for name in tops if name not in named and _label((name,))]
     several = len(set(named.values())) > 1
     if not sorted_inside & named.keys():
-        return named if several and not others else {}
+        are_a_pair = differ_only_in_part and all(map(family, mentioned))  # boxes_train/ and boxes_test/
+        return named if several and (are_a_pair or not others) else {}
     if several or not others:
         return named
     # One part, such as train/, stands beside other folders.
