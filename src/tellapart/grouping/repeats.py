@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tellapart.core.blas import one_blas_thread
 from tellapart.core.dataset import Floats, Labels, Pixels, Rows
 from tellapart.core.splitting import rows_by_class
 from tellapart.core.threads import in_threads
@@ -27,13 +28,22 @@ LIKELY_GAP = 0.35  # finds more crops, and joins some look-alikes, which does a 
 
 ROUNDING = 1e-3  # a disagreement that is always allowed for, so that equal images never divide by zero
 
-SAMPLE = 64  # images that are checked first
-LEAST_REPEATED = 0.08  # of the sample; fewer repeats than this hardly move a score
+
+class _Sample(NamedTuple):
+    size: int  # images
+    least_repeated: float  # the share of them with a sure repeat, past which every class is searched
+
+
+USUAL_SAMPLE = _Sample(64, 0.08)  # fewer repeats than this hardly move a score
+# In a large class, some distinct pictures are always near enough to pass for repeats.
+GLANCE = _Sample(32, 0.1)
+LARGE_SAMPLE = _Sample(256, 0.15)
 MOSTLY = 0.6  # with this share of sure repeats, the whole set was shot or augmented several times
 CONCENTRATED = 0.5  # with more than this share of its own sample repeated, a class is searched by itself
-SAMPLED_IMAGES = 10_000  # in the cells that the sample is drawn from, since all of them must be outlined
-LEAST_CELLS = 2
+OUTLINED_EACH = 160  # images for each one sampled; all of a cell must be outlined to sample from it
 LEAST_PER_CELL = 2
+
+LARGE_CLASS = 2000  # images
 
 LARGE_SIDE = 100  # pixels
 MOST_FOR_WIDE = 5000  # images
@@ -42,8 +52,8 @@ CROWD = 5
 CROWD_RANK = 100  # a picture with more repeats than this is its own crowd
 SHORTLIST = 384  # images on which every pose is tried
 CELL = 8192  # a larger class is searched in parts of this size
-CHUNK = 32  # images matched at a time. With their matches they must fit in one picture for OpenCV.
-
+CHUNK = 16  # images matched at a time. With their matches they must fit in one picture for OpenCV.
+OUTLINE_CHUNK = 256
 
 type Mask = NDArray[np.bool_]
 
@@ -84,6 +94,7 @@ class _Query(NamedTuple):
     places: Rows  # in that cell
 
 
+@one_blas_thread()  # the search has threads of its own
 def find_repeats(pixels: Pixels, labels: Labels, set_aside: Mask, known: Rows, survey: Survey) -> Matches:
     """Likely repeats among prepared images, of which the user has `set_aside` some for validation.
 
@@ -92,24 +103,40 @@ def find_repeats(pixels: Pixels, labels: Labels, set_aside: Mask, known: Rows, s
     # Large pictures are slow to learn from anyway, so a longer search is not felt.
     wide = max(survey.height, survey.width) >= LARGE_SIDE and len(pixels) <= MOST_FOR_WIDE
     bank, thumbnails = alignment.pose_bank(survey.width / survey.height, wide=wide), Thumbnails(pixels)
-    cells = list(_cells(thumbnails, labels))
-    sampled = _match_all(thumbnails, list(_samples(cells, set_aside)), bank)
 
-    one, other = sampled.closer_than(SURE_GAP)
-    checked, missed = np.zeros(len(pixels), bool), np.zeros(len(pixels), bool)
-    checked[sampled.pairs[0]] = True
-    missed[one[known[one] != known[other]]] = True
-    widespread = any(
-        missed[part].sum() > LEAST_REPEATED * checked[part].sum() for part in (set_aside, ~set_aside)
-    )
-    if not (widespread or sampled.sure_share > MOSTLY):
-        cells = [cell for cell in cells if missed[cell].sum() > CONCENTRATED * checked[cell].sum()]
+    def worth_searching(cells: list[Rows], sample: _Sample) -> list[Rows]:
+        sampled = _match_all(thumbnails, list(_samples(cells, set_aside, sample.size)), bank)
+        return _cells_with_repeats(cells, sampled, set_aside, known, sample.least_repeated)
+
+    classes, sample = sorted(rows_by_class(labels), key=len), USUAL_SAMPLE
+    if len(classes[0]) >= LARGE_CLASS:
+        # Such a set may be learnt in seconds, and is slow to search. So a glance at one class comes first,
+        # and a larger sample then keeps chance from starting the search.
+        if not worth_searching(list(_cells(thumbnails, classes[:1])), GLANCE):
+            return _closest_first([])
+        sample = LARGE_SAMPLE
+    cells = worth_searching(list(_cells(thumbnails, classes)), sample)
     return _match_all(thumbnails, [_Query(cell, np.arange(len(cell))) for cell in cells], bank)
 
 
-def _cells(thumbnails: Thumbnails, labels: Labels) -> Iterator[Rows]:
+def _cells_with_repeats(
+    cells: list[Rows], sampled: Matches, set_aside: Mask, known: Rows, least_repeated: float
+) -> list[Rows]:
+    """All the cells if the sample shows widespread repeats, or else those in which it is full of them."""
+    one, other = sampled.closer_than(SURE_GAP)
+    checked, missed = np.zeros(len(known), bool), np.zeros(len(known), bool)
+    checked[sampled.pairs[0]] = True
+    missed[one[known[one] != known[other]]] = True
+    parts = set_aside, ~set_aside
+    widespread = any(missed[part].sum() > least_repeated * checked[part].sum() for part in parts)
+    if widespread or sampled.sure_share > MOSTLY:
+        return cells
+    return [cell for cell in cells if missed[cell].sum() > CONCENTRATED * checked[cell].sum()]
+
+
+def _cells(thumbnails: Thumbnails, classes: list[Rows]) -> Iterator[Rows]:
     """The sets of images that are searched together: each class that has a crowd, or parts of a large one."""
-    for rows in rows_by_class(labels):
+    for rows in classes:
         if len(rows) > CELL:
             profiles = alignment.profiles(_outlines(thumbnails, rows))
             for part in neighbours.cells(profiles, np.arange(len(rows)), CELL, neighbours.along_wide_spread):
@@ -118,17 +145,17 @@ def _cells(thumbnails: Thumbnails, labels: Labels) -> Iterator[Rows]:
             yield rows
 
 
-def _samples(cells: list[Rows], set_aside: Mask) -> Iterator[_Query]:
-    """A few images from each of some cells, and as many again of those set aside.
+def _samples(cells: list[Rows], set_aside: Mask, size: int) -> Iterator[_Query]:
+    """About `size` images from some of the cells, and as many again of those set aside.
 
     The cells range from the smallest to the largest, since it is often the rare classes that are augmented.
     """
     if not cells:
         return
     by_size = sorted(cells, key=len)
-    affordable = int(SAMPLED_IMAGES // np.mean([len(cell) for cell in cells]))
-    count = min(len(cells), max(LEAST_CELLS, affordable), SAMPLE)
-    each, random = max(LEAST_PER_CELL, SAMPLE // count), np.random.default_rng(0)
+    affordable = int(OUTLINED_EACH * size // np.mean([len(cell) for cell in cells]))
+    count = min(len(cells), max(1, affordable), size)
+    each, random = max(LEAST_PER_CELL, size // count), np.random.default_rng(0)
     for number in np.linspace(0, len(cells) - 1, count).round().astype(np.intp):
         cell = by_size[number]
         parts = np.flatnonzero(set_aside[cell]), np.flatnonzero(~set_aside[cell])
@@ -179,6 +206,6 @@ def _closest_first(parts: list[Matches]) -> Matches:
 
 
 def _outlines(thumbnails: Thumbnails, rows: Rows) -> Floats:
-    chunks = np.split(rows, range(8 * CHUNK, len(rows), 8 * CHUNK))
+    chunks = np.split(rows, range(OUTLINE_CHUNK, len(rows), OUTLINE_CHUNK))
     outlined = in_threads(lambda chunk: alignment.outlines(thumbnails[chunk]), chunks)
     return np.concatenate(list(outlined))
