@@ -9,7 +9,7 @@ from benchmarks.harness import DATA, FASHION, print_header, print_row
 from tellapart import formats
 from tellapart.core.dataset import Part
 
-STRANGERS = 200  # from each set
+STRANGERS = 100  # from each set
 FLOWERS = ("orchid", "poppy", "rose", "sunflower", "tulip")
 SETS = {
     "cifar": DATA / "cifar100-11k.zip",

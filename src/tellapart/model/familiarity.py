@@ -134,7 +134,7 @@ def write_descriptors(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink:
     mean = graph.add("GlobalAveragePool", grey)
     layers = [graph.add("Sub", grey, mean)]
     if height >= _GRAIN_FILTERS.shape[2] and width >= _GRAIN_FILTERS.shape[3]:
-        layers.append(graph.add("Conv", grey, _GRAIN_FILTERS[:1] if ink else _GRAIN_FILTERS))
+        layers.append(_steps_across(graph, grey) if ink else graph.add("Conv", grey, _GRAIN_FILTERS))
     texture = [_log_root_mean_square(graph, layer, height * width) for layer in layers]
     if ink:
         return [thumbnail, graph.add("Concat", *texture, axis=1)]
@@ -145,6 +145,14 @@ def write_descriptors(graph: Graph, pixels: str, shape: tuple[int, ...], *, ink:
     if channels == 3:
         descriptors.append(_write_colour(graph, graph.add("Sub", pixels, grey), height * width))
     return descriptors
+
+
+def _steps_across(graph: Graph, grey: str) -> str:
+    """Each pixel less its left neighbour. A convolution would add a tenth to a small network's time."""
+    across = np.array([3])
+    right = graph.add("Slice", grey, np.array([1]), np.array([np.iinfo(np.int64).max]), across)
+    left = graph.add("Slice", grey, np.array([0]), np.array([-1]), across)
+    return graph.add("Sub", right, left)
 
 
 def _write_colour(graph: Graph, tint: str, count: int) -> str:
