@@ -200,6 +200,13 @@ def test_a_rare_class_must_show_that_it_is_not_accepted_as_another(rare, found, 
     assert accepts or f"b ({rare} images)" in notes[0]
 
 
+def test_groups_make_the_unfamiliar_threshold_more_cautious():
+    groups = np.arange(1200) // 6
+    answers = np.full(1200, 0.99), np.ones(1200, bool), groups / 200
+    alone, grouped = (thresholds_for(*answers, groups=each)[0].unfamiliar for each in (None, groups))
+    assert alone < grouped < 0.99
+
+
 def test_a_few_objects_that_are_all_right_prove_nothing():
     assert (
         thresholds_for(np.full(200, 0.99), np.ones(200, bool), groups=np.arange(200) // 50)[0].accept is None

@@ -45,7 +45,8 @@ def choose_thresholds(
     held: HeldOutAnswers, class_sizes: dict[str, ClassSize], accept_rate: float, *, ink: bool = False
 ) -> tuple[Thresholds, list[str]]:
     """The thresholds, and notes that say why one could not be set."""
-    unfamiliar = _unfamiliar_above(held.unfamiliarity[held.fair], INK_FALSE_ALARMS if ink else FALSE_ALARMS)
+    false_alarms = INK_FALSE_ALARMS if ink else FALSE_ALARMS
+    unfamiliar = _unfamiliar_above(held.unfamiliarity[held.fair], held.groups[held.fair], false_alarms)
     never_accept = Thresholds(None, unfamiliar, accept_rate)
     if unfamiliar is None:
         return never_accept, [_too_few_note(held, never_accept)]
@@ -63,12 +64,24 @@ def choose_thresholds(
     return never_accept, [_class_note(class_sizes, failed)]
 
 
-def _unfamiliar_above(unfamiliarity: Floats, false_alarms: float) -> float | None:
-    count = len(unfamiliarity)
+def _unfamiliar_above(unfamiliarity: Floats, groups: Rows, false_alarms: float) -> float | None:
+    """The threshold that as many held-out images pass as the promise allows."""
+    alarms = _most_alarms(len(unfamiliarity), false_alarms, effect=1)
+    if alarms is None:
+        return None
+    ranked = np.sort(unfamiliarity)
+    # Images of one object are strange together, so groups allow fewer alarms. At least half remain, since
+    # a threshold at the very strangest image would let other domains in.
+    effect = design_effect(unfamiliarity <= ranked[-1 - alarms], groups)
+    alarms = max(alarms // 2, _most_alarms(len(unfamiliarity), false_alarms, effect) or 0)
+    return float(ranked[-1 - alarms]) + 1e-3  # the margin covers rounding, which differs between runtimes
+
+
+def _most_alarms(count: int, false_alarms: float, effect: float) -> int | None:
+    """How many of `count` images may be called unfamiliar, if `effect` of them are worth one."""
     for alarms in range(int(false_alarms * count), -1, -1):
-        if count and interval(alarms, count, Z)[1] <= MOST_FALSE_ALARMS:
-            # The margin covers rounding, which differs between runtimes.
-            return float(np.sort(unfamiliarity)[-1 - alarms]) + 1e-3
+        if count and interval(alarms / effect, count / effect, Z)[1] <= MOST_FALSE_ALARMS:
+            return alarms
     return None
 
 
