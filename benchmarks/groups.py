@@ -1,7 +1,9 @@
 """Whether validation tells the test score on data with hidden repeats, and what finding them costs."""
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -58,6 +60,7 @@ def scores():
 
 
 def cost():
+    output = Path(tempfile.mkdtemp(), "model.onnx")
     print_header("data", "finding groups, s", "whole command, s", "share")
     for name, effort in (("mnist", "fast"), ("coffee-leaves.zip", "normal")):
         dataset = formats.read(DATA / name)
@@ -67,7 +70,7 @@ def cost():
         began = time.perf_counter()
         find_groups(dataset, rows, pixels, dataset.labels[rows], looks)
         seconds = time.perf_counter() - began
-        whole = run_tellapart("train", DATA / name, "--effort", effort, "-o", "groups.onnx").seconds
+        whole = run_tellapart("train", DATA / name, "--effort", effort, "-o", output).seconds
         print_row(f"{name}, {effort}", f"{seconds:.2f}", f"{whole:.1f}", f"{seconds / whole:.1%}")
 
 
