@@ -10,6 +10,8 @@ import numpy as np
 
 from tellapart.core.dataset import Labels, Rows
 
+# The most of its class that a found group may hold. A class that is one group could not be split.
+LARGEST_GROUP_SHARE = 2 / 3
 OVERSHOOT = 1.25  # how far past `count` a held-out part may go so that every class is in it
 BULKY = 0.25  # a group over this share of `count` would sway the score, so it is its class's last resort
 MIXED = 0.05  # with more rows than this outside their group's class, all of a group's classes are weighed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.dataset import Dataset, Labels, Part, Pixels, Rows
-from tellapart.core.splitting import rows_by_class
+from tellapart.core.splitting import LARGEST_GROUP_SHARE, rows_by_class
 from tellapart.core.wording import counted
 from tellapart.grouping.frames import group_alike
 from tellapart.grouping.names import with_named_groups
@@ -16,8 +16,6 @@ from tellapart.imaging.neighbours import join, links_within, merge, within_parts
 from tellapart.imaging.preparation import Survey
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 
-# A group may hold this share of its class, so that a class that is one long video can still be split.
-LARGEST_SHARE = 2 / 3
 LARGEST_LIKELY = 24  # images that doubtful matches may join, since those can chain
 WORTH_TELLING = 0.03  # the share of the images that must be in groups for a note
 
@@ -66,7 +64,7 @@ def _by_picture(pixels: Pixels, labels: Labels, parts: Rows, copies: Rows, surve
     sure = repeats.closer_than(SURE_GAP)
     likely = within_parts(repeats.closer_than(LIKELY_GAP), parts)
     sizes = np.bincount(labels)
-    links += [(pairs, int(LARGEST_SHARE * sizes[label])) for label, pairs in _by_class(sure, labels)]
+    links += [(pairs, int(LARGEST_GROUP_SHARE * sizes[label])) for label, pairs in _by_class(sure, labels)]
     links += [(pairs, min(LARGEST_LIKELY, sizes[label] // 3)) for label, pairs in _by_class(likely, labels)]
     groups = join(len(labels), links)
     return _without_strays(groups, within_parts(repeats.pairs, parts)) if all_repeats else groups

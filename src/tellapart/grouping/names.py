@@ -6,10 +6,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from tellapart.core.dataset import Labels, Rows
-from tellapart.core.splitting import rows_by_class
+from tellapart.core.splitting import LARGEST_GROUP_SHARE, rows_by_class
 from tellapart.imaging.neighbours import join, links_within, merge
 
-LARGEST_SHARE = 2 / 3  # of its class, that a group may hold; otherwise the names tell the class itself
 LEAST_GUESSED = 7  # groups in a class, where no word says what a number counts; fewer may be cameras or kinds
 
 # A person's images may be in several classes. Other things are often numbered afresh in each.
@@ -82,7 +81,7 @@ def groupings_by_name(paths: Sequence[str]) -> Iterator[Rows]:
 
 def _merged_if_splittable(groups: Rows, named: Rows) -> Rows:
     """A name that most of the class shares is passed over. So are all names, if they chain into one group."""
-    largest = LARGEST_SHARE * len(groups)
+    largest = LARGEST_GROUP_SHARE * len(groups)
     own_numbers = len(groups) + np.arange(len(groups))
     merged = merge(groups, np.where(np.bincount(named)[named] > largest, own_numbers, named))
     return merged if np.bincount(merged).max() <= largest else groups

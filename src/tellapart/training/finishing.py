@@ -36,8 +36,7 @@ Mask = NDArray[np.bool_]
 class Finished:
     file: ModelFile
     validation: Score | None  # on the held-out images
-    images: int  # training and validation together
-    hashes: Hashes  # of those that were not set aside by the user
+    hashes: Hashes  # of the images that were not set aside by the user
 
 
 def finish(
@@ -91,7 +90,7 @@ def finish(
         sketch=sketch(hashes[learnable]),
     )
     graph = full_graph(fitted.network, form, trust, len(classes))
-    return Finished(ModelFile(with_card(graph, card)), validation, len(hashes), hashes[learnable])
+    return Finished(ModelFile(with_card(graph, card)), validation, hashes[learnable])
 
 
 def _of_classes_in_several_groups(

@@ -174,7 +174,7 @@ class Labeller:
             recipe=trained.recipe,
             reason=trained.reason,
             classes=trained.data.classes,
-            images=finished.images,
+            images=len(trained.examples.labels),
             input_size=trained.input_size,
             skipped=(*self.skipped, *trained.data.skipped),
             validation=finished.validation,

@@ -191,7 +191,7 @@ def _summary(
         reason=trained.reason,
         backbone_unavailable=trained.backbone_unavailable,
         classes=trained.data.classes,
-        images=finished.images,
+        images=len(trained.examples.labels),
         input_size=trained.input_size,
         skipped=tuple(dict.fromkeys(skipped)),
         validation=finished.validation,
