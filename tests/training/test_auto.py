@@ -8,6 +8,7 @@ from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes import transfer
 from tellapart.recipes.contract import Fitted, Responses
 from tellapart.training import auto
+from tellapart.training.candidates import candidates_for
 from tests.objects import objects
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
@@ -139,7 +140,7 @@ def test_without_a_backbone_it_trains_the_convnet_and_says_so(run_cli, monkeypat
     ],
 )
 def test_settings_go_to_their_recipes(given, names):
-    choices = auto.candidates_for("auto", given)
+    choices = candidates_for("auto", given)
     assert [choice.name for choice in choices] == names
     assert given.items() <= vars(choices[-1].settings).items()
 
@@ -150,7 +151,7 @@ def test_settings_go_to_their_recipes(given, names):
 )
 def test_settings_that_fit_no_one_recipe_are_refused(given, message):
     with pytest.raises(tellapart.UsageError, match=message):
-        auto.candidates_for("auto", given)
+        candidates_for("auto", given)
 
 
 def test_a_budget_that_is_too_small_says_what_would_do():

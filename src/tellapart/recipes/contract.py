@@ -64,6 +64,8 @@ class Examples:
     targets: Floats | None = None
     # The rows' features. The recipe then takes only the images' size from `pixels`, which may lack rows.
     embedded: Embedded | None = None
+    # (most): reads up to so many of the user's images that have no label, in the same form. Never test images.
+    unlabelled: Callable[[int], Pixels] | None = None
 
     @property
     def train(self) -> Rows:

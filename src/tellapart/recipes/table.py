@@ -13,6 +13,7 @@ class Row:
     module: str  # defines `RECIPE`
     needs: tuple[str, ...] = ()  # modules that only the `train` extra installs
     automatic: bool = False  # whether `auto` tries it
+    small: bool = False  # whether `--small` tries it: its models are under 10 MB, and run at video rate
 
     @property
     def installed(self) -> bool:
@@ -21,7 +22,7 @@ class Row:
 
 # `auto` tries its recipes in this order, so the quickest to try comes first.
 RECIPES = {
-    "convnet": Row("tellapart.recipes.convnet.recipe", needs=("torch",), automatic=True),
+    "convnet": Row("tellapart.recipes.convnet.recipe", needs=("torch",), automatic=True, small=True),
     "transfer": Row("tellapart.recipes.transfer", automatic=True),
     "mlp": Row("tellapart.recipes.mlp", needs=("numba",)),
     "lenet": Row("tellapart.recipes.lenet", needs=("torch",)),
@@ -40,3 +41,11 @@ def recipe_named(name: str) -> Recipe:
 def automatic_recipes() -> dict[str, Recipe]:
     """The recipes that `auto` chooses from in this installation."""
     return {name: recipe_named(name) for name, row in RECIPES.items() if row.automatic and row.installed}
+
+
+def small_recipes() -> dict[str, Recipe]:
+    """The recipes that `--small` chooses from. Raises `MissingExtraError` if they are not installed."""
+    rows = {name: row for name, row in RECIPES.items() if row.small}
+    if not all(row.installed for row in rows.values()):
+        raise MissingExtraError("A small model", "train")
+    return {name: recipe_named(name) for name in rows}

@@ -5,16 +5,12 @@ further: a short run to a full one, and a sample to a larger one. Pretrained fea
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
-from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
 from tellapart.core.wording import counted
 from tellapart.embedding import BackboneUnavailableError
-from tellapart.recipes.contract import Recipe, Run
-from tellapart.recipes.settings import parse_settings
-from tellapart.recipes.table import automatic_recipes, recipe_named
+from tellapart.recipes.contract import Run
 from tellapart.training.budget import Budget
 from tellapart.training.data import Selection, TrainingData, read_and_split
 from tellapart.training.fitting import Choice, Trained, affordable, train_named
@@ -27,41 +23,6 @@ SLOW_TO_READ = 256  # images with a side this long are decoded once, not once fo
 DOWNLOAD_SECONDS = 14.0  # a hub that never answers must still leave time for another recipe
 SLOWER_MISTAKES = 0.7  # the share of the mistakes that slower settings must get down to
 NOTHING_TO_GAIN = 0.015  # an error at which quicker settings lose nothing
-
-
-def candidates_for(asked: str, given: Mapping[str, object]) -> list[Choice]:
-    """The named recipe or, for `auto`, the recipes to try. Each has its share of the settings given.
-
-    Under `auto`, a pretrained recipe's settings apply if it wins. Any other recipe's settings select it.
-    """
-    if asked != "auto":
-        recipe = recipe_named(asked)
-        return [Choice(asked, recipe, parse_settings(recipe.Settings, given, asked))]
-    recipes = automatic_recipes()
-    names = list(
-        dict.fromkeys(entry.name for recipe in recipes.values() for entry in fields(recipe.Settings))
-    )
-    unclaimed, shares = dict(given), {}
-    for name, recipe in recipes.items():  # a setting whose name is shared goes to the first that claims it
-        shares[name] = _own_settings(recipe, unclaimed)
-        unclaimed = {key: value for key, value in unclaimed.items() if key not in shares[name]}
-    choices = [
-        Choice(name, recipe, parse_settings(recipe.Settings, unclaimed | shares[name], "auto", also=names))
-        for name, recipe in recipes.items()
-    ]
-    changed = [choice for choice in choices if choice.settings != choice.recipe.Settings()]
-    if all(choice.recipe.pretrained for choice in changed):
-        return choices
-    if len(changed) > 1:
-        raise UsageError(f"{', '.join(given)} belong to different recipes. Choose one with --recipe.")
-    return changed
-
-
-def _own_settings(recipe: Recipe, given: Mapping[str, object]) -> dict[str, object]:
-    if recipe.own_settings:
-        return recipe.own_settings(given)
-    names = {entry.name for entry in fields(recipe.Settings)}
-    return {name: value for name, value in given.items() if name in names}
 
 
 def train_best(candidates: list[Choice], selection: Selection, run: Run, budget: Budget | None) -> Trained:

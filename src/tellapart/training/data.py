@@ -1,5 +1,6 @@
 """The images that a run learns from: which are usable, how they are split, and their pixels in any form."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 
@@ -86,6 +87,19 @@ class TrainingData:
         if form == self.form:
             return self.first
         return replace(self.first, pixels=self.pixels(np.arange(len(self.rows)), form, rough=rough))
+
+    def with_unlabelled(self, examples: Examples, form: Preparation) -> Examples:
+        """The examples, with a way to read the training part's images that have no label, if it has any."""
+        dataset = self.selection.dataset
+        rows = np.flatnonzero((dataset.parts == Part.TRAIN) & (dataset.labels == UNLABELLED))
+        if not len(rows):
+            return examples
+
+        def read(most: int) -> Pixels:
+            spread = rows[:: math.ceil(len(rows) / most)]
+            return prepare_and_redraw(dataset, spread, form, self.listener).pixels
+
+        return replace(examples, unlabelled=read)
 
     def can_shrink_to(self, form: Preparation) -> bool:
         """Whether `rough` images in this form are shrunk from the first form, and so are not quite exact."""

@@ -74,7 +74,7 @@ def fit(
 ) -> Trained:
     """Fit on all the training data, or on `examples` that are already in the recipe's form."""
     job = data.selection.job(run)
-    examples = examples or data.examples(choice.form(job))
+    examples = data.with_unlabelled(examples or data.examples(choice.form(job)), choice.form(job))
     if not choice.recipe.ladder:
         require_time(budget, data)
     fitted = choice.recipe.fit(examples, choice.settings, with_deadline(run, budget, data))

@@ -13,7 +13,8 @@ from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Preparation
 from tellapart.quality.suspects import steadied
 from tellapart.recipes.contract import Examples, Job, Run
-from tellapart.training.auto import Contest, candidates_for, read_for
+from tellapart.training.auto import Contest, read_for
+from tellapart.training.candidates import candidates_for
 from tellapart.training.data import TrainingData, select
 from tellapart.training.fitting import Choice, respond
 

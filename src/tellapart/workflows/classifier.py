@@ -29,8 +29,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An image classifier for scikit-learn's `Pipeline`, `clone` and `cross_val_score`.
 
     Args:
-        recipe: How to learn: "auto", "transfer", "convnet", "mlp" or "lenet". The last three need the
-            `train` extra.
+        recipe: How to learn: "auto", "transfer", "convnet", "mobile", "mlp" or "lenet". The last four need
+            the `train` extra.
+        small: Whether the model must be under 10 MB, and run at video rate.
         effort: "fast", "normal" or "best". The default is "normal", or "best" if `time` is given.
         time: The longest that `fit` may take, in seconds or as text such as "90s" or "5m".
         seed: The same seed and data give the same model, unless `time` is given.
@@ -51,6 +52,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         recipe: str = "auto",
         effort: str | None = None,
         *,
+        small: bool = False,
         time: str | float | None = None,
         seed: int = 0,
         settings: dict[str, object] | None = None,
@@ -59,6 +61,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         shape: str | None = None,
     ) -> None:
         self.recipe = recipe
+        self.small = small
         self.effort = effort
         self.time = time
         self.seed = seed

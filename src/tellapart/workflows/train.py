@@ -16,9 +16,9 @@ from tellapart.quality.diagnosis import diagnose
 from tellapart.quality.evaluation import Evaluation
 from tellapart.recipes.contract import Run, check_seed, checked_effort
 from tellapart.recipes.devices import choose_device
-from tellapart.recipes.table import RECIPES
 from tellapart.training import auto, missing_recipes
 from tellapart.training.budget import Budget
+from tellapart.training.candidates import candidates_for
 from tellapart.training.data import select
 from tellapart.training.finishing import Finished, finish
 from tellapart.training.fitting import Choice, Trained
@@ -39,6 +39,7 @@ def train(
     output: str | os.PathLike[str] | NewName | Callable[[str], NewName] | None = None,
     test: Any = None,
     recipe: str | Choice = "auto",
+    small: bool = False,
     effort: str | None = None,
     time: str | float | Budget | None = None,
     seed: int = 0,
@@ -62,8 +63,9 @@ def train(
         output: Where to save the model. Without it, no file is written.
         test: Images to score the finished model on: a path, or a pair of images and labels. The default is
             the test part of `data`, if it has one. They never steer training.
-        recipe: How to learn: "transfer", "convnet", "mlp" or "lenet". The last three need the `train`
-            extra. "auto" chooses between the first two, by trying those that are installed.
+        recipe: How to learn: "transfer", "convnet", "mobile", "mlp" or "lenet". All but the first need
+            the `train` extra. "auto" chooses, by trying those that are installed.
+        small: Whether the model must be under 10 MB, and run at video rate. It needs the `train` extra.
         effort: "fast", "normal" or "best". The default is "normal", or "best" if `time` is given.
         time: The longest that the call may take, in seconds or as text such as "90s" or "5m".
         seed: The same seed and data give the same model, unless `time` is given.
@@ -90,7 +92,10 @@ def train(
     settings = settings or {}
     _check_arguments(seed, validation, accept_rate)
     read_options = _read_options(options)
-    candidates = _candidates(recipe, settings)
+    if isinstance(recipe, Choice):  # the demo's, which is not in the table
+        candidates = [recipe]
+    else:
+        candidates = candidates_for(recipe, settings, small=small)
     notes: list[str] = []
     listener = keeping_notes(_watched_by(budget, listener), notes)
     run = Run(seed, effort, listener, choose_device(device, team), team)
@@ -147,17 +152,6 @@ def _read_options(options: dict[str, Any]) -> ReadOptions:
                 f"train has no argument {name}. A recipe's setting goes in settings={{{name!r}: ...}}."
             )
     return ReadOptions(**options)
-
-
-def _candidates(recipe: str | Choice, settings: Mapping[str, object]) -> list[Choice]:
-    """The recipes to choose from. The demo passes a `Choice`, for a recipe that is not in the table."""
-    if isinstance(recipe, Choice):
-        return [recipe]
-    if recipe == "auto":
-        missing_recipes.refuse_their_settings(settings)
-    elif recipe not in RECIPES:
-        raise UsageError(f"There is no recipe {recipe!r}. Choose from: auto, {', '.join(RECIPES)}.")
-    return auto.candidates_for(recipe, settings)
 
 
 def _watched_by(budget: Budget | None, listener: Listener) -> Listener:

@@ -21,8 +21,11 @@ def train(
     ] = None,
     test: Annotated[str | None, typer.Option(metavar="DATA", help="Images to score the model on.")] = None,
     recipe: Annotated[
-        str, typer.Option(metavar="auto|convnet|transfer|mlp|lenet", help="How to learn.")
+        str, typer.Option(metavar="auto|convnet|transfer|mobile|mlp|lenet", help="How to learn.")
     ] = "auto",
+    small: Annotated[
+        bool, typer.Option("--small", help="Give the best model that is under 10 MB and runs at video rate.")
+    ] = False,
     effort: Annotated[
         str | None, typer.Option(metavar="fast|normal|best", help="How hard to try.  [default: normal]")
     ] = None,
@@ -64,6 +67,7 @@ def train(
             output=output or (lambda name: NewName(name, ".onnx")),
             test=test,
             recipe=recipe,
+            small=small,
             effort=effort,
             time=budget,
             seed=seed,

@@ -12,7 +12,7 @@ from tellapart.embedding import BackboneUnavailableError
 from tellapart.labelling.answers import Answers
 from tellapart.labelling.likeness import Likeness
 from tellapart.recipes.contract import Examples, Run
-from tellapart.training.auto import candidates_for
+from tellapart.training.candidates import candidates_for
 from tellapart.training.comparison import Comparison
 from tellapart.training.few_labels.data import Answered, read_answered
 from tellapart.training.few_labels.describing import Description
