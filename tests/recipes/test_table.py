@@ -8,7 +8,7 @@ import pytest
 import tellapart
 from tellapart import formats
 from tellapart.core.events import Progress
-from tellapart.core.splitting import Split
+from tellapart.core.splitting import Split, rarest_labels
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Survey
 from tellapart.model.assembly import bare_graph
@@ -225,3 +225,15 @@ def test_a_diverged_run_fails_and_leaves_the_old_model(recipe, rate, tmp_path):
             output=tmp_path / "model.onnx",
         )
     assert (tmp_path / "model.onnx").read_bytes() == b"the old model"
+
+
+@pytest.mark.parametrize(
+    "subject", [name for name in RECIPES if recipe_named(name).multi_label], indirect=True
+)
+def test_a_recipe_that_says_so_learns_several_labels(subject):
+    """The first shape has two labels, the second has one of them, and the third has none."""
+    shape = subject.examples.labels
+    multi_hot = np.stack([shape == 0, shape < 2], axis=1)
+    changes = {"multi_hot": multi_hot, "labels": rarest_labels(multi_hot), "classes": 2}
+    examples, held = replace(subject.examples, **changes), subject.examples.validation
+    assert examples.credit_weights(held) @ examples.credit(held, subject.logits(**changes)[held]) > 0.85

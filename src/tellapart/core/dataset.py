@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 type Pixels = NDArray[np.uint8]  # H x W x C for one image, N x H x W x C for many; C is 1 or 3
 type Rows = NDArray[np.intp]  # row numbers
 type Labels = NDArray[np.intp]  # positions in a tuple of class names
+type MultiHot = NDArray[np.bool_]  # N x classes: which of the labels each image has, if any
 type Floats = NDArray[np.float32]
 type Original = bytes | Pixels | Image  # an encoded file, or a decoded image; an array may be uint16
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tellapart.core.dataset import Labels, Rows
+from tellapart.core.dataset import Labels, MultiHot, Rows
 
 # The most of its class that a found group may hold. A class that is one group could not be split.
 LARGEST_GROUP_SHARE = 2 / 3
@@ -36,6 +36,16 @@ class Split:
     def rows(self) -> Rows:
         """The training and validation images together."""
         return np.union1d(self.train, self.validation)
+
+
+def rarest_labels(multi_hot: MultiHot) -> Labels:
+    """Each image's rarest label or, if it has none, the number of labels.
+
+    These stand in for classes where images have several labels, so that a split shares out the rare ones.
+    """
+    rarest_first = np.argsort(multi_hot.sum(axis=0), kind="stable")
+    rarest = rarest_first[multi_hot[:, rarest_first].argmax(axis=1)]
+    return np.where(multi_hot.any(axis=1), rarest, multi_hot.shape[1])
 
 
 def hold_out(rows: Rows, labels: Labels, groups: Rows, count: int, seed: int) -> tuple[Rows, Rows]:

@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast, get_
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Labels, Pixels, Rows
+from tellapart.core.dataset import Floats, Labels, MultiHot, Pixels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
+from tellapart.core.intervals import class_weights
+from tellapart.core.ranking import label_weights, precision_by_image
 from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.core.version import __version__
@@ -52,6 +55,7 @@ class Examples:
     """Prepared images. A recipe learns from the `train` rows, and may judge itself by `validation`.
 
     Every recipe honours `weights` and `targets` when it learns. A class may have no training rows.
+    Only a recipe that is `multi_label` is given `multi_hot`.
     """
 
     pixels: Pixels  # N x H x W x C; never holds test images
@@ -64,8 +68,16 @@ class Examples:
     targets: Floats | None = None
     # The rows' features. The recipe then takes only the images' size from `pixels`, which may lack rows.
     embedded: Embedded | None = None
-    # (most): reads up to so many of the user's images that have no label, in the same form. Never test images.
+    # (most): reads up to so many of the user's unlabelled images, in the same form. Never test images.
     unlabelled: Callable[[int], Pixels] | None = None
+    # Set where an image may have any number of labels. Each logit is then the log odds of its own label, and
+    # `labels` serve only to split and sample by: see `splitting.rarest_labels`.
+    multi_hot: MultiHot | None = None
+
+    @property
+    def truth(self) -> Labels | MultiHot:
+        """The right answers."""
+        return self.labels if self.multi_hot is None else self.multi_hot
 
     @property
     def train(self) -> Rows:
@@ -83,16 +95,39 @@ class Examples:
 
     def targets_of(self, rows: Rows) -> Labels | Floats:
         """What these rows teach: their probabilities if there are any, or else their labels."""
-        return self.labels[rows] if self.targets is None else self.targets[rows]
+        if self.targets is not None:
+            return self.targets[rows]
+        return self.labels[rows] if self.multi_hot is None else self.multi_hot[rows].astype(np.float32)
 
-    def optional_arrays(self) -> dict[str, Floats]:
-        """Whichever of `weights` and `targets` are set, by name, to send to another rank."""
-        arrays = {"weights": self.weights, "targets": self.targets}
+    def credit(self, rows: Rows, logits: Floats) -> NDArray[np.float64]:
+        """How right the logits are for each of these rows, from 0 to 1.
+
+        With one label, that is whether it comes first. With several, it is the precision at which the row's
+        labels are found among these rows.
+        """
+        if self.multi_hot is None:
+            return (logits.argmax(axis=1) == self.labels[rows]).astype(np.float64)
+        return precision_by_image(logits, self.multi_hot[rows])
+
+    def credit_weights(self, rows: Rows) -> NDArray[np.float64]:
+        """Weights that add the rows' `credit` up to the mean recall, or the mean average precision."""
+        if self.multi_hot is None:
+            return class_weights(self.labels[rows])
+        return label_weights(self.multi_hot[rows]).sum(axis=1)
+
+    def optional_arrays(self) -> dict[str, NDArray[Any]]:
+        """Whichever of `weights`, `targets` and `multi_hot` are set, by name, to send to another rank."""
+        arrays = {"weights": self.weights, "targets": self.targets, "multi_hot": self.multi_hot}
         return {name: array for name, array in arrays.items() if array is not None}
 
-    def with_optional_arrays(self, arrays: Mapping[str, Floats]) -> Examples:
+    def with_optional_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> Examples:
         """These examples, with what another rank's `optional_arrays` gave."""
-        return replace(self, weights=arrays.get("weights"), targets=arrays.get("targets"))
+        return replace(
+            self,
+            weights=arrays.get("weights"),
+            targets=arrays.get("targets"),
+            multi_hot=arrays.get("multi_hot"),
+        )
 
     def digest(self, facts: object) -> str:
         """A hash of the examples, the version of tellapart, and any `facts` that JSON can hold."""
@@ -212,6 +247,8 @@ class Recipe:
 
     # Whether it builds on pretrained features. Those generalise better, so it wins a tie.
     pretrained: bool = False
+    # Whether it learns from `Examples.multi_hot`.
+    multi_label: bool = False
     # (job, settings): the height and width that the network sees, if it enlarges the prepared images.
     input_size: Callable[[Job, Any], tuple[int, int]] | None = None
     # (given): those of `auto`'s settings that are meant for this recipe, where others share their names.

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.dataset import Floats, Labels, MultiHot, Rows
 from tellapart.core.intervals import class_weights
 from tellapart.core.scratch import allocate, stretches, take
+from tellapart.core.sigmoid import fit_scaling
 from tellapart.core.splitting import folds
 from tellapart.recipes.contract import Examples
-from tellapart.recipes.logistic import fit_logistic, softmax_loss
+from tellapart.recipes.logistic import fit_logistic, sigmoid_loss, softmax_loss
 
 FOLDS = 5
 # For features of length 1, strongest first.
@@ -54,12 +55,12 @@ class Head:
                 logits[part][own] = linear.logits(features[part][own])
         return logits
 
-    def held_out_loss(self, features: Floats, labels: Labels) -> float:
-        """The loss on all the folds' rows. `features` and `labels` have a row for every example."""
+    def held_out_loss(self, features: Floats, truth: Labels | MultiHot) -> float:
+        """The loss on all the folds' rows, given every example's features and `Examples.truth`."""
         if not self.folds:
             return 0.0
         rows = np.concatenate([held for held, _ in self.folds])
-        return _calibrated_loss(self.held_out_logits(rows, take(features, rows)).T, labels[rows])
+        return _calibrated_loss(self.held_out_logits(rows, take(features, rows)).T, truth[rows])
 
 
 def fit_head(
@@ -69,7 +70,7 @@ def fit_head(
     penalty: float | None = None,
     emphasis: Floats | float = 1.0,
 ) -> Head:
-    """Fit a linear classifier. Rare classes count as much as common ones.
+    """Fit a linear classifier. With one label for each image, rare classes count as much as common ones.
 
     Args:
         features: N x D, a row for each example.
@@ -121,6 +122,10 @@ def _fit_rows(
     inputs: Floats, examples: Examples, rows: Rows, penalty: float, start: Floats
 ) -> tuple[Floats, list[float]]:
     labels, weights = examples.labels[rows], examples.weights_of(rows)
+    if examples.multi_hot is not None:
+        return fit_logistic(
+            take(inputs, rows), examples.targets_of(rows), weights / len(rows), penalty, start, sigmoid_loss
+        )
     balanced = weights / np.bincount(labels, weights)[labels]
     return fit_logistic(
         take(inputs, rows), examples.targets_of(rows), balanced / balanced.sum(), penalty, start
@@ -138,7 +143,7 @@ class _Fold:
         labels = examples.labels
         of_known_classes = _with_weight(examples, held[np.isin(labels[held], labels[kept])])
         self._judged = of_known_classes[:: 1 + len(of_known_classes) // MOST_TO_CHOOSE]
-        self.truth = labels[self._judged]
+        self.truth = examples.truth[self._judged]
 
     def coefficients(self, penalty: float) -> Floats:
         """K x inputs. Each fit starts from the one before."""
@@ -168,8 +173,16 @@ def _choose_penalty(fits: list[_Fold]) -> float:
     return best
 
 
-def _calibrated_loss(logits: Floats, labels: Labels) -> float:
-    """The log loss of K x N logits at their best temperature, since the model is calibrated later.
+def _calibrated_loss(logits: Floats, truth: Labels | MultiHot) -> float:
+    """The log loss of K x N logits at their best calibration, since the model is calibrated later."""
+    if truth.ndim == 1:
+        return _least_softmax_loss(logits, truth.astype(np.intp, copy=False))
+    log_odds = fit_scaling(logits.T, truth.astype(bool, copy=False)).log_odds(logits.T)
+    return sigmoid_loss(log_odds.T, truth.astype(np.float32), np.full(len(truth), 1 / len(truth)))[0]
+
+
+def _least_softmax_loss(logits: Floats, labels: Labels) -> float:
+    """The loss at the best temperature.
 
     Half of the weight is shared by class and half by image, since mean recall and accuracy both matter.
     """

@@ -22,7 +22,8 @@ from tellapart.model.graph import Graph, Outputs
 from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Recipe, Run
 from tellapart.recipes.learner import Draw
-from tellapart.recipes.loop import as_batch, entropy, on_device, run_steps
+from tellapart.recipes.loop import as_batch, on_device, run_steps
+from tellapart.recipes.loss import batch_loss, guessing_loss
 from tellapart.recipes.sampling import Sampler
 from tellapart.recipes.search_space import Range, RunLength, SearchSpace, Values, passes_in_steps, steps_for
 from tellapart.recipes.settings import setting
@@ -82,7 +83,7 @@ class LeNet:
         self._pixels = on_device(examples.pixels, run.device)
         row_weights = examples.weights_of(examples.train)
         self._sampler = Sampler(examples.train, run.seed, row_weights, settings.shuffle)
-        self.guess_loss = entropy(np.bincount(examples.labels[examples.train], row_weights))
+        self.guess_loss = guessing_loss(examples, row_weights)
         start = _starting_weights(settings, examples.classes, run.seed)
         self.weights = {name: torch.from_numpy(array).to(run.device) for name, array in start.items()}
         self.network = _Network(self.weights)
@@ -105,7 +106,7 @@ class LeNet:
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
         images = as_batch(self._pixels.index_select(0, drawn["rows"])).div_(255)
-        loss = functional.cross_entropy(network(images, drawn.get("kept")), drawn["targets"])
+        loss = batch_loss(network(images, drawn.get("kept")), drawn["targets"], self.examples)
         loss.backward()
         rate, average_rate = drawn["rates"]
         for (name, weight), parameter in zip(self.weights.items(), network.parameters(), strict=True):

@@ -1,5 +1,6 @@
-"""Softmax regression with an L2 penalty and a weight for each row."""
+"""Logistic regression, for one label or for several, with an L2 penalty and a weight for each row."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from tellapart.core.dataset import Floats, Labels
 from tellapart.core.machine import cores
 
 type RowWeights = NDArray[np.floating[Any]]
+type Loss = Callable[[Floats, Labels | Floats, RowWeights], tuple[float, Floats]]
 
 LOWEST_LOGIT = -30  # below the largest; tinier probabilities only slow the processor
 MEMORY = 8  # past steps that L-BFGS estimates the curvature from
@@ -47,17 +49,32 @@ def softmax_loss(logits: Floats, targets: Labels | Floats, weights: RowWeights) 
     return loss, gradient
 
 
+def sigmoid_loss(logits: Floats, targets: Labels | Floats, weights: RowWeights) -> tuple[float, Floats]:
+    """Like `softmax_loss`, where each label is a question of its own. A row's loss is the sum over them."""
+    weights = weights.astype(np.float32, copy=False)
+    small = np.exp(np.maximum(-np.abs(logits), LOWEST_LOGIT))
+    losses = np.maximum(logits, 0) + np.log1p(small) - logits * targets.T
+    probabilities = np.where(logits > 0, 1, small) / (1 + small)
+    return float(losses.sum(axis=0) @ weights), (probabilities - targets.T) * weights
+
+
 def fit_logistic(
-    inputs: Floats, targets: Labels | Floats, weights: RowWeights, penalty: float, start: Floats
+    inputs: Floats,
+    targets: Labels | Floats,
+    weights: RowWeights,
+    penalty: float,
+    start: Floats,
+    loss_of: Loss = softmax_loss,
 ) -> tuple[Floats, list[float]]:
-    """Fit softmax regression. Returns its K x D coefficients, and the loss at each step.
+    """Fit the regression. Returns its K x D coefficients, and the loss at each step.
 
     Args:
         inputs: N x D, in memory or mapped from a file. The fit is quickest on uncorrelated columns.
-        targets: N labels, or N x K probabilities whose rows each add up to 1.
+        targets: N labels, or N x K probabilities.
         weights: How much each of the N rows counts. They add up to 1.
         penalty: The loss includes this times half the sum of the squared coefficients.
         start: K x D coefficients to start from: zeros, or those of a similar fit.
+        loss_of: `softmax_loss` or, where a row may have several labels, `sigmoid_loss`.
     """
     from scipy.optimize import minimize  # before `one_blas_thread`, which must find SciPy's BLAS too
 
@@ -68,7 +85,7 @@ def fit_logistic(
 
     def part_objective(coefficients: Floats, part: slice) -> tuple[float, Floats]:
         logits = coefficients @ inputs[part].T
-        loss, logit_gradient = softmax_loss(logits, targets[part], weights[part])
+        loss, logit_gradient = loss_of(logits, targets[part], weights[part])
         return loss, logit_gradient @ inputs[part]
 
     def objective(coefficients: Floats) -> tuple[float, Floats]:

@@ -6,12 +6,10 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from tellapart.core.dataset import Pixels
@@ -115,12 +113,6 @@ def _check_loss(loss: float, worst: float, guess: float, step: int, settled: boo
     else:
         return
     raise TrainingError(f"Training diverged by step {step:,}: {cause}. Try a lower --set rate=...")
-
-
-def entropy(counts: NDArray[Any]) -> float:
-    """The loss of guessing by how common each class is, given the classes' sizes."""
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())
 
 
 def on_device(pixels: Pixels, device: str) -> Tensor:

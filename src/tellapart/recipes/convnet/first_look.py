@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Rows
+from tellapart.core.dataset import Floats, MultiHot, Rows
 from tellapart.core.events import Note, Progress
-from tellapart.core.intervals import balanced_error, interval
+from tellapart.core.intervals import interval
 from tellapart.core.machine import cores
+from tellapart.core.ranking import Curve
 from tellapart.core.scratch import stretches
 from tellapart.core.splitting import Split, hold_out
 from tellapart.recipes.contract import Examples, Run
@@ -28,6 +29,7 @@ MIRROR_SAMPLE = 2000  # training images whose mirrors are tried
 MIRROR_SAMPLE_PER_CLASS = 20  # if that makes more
 MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
 MIRROR_MARGIN = 2  # a mirrored class must be given its own label this many times as often as any other
+MIRROR_PRECISION = 2 / 3  # of the way from chance to perfect, at which each of several labels must be found
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class FirstLook:
     seconds: float  # of training
     examples: Examples  # with a validation part of its own if the run has none
     judged: Rows
-    right: int
+    right: float  # the sum of their `Examples.credit`
     balanced_error: float
 
     @property
@@ -80,16 +82,23 @@ class FirstLook:
 
     def doubt(self, rows: Rows, focus: float) -> Floats:
         """Weights that favour images near a boundary. Labels play no part, so wrong ones gain nothing."""
-        margins = []  # between each image's two largest logits
-        for part in stretches(len(rows), 4 * self.examples.classes):
-            top_two = np.partition(self.learner.logits(rows[part]), -2, axis=1)[:, -2:]
-            margins.append(top_two[:, 1] - top_two[:, 0])
+        parts = stretches(len(rows), 4 * self.examples.classes)
+        margins = [self._margins(self.learner.logits(rows[part])) for part in parts]
         rank = np.argsort(np.argsort(np.concatenate(margins))) / len(rows)
         return np.exp(-focus * np.sqrt(rank)).astype(np.float32)
+
+    def _margins(self, logits: Floats) -> Floats:
+        """How far each image is from getting another answer."""
+        if self.examples.multi_hot is not None:
+            return np.abs(logits).min(axis=1)
+        top_two = np.partition(logits, -2, axis=1)[:, -2:]
+        return top_two[:, 1] - top_two[:, 0]
 
     def mirrorable(self) -> NDArray[np.bool_]:
         """The classes whose mirror images are shown to keep their label."""
         labels, classes = self.examples.labels, self.examples.classes
+        if self.examples.multi_hot is not None:
+            return np.full(classes, self._mirrors_keep_every_label(self.examples.multi_hot))
         none = np.zeros(classes, bool)
         if interval(self.right, len(self.judged))[0] < 1 / classes:
             return none
@@ -97,8 +106,7 @@ class FirstLook:
         if np.sum(answers == labels[self.judged]) < (1 - MIRROR_LOSS) * self.right:
             return none
 
-        sample_size = max(MIRROR_SAMPLE, MIRROR_SAMPLE_PER_CLASS * classes)
-        rows = self.examples.train[:: max(1, len(self.examples.train) // sample_size)]
+        rows = self._mirror_sample()
         truth, answers = labels[rows], self.learner.logits(rows, mirror=True).argmax(axis=1)
         right = truth == answers
         # For each class, how often its mirrors get the wrong label that they get most.
@@ -106,6 +114,20 @@ class FirstLook:
         commonest_mistake = np.zeros(classes, np.intp)
         np.maximum.at(commonest_mistake, mistakes // classes, counts)
         return np.bincount(truth[right], minlength=classes) > MIRROR_MARGIN * (commonest_mistake + 1)
+
+    def _mirrors_keep_every_label(self, multi_hot: MultiHot) -> bool:
+        """One label that mirroring changes rules it out for all, since an image without it could gain it."""
+        rows = self._mirror_sample()
+        logits = self.learner.logits(rows, mirror=True)
+        for scores, present in zip(logits.T, multi_hot[rows].T, strict=True):
+            precision, chance = Curve.of(scores, present).average_precision, present.mean()
+            if precision is not None and precision - chance < MIRROR_PRECISION * (1 - chance):
+                return False
+        return True
+
+    def _mirror_sample(self) -> Rows:
+        size = max(MIRROR_SAMPLE, MIRROR_SAMPLE_PER_CLASS * self.examples.classes)
+        return self.examples.train[:: max(1, len(self.examples.train) // size)]
 
 
 def take_first_look(examples: Examples, run: Run) -> FirstLook:
@@ -129,7 +151,6 @@ def take_first_look(examples: Examples, run: Run) -> FirstLook:
     steady_spans = spans[1:] if len(spans) > 1 else spans
     seconds = float(steady_spans.mean() * len(spans))
     judged = examples.validation[:: max(1, len(examples.validation) // JUDGED)]
-    labels = examples.labels[judged]
-    answers = learner.logits(judged).argmax(axis=1) if len(judged) else labels
-    right = int(np.sum(answers == labels))
-    return FirstLook(learner, history, seconds, examples, judged, right, balanced_error(answers, labels))
+    credit = examples.credit(judged, learner.logits(judged)) if len(judged) else np.zeros(0)
+    error = float(examples.credit_weights(judged) @ (1 - credit))
+    return FirstLook(learner, history, seconds, examples, judged, float(credit.sum()), error)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from tellapart.core.dataset import Floats, Rows
 from tellapart.core.team import Message
@@ -16,7 +15,8 @@ from tellapart.recipes.convnet.network import ConvNet, parse_layers
 from tellapart.recipes.convnet.optimiser import Optimiser
 from tellapart.recipes.convnet.plan import Plan
 from tellapart.recipes.learner import Draw
-from tellapart.recipes.loop import as_batch, entropy, on_device
+from tellapart.recipes.loop import as_batch, on_device
+from tellapart.recipes.loss import batch_loss, guessing_loss, label_shares
 from tellapart.recipes.sampling import Sampler
 from tellapart.recipes.threads import Threads
 
@@ -31,7 +31,8 @@ class ConvLearner:
     """The network and its training step, as the `Learner` that `loop.run_steps` takes.
 
     A row is drawn in proportion to its weight, times its `doubt`: a number for each training row that says
-    how much it has to teach. `mirrored` marks the classes whose images may be flipped.
+    how much it has to teach. `mirrored` marks the classes whose images may be flipped. Where images have
+    several labels, it must mark them all.
     """
 
     def __init__(
@@ -60,8 +61,12 @@ class ConvLearner:
         counts = np.bincount(labels, row_weights, examples.classes).clip(min=1)
         chances = counts[labels] ** -0.5 * self._doubt * row_weights
         self._sampler = Sampler(examples.train, run.seed, chances)
-        self.guess_loss = entropy(np.bincount(labels, chances))
-        self._prior = torch.tensor(np.log(counts) / 2, dtype=torch.float32, device=run.device)
+        self.guess_loss = guessing_loss(examples, chances)
+        prior = np.log(counts) / 2
+        if examples.multi_hot is not None:
+            shares = label_shares(examples, chances)
+            prior = np.log(shares / (1 - shares))
+        self._prior = torch.tensor(prior, dtype=torch.float32, device=run.device)
 
     def job(self) -> Message:
         arrays = {"doubt": self._doubt, "mirrored": self._mirrored, **self.examples.optional_arrays()}
@@ -83,10 +88,15 @@ class ConvLearner:
         drawn: Draw = {"rows": rows, "targets": self.examples.targets_of(rows), "rates": rates}
         if self._warp:
             random = np.random.default_rng([self._run.seed, step, 1])
-            mirror = self._mirrored[self.examples.labels[rows]] & (random.random(plan.batch) < 0.5)
+            mirror = self._may_mirror(rows) & (random.random(plan.batch) < 0.5)
             strength = plan.augment * (1 - plan.fade * step / steps)
             drawn["mix"] = self._warp.draw(random, mirror, strength)
         return drawn
+
+    def _may_mirror(self, rows: Rows) -> NDArray[np.bool_]:
+        if self.examples.multi_hot is None:
+            return self._mirrored[self.examples.labels[rows]]
+        return np.full(len(rows), self._mirrored.all())
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
         images = as_batch(self._pixels.index_select(0, drawn["rows"]))
@@ -94,9 +104,7 @@ class ConvLearner:
             images = self._warp(images, drawn["mix"])
         with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
             logits = network(images)
-        loss = functional.cross_entropy(
-            logits + self._prior, drawn["targets"], label_smoothing=LABEL_SMOOTHING
-        )
+        loss = batch_loss(logits + self._prior, drawn["targets"], self.examples, LABEL_SMOOTHING)
         loss.backward()
         self._optimiser.step(*drawn["rates"])
         return loss.detach()

@@ -192,6 +192,7 @@ RECIPE = Recipe(
     Settings,
     preparation,
     fit,
+    multi_label=True,
     own_settings=own_settings,
     join=ConvLearner.from_job,
     short_run=short_run,
