@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 import tellapart
-from tellapart.web import memory, serving
+from tellapart.web import answers as answering
+from tellapart.web import decoding, memory, serving
 from tellapart.web.memory import DECODING_BYTES, MemoryPool, bytes_to_decode
 
 SIDE = 1000
@@ -34,9 +35,9 @@ def saved(mode, kind="PNG", side=SIDE, **options):
 @pytest.fixture
 def client(client_for, monkeypatch):
     """Its server has four cores, and the memory for one plain PNG of `SIDE`."""
-    for module in (memory, serving):
+    for module in (memory, decoding):
         monkeypatch.setattr(module, "DECODING_BYTES", bytes_to_decode(saved("RGB")))
-    monkeypatch.setattr(serving, "cores", lambda: 4)
+    monkeypatch.setattr(decoding, "cores", lambda: 4)
     return client_for(serving.create_app(tellapart.load("digits")))
 
 
@@ -48,7 +49,7 @@ def test_the_need_follows_the_header():
 
 
 def test_large_images_are_decoded_one_at_a_time(client, monkeypatch):
-    busy, overlaps, predict = threading.Lock(), [], serving._predict
+    busy, overlaps, predict = threading.Lock(), [], answering.predictions
 
     def watched(file, uploads):
         overlaps.append(busy.locked() or len(uploads) > 1)
@@ -56,7 +57,7 @@ def test_large_images_are_decoded_one_at_a_time(client, monkeypatch):
             time.sleep(0.05)
             return predict(file, uploads)
 
-    monkeypatch.setattr(serving, "_predict", watched)
+    monkeypatch.setattr(answering, "predictions", watched)
     files = [("files", (name, saved("RGB"))) for name in "ab"]
     with ThreadPoolExecutor(3) as pool:
         answers = list(pool.map(lambda _: client.post("/predict", files=files).json(), range(3)))

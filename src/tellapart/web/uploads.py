@@ -1,11 +1,12 @@
 """The files of a multipart request."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import IO, Any, NamedTuple
 
-from fastapi import FastAPI, HTTPException, Request, Response
+import anyio
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
@@ -77,12 +78,29 @@ def _no_files() -> HTTPException:
     return HTTPException(422, f"No whole file came in a multipart field named `{FIELD}`. Try: {example}")
 
 
-def add_upload_route(app: FastAPI, handler: Handler, answer: type, *, many: bool) -> None:
+async def while_connected[Result](request: Request, work: Awaitable[Result]) -> Result:
+    """Wait for `work`, and cancel it if the client hangs up. The request's body must have been read."""
+    wanted = anyio.CancelScope()
+
+    async def watch() -> None:
+        await request.receive()  # after the body, the only message is that the client has gone
+        wanted.cancel()
+
+    with wanted:
+        watcher = asyncio.create_task(watch())
+        try:
+            return await work
+        finally:
+            watcher.cancel()
+    raise HTTPException(400, "The client hung up.")
+
+
+def add_upload_route(router: APIRouter, handler: Handler, answer: type, *, many: bool) -> None:
     """A route named for its handler, which uses an `Intake`. The shapes serve only the documentation."""
     file = {"type": "string", "format": "binary"}
     field = {"type": "array", "items": file} if many else file
     form = {"schema": {"type": "object", "required": [FIELD], "properties": {FIELD: field}}}
-    app.router.add_api_route(
+    router.add_api_route(
         f"/{handler.__name__}",
         handler,
         methods=["POST"],

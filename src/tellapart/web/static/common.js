@@ -7,9 +7,9 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
-/** The server's JSON. Throws an Error whose message is fit to show. */
-export async function call(path, body) {
-  const options = body === undefined ? {} : { method: "POST", body };
+/** The server's JSON. Throws an Error whose message is fit to show. `signal` may abort the request. */
+export async function call(path, body, signal) {
+  const options = body === undefined ? { signal } : { method: "POST", body, signal };
   if (body !== undefined && !(body instanceof FormData)) {
     Object.assign(options, { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
   }
@@ -26,8 +26,12 @@ export function showProblem(text = "") {
   $("problem").hidden = !text;
 }
 
-/** Rounded, but never up to a certainty that is not there. */
-export const percent = (share) => (share > 0.99 && share < 1 ? "99%" : `${Math.round(100 * share)}%`);
+/** Rounded, but never to a certainty that is not there. */
+export function percent(share) {
+  if (share > 0 && share < 0.01) return "<1%";
+  if (share > 0.99 && share < 1) return "99%";
+  return `${Math.round(100 * share)}%`;
+}
 
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 

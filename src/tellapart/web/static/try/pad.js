@@ -1,6 +1,7 @@
 /** A canvas to draw on with a mouse, a pen or a finger. */
 export class Pad {
   width = 26; // of the stroke, in the canvas's pixels
+  blank = true;
   #last = null;
 
   constructor(canvas, onStart, onEnd) {
@@ -10,6 +11,7 @@ export class Pad {
     canvas.onpointerdown = (event) => {
       if (!event.isPrimary || event.button) return;
       canvas.setPointerCapture(event.pointerId);
+      this.blank = false;
       onStart();
       this.#drawTo(event);
     };
@@ -23,7 +25,10 @@ export class Pad {
     };
   }
 
+  /** Also ends a stroke that is under way. */
   clear() {
+    this.blank = true;
+    this.#last = null;
     this.pen.fillStyle = "#fff";
     this.pen.fillRect(0, 0, this.canvas.width, this.canvas.height);
   }
@@ -40,6 +45,3 @@ export class Pad {
     this.#last = point;
   }
 }
-
-export const asFile = (canvas, name, type) =>
-  new Promise((resolve) => canvas.toBlob((blob) => resolve(new File([blob], name, { type })), type, 0.95));
