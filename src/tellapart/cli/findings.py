@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tellapart.cli.output import more_lines
+from tellapart.core.wording import percent
 
 if TYPE_CHECKING:
     from tellapart.quality.copies import Copies
@@ -36,7 +37,7 @@ def copy_sections(found: Inspection) -> list[list[str]]:
 
 
 def suspect_lines(suspects: list[Suspect], check: LabelCheck) -> list[str]:
-    basis = f"{check.recipe} agrees with {check.agreement:.1%} of {check.images:,} labels"
+    basis = f"{check.recipe} agrees with {percent(check.agreement)} of {check.images:,} labels"
     if not suspects:
         return [f"No label stands out as wrong ({basis})."]
     lines = [

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tellapart.cli.output import command_line, say, show
+from tellapart.core.wording import percent
 
 if TYPE_CHECKING:
     from tellapart.quality.diagnosis import Problem
@@ -18,10 +19,10 @@ RARE = 0.2  # a class under this share of the average size is rare
 
 
 def show_score(name: str, score: Score) -> None:
-    low, high = score.interval
-    show(f"{name}: {score.accuracy:.2%} on {score.images:,} images (95% interval {low:.1%} to {high:.1%})")
+    low, high = map(percent, score.interval)
+    show(f"{name}: {percent(score.accuracy, 2)} on {score.images:,} images (95% interval {low} to {high})")
     if score.unbalanced:
-        show(f"  Mean recall, in which every class counts the same: {score.balanced_accuracy:.2%}")
+        show(f"  Mean recall, in which every class counts the same: {percent(score.balanced_accuracy, 2)}")
     if score.images < TOO_FEW:
         show("  That is too few images for a firm score.")
 
@@ -33,7 +34,7 @@ def show_classes(score: Score) -> None:
     rare = [entry for entry in score.by_class if 0 < entry.images < RARE * mean_size]
     for title, entries in (("Weakest classes", weakest), ("Rare classes", rare[:RARE_SHOWN])):
         if entries:
-            recalls = (f"{entry.name} {entry.recall:.1%} of {entry.images:,}" for entry in entries)
+            recalls = (f"{entry.name} {percent(entry.recall)} of {entry.images:,}" for entry in entries)
             show(f"{title} (recall): {', '.join(recalls)}")
 
 

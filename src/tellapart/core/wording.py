@@ -5,6 +5,14 @@ from collections.abc import Sequence
 NAMES_SHOWN = 5
 
 
+def percent(share: float, digits: int = 1) -> str:
+    """`86.7%`. It takes more digits where it would pass for all or none: 4,267 of 4,268 is `99.98%`."""
+    hundredths = round(100 * float(share), 8)  # any finer difference is rounding error
+    while 0 < hundredths < 100 and round(hundredths, digits) in (0, 100):
+        digits += 1
+    return f"{hundredths:.{digits}f}%"
+
+
 def listed(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""

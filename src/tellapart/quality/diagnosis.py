@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tellapart.core.wording import counted, listed
+from tellapart.core.wording import counted, listed, percent
 from tellapart.quality.scores import ClassSize, Score
 
 CLEARLY_FEWER_ERRORS = 0.5  # of a constant answer's; with more, the gain must also be beyond chance
@@ -52,7 +52,7 @@ def _no_better_than_commonest(score: Score, where: str, transfer_untried: bool) 
     verdict = "is not clearly better than" if score.accuracy > baseline else "does not beat"
     finding = (
         f"this model {verdict} always answering the commonest class, {commonest.name}, which gets "
-        f"{baseline:.1%} of the {where} images right, against {score.accuracy:.1%}."
+        f"{percent(baseline)} of the {where} images right, against {percent(score.accuracy)}."
     )
     if transfer_untried:
         cause = "Learning from scratch may need more images, or more pixels, than it had."
@@ -86,11 +86,13 @@ def _test_below_validation(validation: Score, test: Score, unfamiliar: int) -> P
     by_chance = math.hypot(validation.accuracy - validation.interval[0], test.interval[1] - test.accuracy)
     if fall <= max(WELL_BELOW, by_chance):
         return None
-    finding = f"the test score, {test.accuracy:.1%}, is well below validation, {validation.accuracy:.1%}."
+    finding = (
+        f"the test score, {percent(test.accuracy)}, is well below validation, {percent(validation.accuracy)}."
+    )
     if unfamiliar > MANY_UNFAMILIAR * test.images:
         cause = (
-            f"{unfamiliar / test.images:.0%} of the test images are unlike the training images, as from "
-            "another camera, place or writer. Trust the lower score, and add such images to train on."
+            f"{percent(unfamiliar / test.images, 0)} of the test images are unlike the training images, "
+            "as from another camera, place or writer. Trust the lower score, and add such images to train on."
         )
     else:
         cause = (

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 from tellapart.core.events import Note
-from tellapart.core.wording import counted
+from tellapart.core.wording import counted, percent
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes.contract import Run
 from tellapart.training.budget import Budget
@@ -141,7 +141,7 @@ class Contest:
         if trial.short_run:
             how = "a full run" if trial.trained else "a short run"
         recall = self.trials.mean_recall(trial)
-        return f"{recall:.1%} for {trial.choice.name} ({how}, at {width} x {height} pixels)"
+        return f"{percent(recall)} for {trial.choice.name} ({how}, at {width} x {height} pixels)"
 
     def _first_trial(self, choice: Choice) -> Trial | _Absence:
         budget, job = self._budget, self.trials.job

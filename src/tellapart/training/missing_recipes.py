@@ -10,7 +10,7 @@ from tellapart.core.events import Note
 from tellapart.core.extras import ADD_TRAINING
 from tellapart.core.intervals import balanced_error
 from tellapart.core.splitting import Split, even_sample
-from tellapart.core.wording import listed
+from tellapart.core.wording import listed, percent
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Preparation
 from tellapart.ink.measuring import detect_ink
@@ -104,7 +104,7 @@ def _evidence_for_learning_from_scratch(trained: Trained, seed: int) -> str | No
         return None
     return (
         f"on {len(truth):,} held-out images, a mere linear model on raw pixels has a mean recall of "
-        f"{by_pixels:.1%}, against {by_features:.1%} for the pretrained features"
+        f"{percent(by_pixels)}, against {percent(by_features)} for the pretrained features"
     )
 
 

@@ -28,7 +28,9 @@ def evaluate(file: ModelFile, dataset: Dataset, listener: Listener) -> Evaluatio
     return evaluation
 
 
-def write_report(path: Path, card: Card, dataset: Dataset, evaluation: Evaluation) -> None:
+def write_report(
+    path: Path, model: Path | None, card: Card, dataset: Dataset, evaluation: Evaluation
+) -> None:
     """Write an evaluation of `dataset` as a page, with pictures of the mistakes."""
     from tellapart.quality import report  # imports Jinja
 
@@ -45,5 +47,8 @@ def write_report(path: Path, card: Card, dataset: Dataset, evaluation: Evaluatio
         verdicts=evaluation.verdicts,
         trained_on=evaluation.trained_on,
         skipped=evaluation.skipped,
+        model=model.name if model else None,
+        groups=None if dataset.groups is None else dataset.groups[evaluation.rows],
+        unknown_classes=evaluation.unknown_classes,
     )
     report.write_report(path, findings, picture)

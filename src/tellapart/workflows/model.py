@@ -143,7 +143,7 @@ class Model:
             inputs.check(report, OutputKind(".html", MARK))
         evaluation = evaluate(self.file, dataset, listener)
         if report:
-            write_report(Path(report), self.card, dataset, evaluation)
+            write_report(Path(report), self.path, self.card, dataset, evaluation)
         return evaluation
 
     def __reduce__(self) -> tuple[Any, ...]:

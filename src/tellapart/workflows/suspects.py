@@ -7,6 +7,7 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note
+from tellapart.core.wording import percent
 from tellapart.quality.suspects import LEAST_IN_CLASS, can_judge, doubts
 
 LEAST_IMAGES = 20
@@ -65,9 +66,8 @@ def find_suspects(
 
     agreement = float(np.mean(answers.logits.argmax(axis=1) == answers.labels))
     if agreement < WEAK_AGREEMENT:
-        listener(
-            Note(f"The model agrees with only {agreement:.0%} of the labels, so it will miss wrong ones.")
-        )
+        share = percent(agreement, 0)
+        listener(Note(f"The model agrees with only {share} of the labels, so it will miss wrong ones."))
     learnt_labels = answers.labels[dataset.parts[answers.rows] != Part.TEST]
     suspects = [
         Suspect(

@@ -8,6 +8,7 @@ from tellapart.cli.output import Json, say, say_skipped, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.cli.scores import show_classes, show_score
+from tellapart.core.wording import percent
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
@@ -37,8 +38,9 @@ def evaluate(
         return
     show_score("Accuracy", result.score)
     show_classes(result.score)
-    show(f"Accepted: {result.accepted:,} ({result.accepted / result.score.images:.1%})")
+    show(f"Accepted: {result.accepted:,} ({percent(result.accepted / result.score.images)})")
     if result.accepted:
-        show(f"  of which right: {result.accepted_right:,} ({result.accepted_right / result.accepted:.1%})")
+        share = percent(result.accepted_right / result.accepted)
+        show(f"  of which right: {result.accepted_right:,} ({share})")
     show(f"Unfamiliar: {result.unfamiliar:,}")
     show(f"Calibration error: {result.calibration_error:.3f}")

@@ -8,6 +8,7 @@ from tellapart.cli.output import Json, command_line, say_skipped, show, show_jso
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import as_arguments, with_read_options
 from tellapart.cli.scores import TOO_FEW
+from tellapart.core.wording import percent
 
 if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
@@ -86,10 +87,11 @@ def _show(tuning: Tuning) -> None:
     show(f"Trials of {tuning.recipe}: {counts}.")
     if tuning.usual:
         leader = max(trial.accuracy or 0 for trial in tuning.trials)
-        show(f"  The best scored {leader:.2%}, and the usual settings {tuning.usual.accuracy:.2%}.")
-    if scores := [f"{trial.accuracy:.2%}" for trial in tuning.finals if trial.outcome == "finished"]:
+        usual = tuning.usual.accuracy
+        show(f"  The best scored {percent(leader, 2)}, and the usual settings {percent(usual, 2)}.")
+    if scores := [percent(trial.accuracy, 2) for trial in tuning.finals if trial.outcome == "finished"]:
         show(f"  Longer runs of the leaders scored {', '.join(scores)}.")
-    show(f"Winner: {tuning.best.accuracy:.2%} on {tuning.validation_images:,} validation images.")
+    show(f"Winner: {percent(tuning.best.accuracy, 2)} on {tuning.validation_images:,} validation images.")
     show("  They also chose it, so expect a little less on new images.")
     if tuning.validation_images < TOO_FEW:
         show("  That is too few images to tell close trials apart.")

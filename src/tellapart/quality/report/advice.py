@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tellapart.core.intervals import interval
+from tellapart.core.wording import percent
 from tellapart.quality.report.findings import Findings
 
 FEW = 3  # mistakes, below which a pattern is chance; also how many names a sentence lists
@@ -26,20 +27,20 @@ def _doubts(findings: Findings) -> Iterator[str]:
     low, high = score.interval
     if findings.trained_on:
         yield (
-            f"The model was trained on about {findings.trained_on:.0%} of these images, so every figure here "
-            "flatters it. Score it on new images."
+            f"The model was trained on about {percent(findings.trained_on, 0)} of these images, so every "
+            "figure here flatters it. Score it on new images."
         )
     if high - low > VAGUE:
         yield (
-            f"With so few images ({score.images}), the true accuracy may be anywhere from {low:.0%} to "
-            f"{high:.0%}. Score it on more."
+            f"With so few images ({score.images}), the true accuracy may be anywhere from {percent(low, 0)} "
+            f"to {percent(high, 0)}. Score it on more."
         )
     commonest = max(score.by_class, key=lambda entry: entry.images)
     has_other_classes = commonest.images < score.images
     if has_other_classes and commonest.images >= low * score.images:
         yield (
-            f"Always answering “{commonest.name}” would score {commonest.images / score.images:.1%}, and the "
-            "model is not clearly better. Go by each class's recall, and not by the accuracy."
+            f"Always answering “{commonest.name}” would score {percent(commonest.images / score.images)}, "
+            "and the model is not clearly better. Go by each class's recall, and not by the accuracy."
         )
     if absent := [entry.name for entry in score.by_class if not entry.images]:
         yield f"These images say nothing about {_names(absent)}: there are none of them."
@@ -49,15 +50,15 @@ def _shift(findings: Findings) -> Iterator[str]:
     images, unfamiliar = findings.score.images, findings.tally("unfamiliar").images
     if interval(unfamiliar, images)[0] > MANY_UNFAMILIAR:
         yield (
-            f"{unfamiliar / images:.0%} of these images are unlike the training images. If the model will "
-            "meet such images, add some to the training data."
+            f"{percent(unfamiliar / images, 0)} of these images are unlike the training images. If the "
+            "model will meet such images, add some to the training data."
         )
     before = findings.card.scores.get("validation_accuracy")
     count = findings.card.scores.get("validation_images")
     if before and count and findings.score.interval[1] < interval(round(before * count), count)[0]:
         yield (
-            f"The model scored {before:.1%} on held-out images, and {findings.score.accuracy:.1%} here. "
-            "Look for what differs between the two sets, such as the camera, the light or the writer."
+            f"The model scored {percent(before)} on held-out images, and {percent(findings.score.accuracy)} "
+            "here. Look for what differs between the two sets, such as the camera, the light or the writer."
         )
 
 
@@ -69,19 +70,20 @@ def _pairs(findings: Findings) -> Iterator[str]:
     if len(classes) == 2:
         if interval(worst.forward, worst.mistakes)[0] > 0.5:
             yield (
-                f"{worst.forward / worst.mistakes:.0%} of the errors are “{first}” taken for “{second}”. "
-                f"More images of “{first}” should help most."
+                f"{percent(worst.forward / worst.mistakes, 0)} of the errors are “{first}” taken for "
+                f"“{second}”. More images of “{first}” should help most."
             )
         return
     if worst.mistakes < NOTABLE * findings.mistakes:
         yield (
             f"The errors are spread thin: the worst pair, “{first}” and “{second}”, causes only "
-            f"{worst.mistakes / findings.mistakes:.1%} of them. More images of every class should help most."
+            f"{percent(worst.mistakes / findings.mistakes)} of them. "
+            "More images of every class should help most."
         )
         return
     yield (
         f"“{first}” and “{second}” are confused most: these two classes cause "
-        f"{worst.mistakes / findings.mistakes:.0%} of the errors "
+        f"{percent(worst.mistakes / findings.mistakes, 0)} of the errors "
         f"({worst.mistakes:,} of {findings.mistakes:,}). Check their labels and add images that show the "
         "difference, or merge them if it does not matter."
     )
@@ -94,7 +96,7 @@ def _weak_classes(findings: Findings) -> Iterator[str]:
         assert entry.recall is not None
         _, highest_recall = interval(round(entry.recall * entry.images), entry.images)
         if highest_recall < score.interval[0]:
-            weak.append(f"“{entry.name}” ({entry.recall:.0%})")
+            weak.append(f"“{entry.name}” ({percent(entry.recall, 0)})")
     if weak:
         yield f"Recall is clearly below average for {', '.join(weak)}. Add training images there first."
 
@@ -110,6 +112,7 @@ def _sure_mistakes(findings: Findings) -> Iterator[str]:
 
 def _verdicts(findings: Findings) -> Iterator[str]:
     thresholds = findings.card.thresholds
+    asked = thresholds.accept_rate or 0
     images = findings.score.images
     accepted = findings.tally("accept")
     accepted_mistakes = accepted.images - accepted.right
@@ -121,32 +124,34 @@ def _verdicts(findings: Findings) -> Iterator[str]:
             "If a class is rare, add images of it or leave it out. Otherwise train with more images, or with "
             "a lower --accept-rate."
         )
-    elif accepted.images and interval(accepted.right, accepted.images)[1] < (thresholds.accept_rate or 0):
+    elif accepted.images and interval(accepted.right, accepted.images)[1] < asked:
         yield (
-            f"Accepted answers are right only {accepted.right / accepted.images:.1%} of the time here, "
-            f"short of the {thresholds.accept_rate:.1%} asked for. Do not rely on verdicts for such images."
+            f"Accepted answers are right only {percent(accepted.right / accepted.images)} of the time here, "
+            f"short of the {percent(asked)} asked for. Do not rely on verdicts for such images."
         )
     elif accepted.images and caught >= FEW:
         yield (
-            f"Having a person check the {1 - accepted.images / images:.1%} of answers that are not accepted "
-            f"would catch {caught / findings.mistakes:.0%} of the errors."
+            f"Having a person check the {percent(1 - accepted.images / images)} of answers that are not "
+            f"accepted would catch {percent(caught / findings.mistakes, 0)} of the errors."
         )
 
 
 def _calibration(findings: Findings) -> Iterator[str]:
-    gap = float(findings.confidence.mean()) - findings.score.accuracy
+    confidence = float(findings.confidence.mean())
+    gap = confidence - findings.score.accuracy
     chance_gap = findings.score.interval[1] - findings.score.accuracy
     if abs(gap) > POOR_CALIBRATION + chance_gap:
         yield (
             f"The model is {'over' if gap > 0 else 'under'}confident on these images: its confidence "
-            f"averages {findings.confidence.mean():.0%}, and {findings.score.accuracy:.0%} are right."
+            f"averages {percent(confidence, 0)}, and {percent(findings.score.accuracy, 0)} are right."
         )
 
 
 def _effort(findings: Findings) -> Iterator[str]:
     card = findings.card
     if not findings.mistakes:
-        yield f"There are no mistakes, which puts the true accuracy above {findings.score.interval[0]:.1%}."
+        least, _ = findings.score.interval
+        yield f"There are no mistakes, which puts the true accuracy above {percent(least)}."
     elif card.recipe in ("mlp", "lenet"):
         yield f"The {card.recipe} recipe is a baseline. Training without --recipe usually scores higher."
     elif card.effort != "best":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Labels, Skipped
+from tellapart.core.dataset import Floats, Labels, Rows, Skipped
 from tellapart.model.card import Card
 from tellapart.quality import scores
 
@@ -41,6 +41,9 @@ class Findings:
     verdicts: NDArray[np.str_]
     trained_on: float = 0.0  # about what share of the images the model learnt from
     skipped: tuple[Skipped, ...] = ()
+    model: str | None = None  # its file's name, if it has been saved
+    groups: Rows | None = None  # which of the scored images show one object
+    unknown_classes: tuple[str, ...] = ()  # in the data but not in the model, and so not scored
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
@@ -52,7 +55,7 @@ class Findings:
 
     @cached_property
     def score(self) -> scores.Score:
-        return scores.score(self.labels, self.answers, self.card.classes)
+        return scores.score(self.labels, self.answers, self.card.classes, self.groups)
 
     @cached_property
     def calibration_error(self) -> float:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from tellapart.core.wording import percent
 from tellapart.recipes.search_space import Range
 from tellapart.training.tuning.result import Trial, Tuning
 
@@ -30,7 +31,7 @@ def draw_plot(tuning: Tuning, ranges: dict[str, Range], suffix: str) -> bytes:
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
     figure.suptitle(
-        f"{tuning.recipe}: best of {len(tuning.trials):,} trials is {tuning.best.accuracy:.1%} "
+        f"{tuning.recipe}: best of {len(tuning.trials):,} trials is {percent(tuning.best.accuracy)} "
         f"on {tuning.validation_images:,} validation images",
         fontweight="bold",
     )

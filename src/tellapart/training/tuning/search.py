@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from tellapart.core.errors import TrainingError
 from tellapart.core.events import Listener, Note, Progress
+from tellapart.core.wording import percent
 from tellapart.recipes.search_space import Values, two_digits
 from tellapart.training.tuning.result import Trial, Tuning, as_pairs
 from tellapart.training.tuning.study import distributions, ended, importances, ranked
@@ -136,7 +137,7 @@ class Search:
         trial.set_user_attr("seconds", time.monotonic() - began)
         self._study.tell(trial, value, state)
         if value is not None and self._study.best_trial.number == trial.number:
-            self._listener(Note(f"Best so far: {accuracy:.2%} with {' '.join(as_pairs(settings))}"))
+            self._listener(Note(f"Best so far: {percent(accuracy, 2)} with {' '.join(as_pairs(settings))}"))
 
     def _watcher(self, trial: optuna.Trial) -> Listener:
         """The trial's listener. It keeps the deadline, and tells Optuna the loss at each stage."""
