@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import tellapart
 from tellapart.core.dataset import Skipped
 from tellapart.imaging.preparation import Preparation
 from tellapart.model.card import Card
 from tellapart.model.trust import Thresholds
-from tellapart.quality.report import MARK, Findings, charts, write_report
+from tellapart.quality.report import MARK, Findings, matrix, pictures, write_report
 from tellapart.quality.report.advice import advise
+from tests.shapes import shapes, write_folders
 
 CARD = Card(
     classes=("cat", "dog", "fox"),
@@ -61,8 +63,9 @@ USUAL = {(0, 0): 100, (1, 1): 60, (2, 2): 100, (1, 0): 12, (0, 1): 4, (2, 0): 12
 
 def test_the_page_holds_the_figures_and_needs_no_other_file(tmp_path):
     page = Page(findings(USUAL), tmp_path)
-    for expected in ("86.7%", "82.4% to 90.1%", "71.4%", "dog → cat: 12", "Calibration", "training loss"):
+    for expected in ("86.7%", "82.4% to 90.1%", "71.4%", "Calibration", "training loss"):
         assert expected in page.text
+    assert "dog → cat: 12" in [attrs.get("title") for _, attrs in page.elements]
     links = [attrs[name] for _, attrs in page.elements for name in ("src", "href") if name in attrs]
     assert links
     assert all(link.startswith(("data:image/png", "#")) for link in links)
@@ -77,7 +80,7 @@ def test_mean_recall_is_shown_only_where_the_classes_are_unbalanced(tmp_path):
 
 def test_the_most_confident_mistake_is_pictured_first(tmp_path):
     page = Page(findings(USUAL), tmp_path, source="/home/someone/pets/dog/{}.png")
-    first = next(attrs for tag, attrs in page.elements if tag == "img")
+    first = [attrs for tag, attrs in page.elements if tag == "img"][-pictures.SUREST]
     assert first["alt"] == "dog/299.png"
     assert np.all(np.array(Image.open(io.BytesIO(base64.b64decode(first["src"].split(",")[1])))) == 299 % 256)
 
@@ -103,8 +106,8 @@ def test_the_least_data_still_makes_a_page(counts, history, tmp_path):
 def test_many_classes_show_the_most_confused_side_by_side(tmp_path):
     counts = {(label, label): 2 for label in range(3000)} | {(7, 2500): 9, (2999, 7): 5, (40, 900): 3}
     found = findings(counts, classes=tuple(map(str, range(3000))))
-    names = charts.confusion_grid(found, 20).names
-    assert len(names) == charts.GRID_CLASSES
+    names = matrix.confusion_matrix(found, matrix.SCREEN_CLASSES).names
+    assert len(names) == matrix.SCREEN_CLASSES
     assert names[1] == "7"
     assert (set(names[:3]), set(names[3:5])) == ({"7", "2500", "2999"}, {"40", "900"})
     assert len(Page(found, tmp_path).content) < 1_000_000
@@ -133,3 +136,30 @@ def test_advice_comes_from_the_figures(found, expected):
 def test_a_good_model_gets_no_warnings():
     found = findings({(0, 0): 300, (1, 1): 300, (2, 2): 300, (0, 1): 1})
     assert advise(replace(found, confidence=np.full(901, 0.99))) == []
+
+
+def test_one_mistake_in_thousands_is_not_rounded_away(tmp_path):
+    found = findings({(0, 0): 4267, (0, 1): 1}, "review")
+    page = Page(found, tmp_path)
+    assert "pets: 99.98% right" in page.text
+    assert "100.0%" not in page.text.partition("Mistakes")[0]
+
+
+def test_the_model_and_the_folders_that_it_lacks_are_named(shapes_model, tmp_path):
+    images, names = shapes(2, seed=1)
+    folder = write_folders(tmp_path / "data", images, [name.replace("bar", "Bar") for name in names])
+    tellapart.load(shapes_model).evaluate(folder, report=tmp_path / "report.html")
+    top = (tmp_path / "report.html").read_text("utf-8").partition("<h1>")[2].partition("Accuracy")[0]
+    assert shapes_model.name in top
+    assert "leave out 2 images" in top
+    assert "no class “Bar” (it has “bar”)" in top
+
+
+def test_each_class_that_the_advice_names_has_pictured_mistakes(tmp_path):
+    # The surest mistakes, which come last, are all of other classes.
+    counts = {(0, 1): 60, (1, 0): 2} | {(label, label): 200 for label in range(5)} | {(3, 4): 13, (2, 3): 13}
+    found = findings(counts, classes=("cat", "dog", "fox", "hen", "owl"))
+    text = " ".join(Page(found, tmp_path).text.split())
+    assert "“cat” and “dog” are confused most" in text
+    assert text.count("Label: cat Answer: dog") == pictures.FOR_A_CLASS
+    assert text.count("Label: dog Answer: cat") == 2

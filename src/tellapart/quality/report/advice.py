@@ -1,11 +1,12 @@
 """What the figures say to do next, in plain words. Each rule speaks only when its figure is clear."""
 
+import difflib
 from collections.abc import Iterator
 
 import numpy as np
 
 from tellapart.core.intervals import interval
-from tellapart.core.wording import percent
+from tellapart.core.wording import NAMES_SHOWN, counted, percent
 from tellapart.quality.report.findings import Findings
 
 FEW = 3  # mistakes, below which a pattern is chance; also how many names a sentence lists
@@ -13,6 +14,7 @@ NOTABLE = 0.05  # the share of the errors from which one pair of classes is wort
 VAGUE = 0.1  # the width of an interval that is worth a warning
 MANY_UNFAMILIAR = 0.1  # twice the most that images like the training ones get
 POOR_CALIBRATION = 0.05  # the gap between mean confidence and accuracy that is worth a warning
+ALIKE = 0.8  # by difflib's ratio; two names this close may be one name, spelt two ways
 SURE = 0.95  # a mistake with this much confidence is often a wrong label
 
 
@@ -20,6 +22,33 @@ def advise(findings: Findings) -> list[str]:
     """Most important first: whether the score can be believed, then what holds it down."""
     rules = (_doubts, _shift, _pairs, _weak_classes, _sure_mistakes, _verdicts, _calibration, _effort)
     return [line for rule in rules for line in rule(findings)]
+
+
+def named_classes(findings: Findings, advice: list[str]) -> list[int]:
+    """The classes that `advice` quotes, in the order in which it does."""
+    text = " ".join(advice)
+    places = {label: text.find(f"“{name}”") for label, name in enumerate(findings.card.classes)}
+    return sorted((label for label, place in places.items() if place >= 0), key=places.__getitem__)
+
+
+def left_out(findings: Findings) -> str | None:
+    """A warning that the score does not cover all the data, if that is so."""
+    if not findings.skipped:
+        return None
+    warning = f"These figures leave out {counted(len(findings.skipped), 'image')}, listed under Skipped."
+    unknown = findings.unknown_classes
+    if not unknown:
+        return warning
+    known = {name.casefold(): name for name in findings.card.classes}
+    names = []
+    for name in unknown[:NAMES_SHOWN]:
+        alike = difflib.get_close_matches(name.casefold(), known, 1, ALIKE)
+        names.append(f"“{name}” (it has “{known[alike[0]]}”)" if alike else f"“{name}”")
+    more = f" and {len(unknown) - NAMES_SHOWN:,} more" if len(unknown) > NAMES_SHOWN else ""
+    return (
+        f"{warning} The model has no class {', '.join(names)}{more}. "
+        "Names must match exactly, so rename such a folder or label to have it scored."
+    )
 
 
 def _doubts(findings: Findings) -> Iterator[str]:

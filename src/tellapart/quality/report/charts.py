@@ -1,7 +1,6 @@
-"""Where things go in the charts. The templates draw them as SVG, so names stay text in any script."""
+"""Where things go in the charts. The templates draw them as SVG."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,21 +10,7 @@ from tellapart.core.intervals import interval
 from tellapart.quality.report.findings import Findings
 from tellapart.quality.scores import CALIBRATION_BINS
 
-GRID_CLASSES = 100  # the most whose names can be read along one side of a page
 TICKS = 5
-
-
-class Cell(NamedTuple):
-    row: int
-    column: int
-    images: int
-    shade: float  # 0 to 1
-
-
-@dataclass(frozen=True)
-class Grid:
-    names: list[str]
-    cells: list[Cell]
 
 
 class Bin(NamedTuple):
@@ -43,46 +28,6 @@ class Curve:
     points: list[tuple[float, float]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-
-
-def confusion_grid(findings: Findings, in_order_up_to: int) -> Grid:
-    """Labels down, answers across. Past `in_order_up_to` classes, those that get confused sit together."""
-    count = len(findings.card.classes)
-    order = list(range(count)) if count <= in_order_up_to else _by_confusion(findings)
-    place = {label: number for number, label in enumerate(order)}
-    shown = [
-        (label, answer, images)
-        for (label, answer), images in findings.confusion.items()
-        if label in place and answer in place
-    ]
-    # Right answers are shaded by recall. Mistakes are far fewer, so they get a scale of their own.
-    most_mistakes = max((images for label, answer, images in shown if label != answer), default=1)
-    cells = []
-    for label, answer, images in shown:
-        darkest = findings.score.by_class[label].images if label == answer else most_mistakes
-        cells.append(Cell(place[label], place[answer], images, images / darkest))
-    return Grid([findings.card.classes[label] for label in order], cells)
-
-
-def _by_confusion(findings: Findings) -> list[int]:
-    """The classes with the most mistakes, chained together from the most confused pair down."""
-    involved = Counter(dict.fromkeys(range(len(findings.card.classes)), 0))
-    for pair in findings.pairs:
-        involved.update({pair.first: pair.mistakes, pair.second: pair.mistakes})
-    chains: dict[int, tuple[int, ...]] = {label: (label,) for label, _ in involved.most_common(GRID_CLASSES)}
-    for pair in findings.pairs:
-        left, right = chains.get(pair.first), chains.get(pair.second)
-        if left is None or right is None or left == right:
-            continue
-        # Turn each chain so that the pair's classes are near the join.
-        if left.index(pair.first) < len(left) / 2:
-            left = left[::-1]
-        if right.index(pair.second) >= len(right) / 2:
-            right = right[::-1]
-        joined = left + right
-        chains |= dict.fromkeys(joined, joined)
-    distinct_chains = dict.fromkeys(chains.values())
-    return [label for chain in distinct_chains for label in chain]
 
 
 def calibration_bins(findings: Findings) -> list[Bin]:
