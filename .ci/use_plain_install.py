@@ -45,6 +45,7 @@ def check_commands():
     assert result("read", SEVEN)["pages"][0]["lines"][0]["text"] == "7"
     assert result("evaluate", "digits", "./digits", "--report", "report.html")["accuracy"] == 1
     assert "</html>" in Path("report.html").read_text(encoding="utf-8")
+    assert result("export", "digits", "plain.onnx")["check"]["largest_difference"] < 0.001
     for name in ("digits.parquet", "digits.tfrecord"):
         result("convert", "./digits", name)
         assert result("inspect", name)["classes"] == {"1": 1, "7": 1}

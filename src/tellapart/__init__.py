@@ -17,6 +17,7 @@ from tellapart.core.version import __version__
 if TYPE_CHECKING:
     from tellapart.workflows.classifier import Classifier
     from tellapart.workflows.convert import convert
+    from tellapart.workflows.export import export
     from tellapart.workflows.inspect import inspect
     from tellapart.workflows.labeller import Labeller
     from tellapart.workflows.model import Model, load
@@ -39,6 +40,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "convert",
+    "export",
     "inspect",
     "load",
     "read",
@@ -53,6 +55,7 @@ _WORKFLOWS = {
     "Model": "model",
     "Prediction": "predict",
     "convert": "convert",
+    "export": "export",
     "inspect": "inspect",
     "load": "model",
     "read": "read",

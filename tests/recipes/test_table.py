@@ -19,6 +19,7 @@ from tellapart.recipes.settings import parse_settings
 from tellapart.recipes.table import RECIPES, Row, recipe_named
 from tellapart.training.fitting import respond
 from tellapart.training.tuning.spaces import space_of
+from tests.exports import assert_exports
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
@@ -89,6 +90,10 @@ def test_it_learns_and_an_answer_does_not_depend_on_its_batch(subject):
     np.testing.assert_allclose(
         model.predict(images)[4].probabilities, model.predict(images[4])[0].probabilities, atol=1e-5
     )
+
+
+def test_its_export_is_plain_and_runs_in_another_runtime(subject, tmp_path):
+    assert_exports(train(subject.name, settings=subject.given), tmp_path)
 
 
 def test_the_rows_with_more_weight_decide(subject):

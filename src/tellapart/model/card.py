@@ -8,6 +8,7 @@ from tellapart.imaging.preparation import Preparation
 from tellapart.model.trust import Thresholds
 
 KEY = "tellapart"
+EXPORT_KEY = "tellapart-export"  # in place of it, in a file from `tellapart export`
 FORMAT = 2  # the newest; it adds the levels of 16-bit images
 
 

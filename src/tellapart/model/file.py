@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Labels, Pixels
 from tellapart.core.errors import ModelError
-from tellapart.model.card import FORMAT, KEY, Card
+from tellapart.model.card import EXPORT_KEY, FORMAT, KEY, Card
 from tellapart.model.runner import Runner
 
 LIMIT_BYTES = 2**31  # protobuf's own
@@ -45,6 +45,10 @@ class ModelFile:
             raise ModelError(
                 f"{name} is damaged or is not an ONNX model. Give a whole file from `tellapart train`."
             ) from error
+        if EXPORT_KEY in metadata:
+            raise ModelError(
+                f"{name} is from `tellapart export`, for other runtimes. Give the model it came from."
+            )
         if KEY not in metadata:
             raise ModelError(f"{name} is an ONNX file, but not tellapart's. Make one with `tellapart train`.")
         classes = self._runner.session.get_outputs()[0].shape[-1]
