@@ -1,5 +1,6 @@
 """A folder of unlabelled images that even a backbone with random weights can sort: they differ in colour."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 import tellapart
+from tellapart.recipes.table import RECIPES
 from tests.tiny_backbone import write_backbone
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200), "yellow": (200, 200, 30)}
@@ -31,7 +33,7 @@ class Unsorted:
 def coloured(each, seed):
     noise = np.random.default_rng(seed).integers(-30, 30, (each * len(COLOURS), 16, 16, 3))
     names = list(COLOURS) * each
-    return (np.array([COLOURS[name] for name in names])[:, None, None] + noise).astype(np.uint8), names
+    return (np.reshape([COLOURS[name] for name in names], (-1, 1, 1, 3)) + noise).astype(np.uint8), names
 
 
 def colour_of(path):
@@ -45,3 +47,13 @@ def shorten_convnets(monkeypatch, steps):
     for name in ("FEW_LABELS_DRAFT", "FEW_LABELS_FULL"):
         monkeypatch.setattr(plan, name, replace(getattr(plan, name), steps=steps, batch=16))
     monkeypatch.setattr(plan, "FEW_LABELS_MOST_STEPS", steps)
+
+
+def only_transfer(monkeypatch):
+    """Spares the labeller its trials of the convnet, which a small model can still use."""
+    monkeypatch.setitem(RECIPES, "convnet", replace(RECIPES["convnet"], automatic=False))
+
+
+def png(pixels):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from tellapart import DataError, OutputError
 from tellapart.labelling import store
 from tellapart.labelling.answers import add_up
+from tellapart.labelling.filing import Filing
 from tellapart.labelling.store import AnswerLog, Step
 
 WRITER = """
@@ -22,15 +24,38 @@ for number in itertools.count():
 """
 
 
-def test_a_store_at_format_1_still_opens(tmp_path):
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_store_at_format_1_opens_whole_and_its_next_step_upgrades_it(tmp_path, format):
     path = Path(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path))
-    answers = add_up(AnswerLog(path).since(0), {key: row for row, key in enumerate("abcdef")}, {})
+    if format == 2:
+        AnswerLog(path).add(Step(folder_classes=[]))
+    answers = add_up(AnswerLog(path).since(0), {key: row for row, key in enumerate("abcdef")}, Filing())
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (format,)
     assert answers.classes == ("dog", "猫")
     assert answers.labels.tolist() == [1, 1, 0, -1, -1, -1]
     assert answers.drawn.tolist() == [False, False, True, False, False, False]
     assert answers.open.tolist() == [False, False, False, True, False, True]
     assert answers.groups[0] == answers.groups[1] != answers.groups[2]
     assert [column.tolist() for column in answers.ruled_out] == [[3], [1]]
+
+
+def ruled_out(*steps):
+    answers = add_up(dict(enumerate(steps, 1)), {key: row for row, key in enumerate("abcde")}, Filing())
+    return [answers.classes[label] for label in answers.ruled_out[1]]
+
+
+def test_naming_one_image_alone_rules_out_none_beside_it():
+    assert ruled_out(Step({"a": "cat"}, together=True, odd={"b": "cat", "c": "cat"})) == []
+
+
+def test_what_is_ruled_out_follows_a_rename_but_not_a_merge():
+    cats = Step({"a": "cat", "b": "cat"}, together=True, odd={"e": "cat"})
+    lions = Step({"c": "lion", "d": "lion"}, together=True)
+    assert ruled_out(cats, lions, Step(renamed={"cat": "puss"})) == ["puss"]
+    assert ruled_out(cats, lions, Step(renamed={"cat": "lion"})) == []
+    assert ruled_out(cats, lions, Step(renamed={"lion": "cat"})) == []
+    assert ruled_out(cats, replace(lions, odd={"e": "lion"}), Step(renamed={"lion": "cat"})) == ["cat"]
 
 
 def test_what_was_saved_survives_two_writers_that_are_killed(tmp_path):
@@ -51,9 +76,9 @@ def test_what_was_saved_survives_two_writers_that_are_killed(tmp_path):
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     AnswerLog(path := tmp_path / "answers.db").add(Step({"a": "cat"}))
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
-    with pytest.raises(DataError, match=r"format 2.*Upgrade"):
+    with pytest.raises(DataError, match=r"format 3.*Upgrade"):
         AnswerLog(path)
     assert path.read_bytes() == before
 

@@ -10,7 +10,8 @@ from PIL import Image
 
 from tellapart.core.events import Progress
 from tellapart.web.labelling import Desk, create_app
-from tests.unsorted import Unsorted
+from tellapart.workflows.suspects import Suspect
+from tests.unsorted import Unsorted, coloured, png
 
 
 @pytest.fixture
@@ -68,28 +69,71 @@ def test_bad_answers_are_refused_and_not_kept(unsorted, client_for):
     for change in ({"label": ""}, {"label": "a\nb"}, {"label": "a" * 201}, {"keys": []}, {"keys": ["0.png"]}):
         assert client.post("/answer", json=good | change).status_code in (404, 422)
     assert client.post("/answer", json=good, headers={"Origin": "http://other.example"}).status_code == 403
-    assert client.post("/undo", json={"step": 1}).status_code == 422
+    assert client.post("/undo?request=a.1&opened=9").status_code == 422
     assert labeller.labels == {}
 
 
-def test_the_command_refuses_a_missing_folder_before_it_serves(run_cli):
-    ran = run_cli("label", "absent", "--port", "0")
+def test_uploads_are_checked_as_for_serve(unsorted, client_for):
+    labeller = unsorted.open(prepare=False)
+    client, before = ready(client_for(create_app(Desk(labeller)))), set(unsorted.folder.rglob("*"))
+    good = ("files", ("a.png", png(coloured(1, seed=5)[0][0])))
+    assert client.post("/add", files=[good], headers={"Origin": "http://other.example"}).status_code == 403
+    assert client.post("/add", content=b"", headers={"Content-Length": str(2**27)}).status_code == 413
+    assert client.post("/add?label=a%0Ab", files=[good]).status_code == 422
+    outcome = client.post("/add?label=red", files=[("files", ("page.png", b"<html>")), good, good]).json()
+    assert (outcome["added"], [entry["source"] for entry in outcome["skipped"]]) == (1, ["page.png", "a.png"])
+    assert set(unsorted.folder.rglob("*")) - before == {
+        unsorted.folder / "red",
+        unsorted.folder / "red/a.png",
+    }
+
+
+def test_doubtful_labels_outlast_a_rename_and_a_skip_but_not_a_merge(unsorted, client_for, monkeypatch):
+    labeller = unsorted.open()
+    labeller.answer({"0.png": "blue", "1.png": "blue", "4.png": "red", "5.png": "green"})
+    found = [
+        Suspect(str(unsorted.folder / f"{row}.png"), "blue", name, 1)
+        for row, name in enumerate(["red", "green"])
+    ]
+    monkeypatch.setattr(labeller, "suspects", lambda listener: found)
+    client = ready(client_for(create_app(Desk(labeller))))
+    client.post("/review")
+    while client.get("/review").json()["running"]:
+        time.sleep(0.01)
+
+    def asked_and_skipped():
+        question = client.get("/review/question").json()["question"]
+        client.post("/review/later", json={"key": question["images"][0]["key"]})
+        return question["suggestions"]
+
+    labeller.rename("red", "rot")
+    assert [asked_and_skipped() for _ in range(3)] == [["blue", "rot"], ["blue", "green"], ["blue", "rot"]]
+    labeller.rename("green", "blue")
+    labeller.skip("0.png")
+    assert [asked_and_skipped() for _ in range(2)] == [["blue", "rot"]] * 2
+
+
+def test_the_command_refuses_a_folder_that_it_cannot_make(run_cli, tmp_path):
+    (tmp_path / "file").touch()
+    ran = run_cli("label", "file/absent", "--port", "0")
     assert (ran.status, ran.out) == (1, "")
     assert "absent" in ran.err
 
 
-def test_an_answer_that_the_command_confirmed_survives_a_kill(unsorted):
-    settings = [f"--set={name}={value}" for name, value in unsorted.settings.items()]
-    command = [sys.executable, "-m", "tellapart", "label", unsorted.folder, "--port", "0", *settings]
+def test_what_the_command_confirmed_in_a_new_folder_survives_a_kill(tmp_path):
+    photos = Unsorted(tmp_path, each=0)
+    photos.folder.rmdir()
+    settings = [f"--set={name}={value}" for name, value in photos.settings.items()]
+    command = [sys.executable, "-m", "tellapart", "label", photos.folder, "--port", "0", *settings]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            with httpx2.Client(
-                base_url=process.stdout.readline().strip(), timeout=60, trust_env=False
-            ) as client:
-                image = ready(client).get("/question").json()["question"]["images"][0]
-                client.post(
-                    "/answer", json={"label": "猫", "keys": [image["key"]], "odd": []}
-                ).raise_for_status()
+            url = process.stdout.readline().strip()
+            with httpx2.Client(base_url=url, timeout=60, trust_env=False) as client:
+                ready(client).post("/add", files={"files": ("a.png", png(coloured(1, seed=0)[0][0]))})
+                client.post("/start")
+                (image,) = ready(client).get("/question").json()["question"]["images"]
+                answer = {"label": "猫", "keys": [image["key"]], "odd": []}
+                client.post("/answer", json=answer).raise_for_status()
         finally:
             process.kill()
-    assert unsorted.open().labels == {str(unsorted.folder / image["name"]): "猫"}
+    assert photos.open().labels == {str(photos.folder / "a.png"): "猫"}

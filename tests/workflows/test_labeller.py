@@ -2,6 +2,7 @@ import csv
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from tellapart.embedding.extractor import Extractor
 from tellapart.formats.building import label_texts
 from tellapart.recipes import table
 from tests.shapes import shapes, write_folders
-from tests.unsorted import COLOURS, Unsorted, coloured, shorten_convnets
+from tests.unsorted import COLOURS, Unsorted, coloured, only_transfer, shorten_convnets
 
 
 @pytest.fixture
@@ -42,20 +43,68 @@ def test_few_answers_make_a_model_and_leave_the_images_alone(unsorted, capsys):
     assert unsorted.folder.parent.name.encode() not in model.file.content
 
 
-def test_only_answers_drawn_at_random_give_a_score(unsorted):
+def test_only_answers_drawn_at_random_give_a_score(unsorted, monkeypatch):
+    only_transfer(monkeypatch)
     labeller = unsorted.open()
     labeller.answer(unsorted.truth(labeller.ask(12)))
     model = labeller.model()
     assert labeller.estimate() is model.summary.validation is model.card.thresholds.accept is None
 
     labeller.answer(unsorted.truth(labeller.draw(15)))
-    labeller.answer(dict.fromkeys(labeller.draw(5), "unforeseen"))
+    labeller.answer({path: f"unforeseen {path[-7:]}" for path in labeller.draw(5)})
     estimate = labeller.estimate()
-    assert (estimate.accuracy, estimate.checks) == (0.75, 20)
-    assert estimate.low < 0.75 < estimate.high
-    validation = labeller.model().summary.validation
-    assert validation.images == 20
-    assert validation.accuracy <= 0.8
+    assert estimate.checks == 20
+    assert estimate.low < estimate.accuracy <= 0.75 < estimate.high
+    assert labeller.model().summary.validation.images == 15  # a class of one image cannot be scored
+
+
+def test_spot_checks_alone_give_a_true_estimate(unsorted, tmp_path):
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.draw(30)))
+    assert [row["label"] or row["guess"] for row in exported(labeller, tmp_path / "a.csv")] == unsorted.names
+    assert labeller.estimate().accuracy >= 0.95
+
+
+def test_a_small_model_is_scored_on_the_spot_checks(unsorted, monkeypatch):
+    monkeypatch.setitem(table.RECIPES, "toy", table.Row("tests.toy_recipe", small=True))
+    for name, row in list(table.RECIPES.items()):
+        monkeypatch.setitem(table.RECIPES, name, replace(row, small=name == "toy"))
+    labeller = unsorted.open()
+    labeller.answer(unsorted.truth(labeller.ask(20)))
+    assert labeller.model(small=True).summary.validation is None
+    checks = unsorted.truth(labeller.draw(8))
+    wrong = next(iter(checks))
+    labeller.answer(checks | {wrong: "blue" if checks[wrong] == "red" else "red"})
+    outcome = labeller.learn(small=True)
+    summary, (mistake,) = outcome.model.summary, outcome.mistakes
+    assert (summary.recipe, summary.skipped, summary.validation.accuracy) == ("toy", (), 7 / 8)
+    assert (mistake.key, mistake.answer) == (labeller.session.images.files[wrong], checks[wrong])
+
+
+def test_a_photo_in_two_class_folders_has_no_label_until_it_is_given_one(unsorted):
+    copies = [unsorted.folder / name / "copy.png" for name in ("red", "blue")]
+    write_folders(unsorted.folder, *coloured(1, seed=1))
+    for copy in copies:
+        shutil.copy(unsorted.folder / "0.png", copy)
+    notes = []
+    labeller = unsorted.open(listener=notes.append)
+    assert len(labeller.labels) == 4
+    assert "copies in several classes, such as 0.png in blue, red" in str(notes)
+    labeller.answer({"0.png": "red"})
+    assert [labeller.labels[str(copy)] for copy in copies] == ["red", "red"]
+
+
+def test_an_export_and_a_model_keep_the_parts_and_groups(unsorted, tmp_path):
+    parts = ["train", "train", "train", "val", "test"]
+    lines = [f"{row}.png,{name},{parts[row // 24]},p{row // 12}" for row, name in enumerate(unsorted.names)]
+    (unsorted.folder / "list.csv").write_text("\n".join(["file,label,split,patient", *lines]))
+    labeller = unsorted.open()
+    labeller.rename("red", "rot")
+    labeller.export(tmp_path / "labels.csv")
+    before, after = formats.read(unsorted.folder), formats.read(tmp_path / "labels.csv")
+    assert (after.parts.tolist(), after.groups.tolist()) == (before.parts.tolist(), before.groups.tolist())
+    assert label_texts(after) == [name.replace("red", "rot") for name in unsorted.names]
+    assert len(set(labeller.session.images.labelled(labeller.session.answers())[0].groups)) == 8
 
 
 def test_answers_outlive_a_restart_a_cleared_cache_and_new_names(unsorted, cache):
@@ -226,7 +275,8 @@ def test_with_no_backbone_and_no_other_recipe_answers_are_still_taken(unsorted, 
         labeller.model()
 
 
-def test_no_output_replaces_the_folders_files_or_the_answers(unsorted, tmp_path):
+def test_no_output_replaces_the_folders_files_or_the_answers(unsorted, tmp_path, monkeypatch):
+    only_transfer(monkeypatch)
     labeller = unsorted.open(answers=tmp_path / "answers.onnx")
     labeller.answer(unsorted.truth(labeller.ask(8)))
     model = labeller.model()

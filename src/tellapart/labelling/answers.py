@@ -1,7 +1,7 @@
 """What a person's steps add up to."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from tellapart.core.dataset import UNLABELLED, Labels, Rows
 from tellapart.core.errors import UsageError
 from tellapart.formats.building import index_labels
 from tellapart.formats.labels import as_text, visible
+from tellapart.labelling.filing import Filing
+from tellapart.labelling.history import History, standing
 from tellapart.labelling.store import Step
 
 LONGEST_NAME = 200
@@ -26,9 +28,13 @@ class Answers:
     drawn: NDArray[np.bool_]  # drawn at random, as spot checks
     groups: Rows  # images that got one answer together share a number
     skipped: NDArray[np.bool_]
-    settled: NDArray[np.bool_]  # answered a second time, or skipped: it needs no review
+    settled: NDArray[np.bool_]  # answered a second time, so it needs no review
     ruled_out: tuple[Rows, Labels]  # pairs of an image and a class that it is not in
-    steps: tuple[int, ...]  # the ids of the steps that have not been undone
+    disputed: dict[
+        int, list[str]
+    ]  # the classes of each unlabelled row whose copies the folder puts in several
+    steps: tuple[int, ...]  # the ids of the steps that can be undone
+    history: History
 
     @property
     def open(self) -> NDArray[np.bool_]:
@@ -36,55 +42,47 @@ class Answers:
         return (self.labels == UNLABELLED) & ~self.skipped
 
 
-def add_up(steps: Mapping[int, Step], rows: Mapping[str, int], earlier: Mapping[str, str]) -> Answers:
-    """The answers that stand after all the steps.
+def add_up(
+    steps: Mapping[int, Step], rows: Mapping[str, int], filing: Filing, ignored: Iterable[str] = ()
+) -> Answers:
+    """The answers that stand after all the steps. `rows` numbers the images by their keys."""
+    history = History(steps, filing, ignored)
+    class_for = {label: history.class_for(label) for label in filing.classes}
+    from_folder, disputed = {}, {}
+    for key, filed in filing.labels.items():
+        names = [class_for[filed[0]]] if len(filed) == 1 else history.folder_labels(key)
+        if len(names) > 1 and key not in history.answers and key in rows:
+            disputed[rows[key]] = names
+        elif any(names):
+            from_folder[key] = names[0]
+    given = from_folder | history.answers
+    labels, classes = index_labels([given.get(key, "") for key in rows], "The folder")
 
-    `rows` numbers the images by their keys, and `earlier` has the labels that they came with.
-    A step may name an image that has left the folder. It counts again if the image comes back.
-    """
-    undone = {step.undoes for step in steps.values()}
-    standing = {number: step for number, step in steps.items() if not (step.undoes or number in undone)}
-    given = dict(earlier)  # each image's latest label
-    fair = set(earlier)
-    together: dict[str, int | None] = {}  # the step in which an image was answered with its look-alikes
-    odd: set[tuple[str, str]] = set()  # images, and classes that they are not in
-    skipped: set[str] = set()
-    confirmed: set[str] = set()  # answered a second time
-    for number, step in standing.items():
-        confirmed.update(key for key in step.labels if key in given and not step.together)
-        given |= step.labels
-        fair.difference_update(step.labels)
-        fair.update(step.fair)
-        together |= dict.fromkeys(step.labels, number if step.together else None)
-        odd.update(step.odd.items())
-        skipped.update(step.skipped)
-        if names := step.renamed:
-            given = {key: names.get(label, label) for key, label in given.items()}
-            odd = {(key, names.get(label, label)) for key, label in odd}
-
-    def mask(keys: set[str]) -> NDArray[np.bool_]:
+    def mask(keys: Iterable[str]) -> NDArray[np.bool_]:
         marked = np.zeros(len(rows), bool)
         marked[[rows[key] for key in keys if key in rows]] = True
         return marked
 
-    labels, classes = index_labels([given.get(key, "") for key in rows], "The folder")
     places = {name: place for place, name in enumerate(classes)}
+    odd = [(key, name) for key, names in history.odd.items() for name in names]
     pairs = [(rows[key], places[name]) for key, name in odd if key in rows and name in places]
     odd_rows, odd_labels = np.array(pairs, np.intp).reshape(-1, 2).T
     groups = np.arange(len(rows))
-    for key, step_id in together.items():
-        if step_id and key in rows:
+    for key, step_id in history.together.items():
+        if key in rows:
             groups[rows[key]] = len(rows) + step_id
     return Answers(
         classes=classes,
         labels=labels,
-        fair=mask(fair),
-        drawn=mask(fair - earlier.keys()),
+        fair=mask(history.fair | (from_folder.keys() - history.answers.keys())),
+        drawn=mask(history.fair - history.added - from_folder.keys()),
         groups=groups,
-        skipped=mask(skipped),
-        settled=mask(confirmed | skipped),
+        skipped=mask(history.skipped) & (labels == UNLABELLED),
+        settled=mask(history.confirmed),
         ruled_out=(odd_rows, odd_labels),
-        steps=tuple(standing),
+        disputed=disputed,
+        steps=tuple(number for number, step in standing(steps).items() if step.can_be_undone),
+        history=history,
     )
 
 

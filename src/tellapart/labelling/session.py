@@ -2,56 +2,60 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import UNLABELLED, Floats, Labels, Rows
-from tellapart.core.errors import UsageError
-from tellapart.core.intervals import interval
+from tellapart.core.errors import OutputError, UsageError
 from tellapart.labelling.answers import Answers, add_up
 from tellapart.labelling.collection import Collection
+from tellapart.labelling.estimating import Estimate, Estimator
 from tellapart.labelling.likeness import Likeness
 from tellapart.labelling.questions import Chooser, doubts
 from tellapart.labelling.spreading import Spreader
 from tellapart.labelling.store import AnswerLog, Step
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """How often the guesses are right: `accuracy`, with its 95% interval, from `checks` spot checks."""
-
-    accuracy: float
-    low: float  # the 95% interval
-    high: float
-    checks: int  # the random questions that it rests on
-
-
 class Session:
-    """Images are known by their rows. Safe to call from several threads, and beside other processes."""
+    """Images are known by their rows. Safe to call from several threads, and beside other processes.
+
+    Args:
+        images: The folder.
+        likeness: How its images compare.
+        store: Where steps are kept.
+        ignored: The folder's own labels to pass over. This choice is saved with the first step.
+        drawn: The keys of the images that have been drawn as spot checks. It is added to.
+    """
 
     def __init__(
-        self, images: Collection, earlier: dict[str, str], likeness: Likeness, store: AnswerLog
+        self,
+        images: Collection,
+        likeness: Likeness,
+        store: AnswerLog,
+        ignored: Iterable[str],
+        drawn: set[str],
     ) -> None:
         self.images, self.likeness, self.store = images, likeness, store
-        self._earlier, self._lock = earlier, threading.RLock()
-        self._chooser = Chooser(likeness)
+        self._drawn, self._lock = drawn, threading.RLock()
+        self._chooser, self._estimator = Chooser(likeness), Estimator(likeness)
         self._spreader, self._blind_spreader = Spreader(likeness), Spreader(likeness)
-        self._steps = store.since(0)
-        self._answers = add_up(self._steps, images.rows, earlier)
-        self._shares: Floats | None = None
-        self._blind: Floats | None = None
-        self._drawn: set[int] = set()
+        self.unsaved_ignored = tuple(ignored)
+        self.steps = store.since(0)  # by id; replaced, never changed
+        self._add_up()
+        if self._answers.history.unrecorded.places:
+            with suppress(OutputError):  # answers that cannot be added to can still be read
+                store.add(self._answers.history.unrecorded)
 
     def answers(self) -> Answers:
         """The answers so far, including any that another process has just added."""
         with self._lock:
-            latest = next(reversed(self._steps), 0)
-            if new := self.store.since(latest):
-                self._steps |= new
-                self._answers = add_up(self._steps, self.images.rows, self._earlier)
-                self._shares = self._blind = None
+            new = self.store.since(next(reversed(self.steps), 0))
+            if new or self._filing is not self.images.filing:
+                self.steps = self.steps | new
+                self._add_up()
             return self._answers
 
     def shares(self) -> tuple[Answers, Floats]:
@@ -85,7 +89,7 @@ class Session:
     def draw(self, count: int) -> Rows:
         """Rows for spot checks. The rows are in random order, so the first open ones will do."""
         rows = self._pick(self.answers(), lambda open_: np.flatnonzero(open_)[:count])
-        self._drawn.update(rows.tolist())
+        self._drawn.update(self._keys(rows))
         return rows
 
     def look_alikes(self, row: int, count: int) -> Rows:
@@ -95,40 +99,75 @@ class Session:
 
     def estimate(self) -> Estimate | None:
         """The share of spot checks that are guessed right without their answers. None if there are none."""
-        answers, shares = self._blind_shares()
-        if not answers.drawn.any():
-            return None
-        shares = shares[:, answers.drawn]
-        right = int(np.sum((shares.argmax(axis=0) == answers.labels[answers.drawn]) & shares.any(axis=0)))
-        checks = shares.shape[1]
-        return Estimate(right / checks, *interval(right, checks), checks)
+        return self._estimator.estimate(self.answers())
 
-    def answer(self, labels: Mapping[int, str]) -> int | None:
-        """Label rows. This and the methods below give their step's id, once it is on disk."""
+    def answer(self, labels: Mapping[int, str], request: str = "") -> None:
+        """Label rows. This and the methods below return once their step is on disk."""
         if not labels:
-            return None
+            return
         keys, fair = self.images.keys, self.answers().fair
-        drawn_at_random = [keys[row] for row in labels if row in self._drawn or fair[row]]
-        return self.store.add(Step({keys[row]: label for row, label in labels.items()}, drawn_at_random))
+        drawn_at_random = [keys[row] for row in labels if keys[row] in self._drawn or fair[row]]
+        self._save(Step({keys[row]: label for row, label in labels.items()}, drawn_at_random), request)
 
-    def answer_together(self, rows: Sequence[int], label: str, odd: Sequence[int]) -> int:
+    def answer_together(self, rows: Sequence[int], label: str, odd: Sequence[int], request: str = "") -> None:
         """One label for look-alikes, which the `odd` ones among them do not have."""
-        given = {self.images.keys[row]: label for row in rows}
-        denied = {self.images.keys[row]: label for row in odd}
-        return self.store.add(Step(given, together=True, odd=denied))
+        given, denied = (dict.fromkeys(self._keys(some), label) for some in (rows, odd))
+        self._save(Step(given, together=True, odd=denied), request)
 
-    def skip(self, rows: Iterable[int]) -> int:
-        return self.store.add(Step(skipped=[self.images.keys[row] for row in rows]))
+    def skip(self, rows: Iterable[int], request: str = "") -> None:
+        """Neither ask about these rows nor guess at them."""
+        self._save(Step(skipped=self._keys(rows)), request)
 
-    def rename(self, old: str, new: str) -> int:
+    def leave_out(self, rows: Iterable[int], request: str = "") -> None:
+        """Skip rows, and take away any labels that they have."""
+        keys = self._keys(rows)
+        self._save(Step(dict.fromkeys(keys, ""), skipped=keys), request)
+
+    def rename(self, old: str, new: str, request: str = "") -> None:
         if old not in self.answers().classes:
             raise UsageError(f"There is no class {old!r} to rename.")
-        return self.store.add(Step(renamed={old: new}))
+        self._save(Step(renamed={old: new}), request)
 
-    def undo(self, step: int) -> None:
+    def ignore_folder_labels(self, ignore: bool, request: str = "") -> None:
+        """Pass over the labels that the folder itself gives, or take them again."""
+        self._save(Step(ignored=dict.fromkeys(self.images.filing.classes, ignore)), request)
+
+    def undo(self, step: int, request: str = "") -> None:
         if step not in self.answers().steps:
             raise UsageError("That step has been undone already.")
-        self.store.add(Step(undoes=step))
+        self.store.add(Step(undoes=step, request=request))
+
+    def save_assumptions(self) -> None:
+        """Record how the folder is sorted and which of its labels are ignored, for later readers."""
+        with self._lock:
+            # Another process may have recorded moves that this one has not seen, and must not take back.
+            self.images.follow_renames(self._rows(self.answers().history.unrecorded.places))
+            history = self.answers().history
+            ignored = dict.fromkeys(self.unsaved_ignored, True)
+            if self._filing.lone and self._filing.lone not in history.ignored:
+                ignored[self._filing.lone] = True
+            if ignored or not history.is_up_to_date:
+                self.store.add(replace(history.unrecorded, ignored=ignored))
+            self.unsaved_ignored = ()
+
+    def _save(self, step: Step, request: str) -> None:
+        self.images.follow_renames(self._rows(step.labels))  # a move so far is older than this step
+        self.save_assumptions()
+        filing = self.images.filing
+        places = {key: filing.place(key) for key in step.labels if key in filing}
+        self.store.add(replace(step, places=places, request=request))
+
+    def _add_up(self) -> None:
+        self._filing = self.images.filing
+        self._answers = add_up(self.steps, self.images.rows, self._filing, self.unsaved_ignored)
+        self._shares: Floats | None = None
+        self._blind: Floats | None = None
+
+    def _rows(self, keys: Iterable[str]) -> list[int]:
+        return [self.images.rows[key] for key in keys]
+
+    def _keys(self, rows: Iterable[int]) -> list[str]:
+        return [self.images.keys[row] for row in rows]
 
     def _pick(self, answers: Answers, among: Callable[[NDArray[np.bool_]], Rows]) -> Rows:
         """The rows that `among` picks from the open ones. It picks again if any of their files has moved."""

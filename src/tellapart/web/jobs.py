@@ -22,6 +22,7 @@ class Job[Result]:
         self._notes: list[str] = []
         self._listener = listener
         self._stopping = False
+        self._stopped = False  # before its end
         self._thread = threading.Thread(target=self._run, args=[work])
         self._thread.start()
 
@@ -30,20 +31,23 @@ class Job[Result]:
         return self._thread.is_alive()
 
     def stop(self) -> None:
-        """End the work at its next event, and wait for that."""
+        """End the work at its next event."""
         self._stopping = True
+
+    def wait(self) -> None:
         self._thread.join()
 
     def to_json(self) -> dict[str, Any]:
         running = self.running  # first, so that a job which has ended always shows its outcome
         problem = str(self.error) if self.error else None
-        return {"running": running, "progress": self._progress, "notes": self._notes, "problem": problem}
+        state = {"running": running, "stopped": self._stopped, "problem": problem}
+        return state | {"progress": self._progress, "notes": self._notes}
 
     def _run(self, work: Callable[[Listener], Result]) -> None:
         try:
             self.result = work(self._report)
         except _Stopped:
-            pass
+            self._stopped = True
         except TellapartError as error:
             self.error = error
             self._listener(Note(f"Error: {error}"))

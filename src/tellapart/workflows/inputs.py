@@ -25,11 +25,14 @@ def open_data(
         return data
     if labels is None and isinstance(data, tuple) and len(data) == 2:
         data, labels = data
-    dataset = (
-        formats.read(os.fspath(data), options)
-        if is_path(data) and labels is None
-        else formats.from_memory(data, labels, options)
-    )
+    if not is_path(data) or labels is not None:
+        dataset = formats.from_memory(data, labels, options)
+    elif options.purpose == "predict" or not os.path.isdir(os.path.expanduser(data)):  # noqa: PTH111, PTH112
+        dataset = formats.read(os.fspath(data), options)
+    else:
+        from tellapart.workflows.answered import read_with_answers  # brings in SQLite
+
+        dataset = read_with_answers(os.fspath(data), options, listener)
     for note in dataset.notes:
         listener(Note(note))
     return dataset

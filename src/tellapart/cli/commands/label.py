@@ -6,11 +6,13 @@ import typer
 
 from tellapart.cli.arguments import Settings, parse_pairs
 from tellapart.cli.listening import AllowedHosts, Browser, Host, Port, Token, host_page
+from tellapart.cli.output import say
 from tellapart.cli.progress import progress
+from tellapart.core.files import unwritable
 
 
 def label(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Images, unsorted or partly labelled.")],
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Images, sorted or not. It may be new.")],
     answers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to keep the answers, if not in the folder.")
     ] = None,
@@ -27,8 +29,9 @@ def label(
     names: AllowedHosts = None,
     browser: Browser = True,
 ) -> None:
-    """Label a folder in the browser with few answers, and train on it."""
+    """Add images, label them, train a model and try it, all in the browser."""
     from tellapart.web.access import Access
+    from tellapart.web.memory import release_freed_memory
     from tellapart.web.server import listen
     from tellapart.workflows.labeller import Labeller
 
@@ -36,6 +39,8 @@ def label(
     with listen(access, port) as place, progress() as listener:
         from tellapart.web.labelling import Desk, create_app
 
+        release_freed_memory()
+        _make_if_new(folder.expanduser())
         labeller = Labeller(
             folder,
             answers=answers,
@@ -47,3 +52,13 @@ def label(
         )
         with closing(Desk(labeller, listener)) as desk:
             host_page(create_app(desk), access, place, browser)
+
+
+def _make_if_new(folder: Path) -> None:
+    if folder.exists():
+        return
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    say(f"There was no folder {folder}, so it has been made. Add images to it on the page.")

@@ -1,8 +1,8 @@
-import { $, make } from "./common.js";
+import { make } from "../common.js";
 
 const MATCHES_SHOWN = 6;
 
-/** The label box with its suggestions. Enter takes what was typed, never a completion that was not chosen. */
+/** A label box with its suggestions. Enter takes what was typed, never a completion that was not chosen. */
 export class Picker {
   #classes = [];
   #suggestions = [];
@@ -10,9 +10,9 @@ export class Picker {
   #place = -1; // of the chosen option
   #lead = false;
 
-  constructor(onChange, onPick) {
-    Object.assign(this, { onChange, onPick });
-    $("name").oninput = () => this.#list();
+  constructor(box, list, onChange, onPick) {
+    Object.assign(this, { box, list, onChange, onPick });
+    this.box.oninput = () => this.#list();
   }
 
   get label() {
@@ -26,7 +26,7 @@ export class Picker {
   }
 
   type(text) {
-    $("name").value = text;
+    this.box.value = text;
     this.#list();
   }
 
@@ -38,21 +38,21 @@ export class Picker {
   /** Fill in the best match. Tells whether there was anything to fill in. */
   complete() {
     const match = this.#options.slice(this.#place).find((name) => this.#classes.includes(name));
-    if (!$("name").value || !match || match === $("name").value) return false;
+    if (!this.box.value || !match || match === this.box.value) return false;
     this.type(match);
     return true;
   }
 
   #list() {
-    const typed = $("name").value.normalize().trim();
+    const typed = this.box.value.normalize().trim();
     this.#options = typed ? this.#matching(typed) : this.#suggestions;
     const option = (name, place) => {
       const isNew = !this.#classes.includes(name);
       const text = make("span", { className: "clipped" }, isNew ? `New class: ${name}` : name);
-      const facts = { id: `option-${place}`, type: "button", role: "option", tabIndex: -1, className: isNew ? "new" : "" };
+      const facts = { id: `${this.list.id}-${place}`, type: "button", role: "option", tabIndex: -1, className: isNew ? "new" : "" };
       return make("button", { ...facts, onclick: () => this.onPick(name) }, text);
     };
-    $("options").replaceChildren(...this.#options.map(option));
+    this.list.replaceChildren(...this.#options.map(option));
     this.#choose(typed || this.#lead ? 0 : -1);
   }
 
@@ -69,8 +69,8 @@ export class Picker {
 
   #choose(place) {
     this.#place = place;
-    [...$("options").children].forEach((option, at) => (option.ariaSelected = at === place));
-    $("name").setAttribute("aria-activedescendant", `option-${place}`);
+    [...this.list.children].forEach((option, at) => (option.ariaSelected = at === place));
+    this.box.setAttribute("aria-activedescendant", `${this.list.id}-${place}`);
     this.onChange();
   }
 }

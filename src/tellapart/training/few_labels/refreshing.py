@@ -1,0 +1,44 @@
+"""Describing a folder again, without reading the images that have not changed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tellapart.core.dataset import Dataset, Part
+from tellapart.formats.building import select
+from tellapart.imaging.batches import survey
+from tellapart.labelling.collection import Collection
+from tellapart.recipes.contract import Run
+from tellapart.training.few_labels.describing import Description, describe
+
+
+def describe_again(earlier: Description, dataset: Dataset, run: Run) -> Description:
+    """What `describe` would give for the folder, which is now read as `dataset`."""
+    folder, choice = earlier.images.folder, earlier.choice
+    rows = np.flatnonzero(dataset.parts != Part.TEST)
+    surveyed = survey(dataset, rows)
+    form = choice.recipe.preparation(surveyed, choice.settings, run.effort)
+    keeps_its_form = form == choice.recipe.preparation(earlier.survey, choice.settings, run.effort)
+    unchanged = earlier.images.unchanged_files()
+    is_known = np.array([dataset.sources[row] in unchanged for row in rows])
+    if not (keeps_its_form and earlier.extractor and is_known.any()):
+        return describe(folder, dataset, choice, run)
+
+    # The new images take the whole folder's form. One known image joins them, since none may be readable.
+    in_that_form = replace(choice, recipe=replace(choice.recipe, preparation=lambda *_: form))
+    new = describe(
+        folder, select(dataset, np.union1d(rows[~is_known], rows[is_known][:1])), in_that_form, run
+    )
+    if new.extractor is None:
+        return describe(folder, dataset, choice, run)
+
+    keys = unchanged | new.images.files
+    sources = (dataset.sources[row] for row in rows)
+    images = Collection(
+        folder, {source: keys[source] for source in sources if source in keys}, new.images.skipped
+    )
+    features = np.empty((len(images), new.features.shape[1]), np.float32)
+    for part in (earlier, new):
+        kept = [key for key in part.images.keys if key in images.rows]
+        features[[images.rows[key] for key in kept]] = part.features[[part.images.rows[key] for key in kept]]
+    return replace(new, images=images, survey=surveyed, features=features, choice=choice)
