@@ -28,10 +28,10 @@ def client_for():
 
 
 @contextmanager
-def _serving(app):
+def _serving(app, access=None):
     place = listen(Access(), 0)
     server = uvicorn.Server(
-        uvicorn.Config(Guard(app, Access()), lifespan="off", log_level="error", ws="none")
+        uvicorn.Config(Guard(app, access or Access()), lifespan="off", log_level="error", ws="none")
     )
     thread = threading.Thread(target=server.run, args=[[place]])
     url = Access().url(place.getsockname()[1])
@@ -45,7 +45,7 @@ def _serving(app):
 def start():
     """Gives the address of an app, served on loopback until the test ends."""
     with ExitStack() as stack:
-        yield lambda app: stack.enter_context(_serving(app))
+        yield lambda *arguments: stack.enter_context(_serving(*arguments))
 
 
 @pytest.fixture(scope="module")

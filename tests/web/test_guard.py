@@ -74,6 +74,15 @@ def test_the_token_comes_in_a_header_or_once_in_the_address(client_for, app):
     assert client.get("/image").status_code == 200
 
 
+def test_a_browser_without_the_token_is_asked_for_it_and_a_program_gets_json(client_for, app):
+    client = client_for(app, Access(token="open-sesame"))
+    page = client.get("/?token=wrong", headers={"Accept": "text/html"})
+    assert (page.status_code, page.headers["content-type"]) == (401, "text/html; charset=utf-8")
+    assert 'name="token"' in page.text
+    assert "open-sesame" not in page.text
+    assert "Bearer" in client.get("/").json()["detail"]
+
+
 def test_a_large_body_is_refused_whether_or_not_it_states_its_length(client_for, app, monkeypatch):
     monkeypatch.setattr(guard, "BODY_BYTES", 1000)
     client = client_for(app)

@@ -115,6 +115,12 @@ def test_an_explanation_shows_the_pixels_that_the_model_was_given(client, images
     assert tellapart.load(shapes_model).predict(seen)[0].confidence == pytest.approx(answer["confidence"])
 
 
+def test_a_model_of_photos_is_not_asked_to_read(client, images):
+    response = client.post("/read", files=form(("a.png", images[0].read_bytes())))
+    assert response.status_code == 422
+    assert "cannot read handwriting" in response.json()["detail"]
+
+
 def test_the_api_is_described(client):
     paths = client.get("/openapi.json").json()["paths"]
     assert paths.keys() == {"/predict", "/explain", "/read", "/health"}

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from tellapart.core.dataset import Pixels
+from tellapart.core.errors import UsageError
+from tellapart.core.wording import listed
 from tellapart.handwriting.layout import DASH_SHAPE, Cell
 from tellapart.handwriting.reader import Reading, Symbol
 from tellapart.imaging.fitting import fit_image
@@ -31,6 +33,16 @@ _SHORTEST_COMMA = 0.2
 _WIDENING = 1.5  # parts that stand one over the other are at most this many times as wide as the wider
 _PART_GAP_SHARE = 0.6  # of a row's upper quartile of gaps; a narrower one lies within a character
 _COMMA_SHAPE = 1.4  # its least height, in its own widths
+
+
+def require_characters(model: ModelFile) -> None:
+    """Refuse a model of photos, unless its classes are single characters. It would write `catdog`."""
+    words = [name for name in model.card.classes if len(name) > 1]
+    if words and not model.card.preparation.ink:
+        raise UsageError(
+            f"This model tells photos apart ({listed(words)}), and cannot read handwriting. To classify an "
+            "image, use predict. To read numbers, run `tellapart read` or `tellapart serve` without a model."
+        )
 
 
 def read_characters(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tellapart.core.dataset import Original
-from tellapart.handwriting.characters import join_parts, join_rows, read_characters
+from tellapart.handwriting.characters import join_parts, join_rows, read_characters, require_characters
 from tellapart.handwriting.doubts import is_doubtful
 from tellapart.handwriting.frames import without_frames
 from tellapart.handwriting.glyphs import match_ink
@@ -65,6 +65,8 @@ class Row(NamedTuple):
 def read_page(original: Original, model: ModelFile | None = None) -> list[Line]:
     """Lines from the top, by the built-in line reader or by a model of single characters."""
     grey = decode_grey(original, _WORKING_SIDE)
+    if model:
+        require_characters(model)
     only_digits = not model or all(name.isascii() and name.isdigit() for name in model.card.classes)
     # In other scripts a frame may be a part of a character, as in 回.
     grey, marks = _find_writing(grey, remove_frames=only_digits)

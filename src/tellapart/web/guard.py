@@ -6,10 +6,11 @@ from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tellapart.web.access import Access
+from tellapart.web.pages import filled_page
 
 BODY_BYTES = 64 * 2**20
 DISCARDED_BYTES = 2**30
@@ -20,9 +21,12 @@ _SECURITY_HEADERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
 ]
 _POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
-# The API's documentation page starts itself from an inline script.
-_DOCS_POLICY = _POLICY.replace("'self'", "'self' 'unsafe-inline'", 1)
+_INLINE_STYLES_POLICY = f"{_POLICY}; style-src 'self' 'unsafe-inline'"
 _TOO_LARGE = f"The request is over the limit of {BODY_BYTES >> 20} MB. Send fewer or smaller images."
+_TOKEN_WANTED = (
+    "The token is missing or wrong. Open the whole address that tellapart printed when it started, "
+    "or enter the part of it after “token=”."
+)
 
 
 class Guard:
@@ -47,10 +51,10 @@ class Guard:
         except HTTPException as refusal:
             if refusal.status_code == 413 and b"expect" not in headers:
                 await _discard(receive)
-            response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-            return await response(scope, receive, send)
+            return await _refusing(refusal, scope, headers)(scope, receive, send)
+        scope["auth"] = self._access.token  # the client has shown it, so a page may show it back
         if scope["method"] == "GET":
-            policy = _DOCS_POLICY if scope["path"] == "/docs" else _POLICY
+            policy = _INLINE_STYLES_POLICY if scope["path"] == "/docs" else _POLICY
             added.append((b"content-security-policy", policy.encode()))
         received = 0
 
@@ -103,6 +107,18 @@ class Guard:
             )
         setting = f"{cookie}={token}; Path=/; HttpOnly; SameSite=Strict"
         return [(b"set-cookie", setting.encode())] if in_address else []
+
+
+def _refusing(refusal: HTTPException, scope: Scope, headers: dict[bytes, bytes]) -> Response:
+    """A page for a person who opened the address in a browser, and JSON for a program."""
+    if scope["method"] != "GET" or b"text/html" not in headers.get(b"accept", b""):
+        return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+    reason, form = refusal.detail, "hidden"
+    if refusal.status_code == 401:
+        reason, form = _TOKEN_WANTED, ""
+    page = filled_page("refusal.html", refusal.status_code, reason=reason, form=form)
+    page.headers.update({**(refusal.headers or {}), "Content-Security-Policy": _INLINE_STYLES_POLICY})
+    return page
 
 
 async def _discard(receive: Receive) -> None:

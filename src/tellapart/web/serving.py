@@ -1,10 +1,13 @@
 """What `tellapart serve` serves: one model's API, its documentation, and the page to try it on."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from tellapart.core.version import __version__
 from tellapart.web.decoding import Decoders
+from tellapart.web.pages import filled_page
 from tellapart.web.server import add_page
 from tellapart.web.trying import try_routes
 from tellapart.web.uploads import Intake
@@ -12,12 +15,14 @@ from tellapart.workflows.model import Model
 
 
 def create_app(model: Model) -> FastAPI:
-    app = FastAPIOffline(
-        title="tellapart",
-        version=__version__,
-        redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
-    )
-    app.include_router(try_routes(lambda: model, Intake(), Decoders()))
+    app = FastAPIOffline(title="tellapart", version=__version__, docs_url=None, redoc_url=None)
+    # This only documents the token. The guard checks it.
+    token = HTTPBearer(scheme_name="token", description="Needed if the server has one", auto_error=False)
+    app.include_router(try_routes(lambda: model, Intake(), Decoders()), dependencies=[Depends(token)])
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> HTMLResponse:
+        return filled_page("docs.html", token=request.auth or "")
+
     add_page(app, "try.html")
     return app

@@ -5,7 +5,7 @@ import { listClasses } from "./answer.js";
 import { Api } from "./api.js";
 import { MODES } from "./modes.js";
 import { Pad } from "./pad.js";
-import { part, showResult, showStage } from "./parts.js";
+import { part, showProblem, showResult, showStage } from "./parts.js";
 import { listImages, markChosen } from "./several.js";
 
 const MOST_FILES = 1000;
@@ -84,12 +84,12 @@ class Panel {
 
   /** Show `coming`, a promise of images, unless something else has been asked for by the time they come. */
   async #take(coming) {
-    const signal = this.#begin();
+    const { signal } = this.#asking;
     const images = await coming.catch(() => []);
     if (signal.aborted) return;
+    if (!images.length) return showProblem(NO_FILES);
+    if (images.length > MOST_FILES) return showProblem(TOO_MANY);
     this.#clear();
-    if (!images.length) return showResult("known", NO_FILES);
-    if (images.length > MOST_FILES) return showResult("known", TOO_MANY);
     this.#images = images;
     this.#chosen = 0;
     this.#list();
@@ -108,24 +108,21 @@ class Panel {
     listImages(this.#images, { api: this.#api, mode: this.#mode, signal: this.#listing.signal, onChoose });
   }
 
-  /** Drop the requests for what was on show, so that none of them can answer, and give the next ones' signal. */
-  #begin() {
+  /** Answer whatever is on show. Earlier requests are dropped, so that none of them can answer later. */
+  async #ask() {
     this.#asking.abort();
     this.#asking = new AbortController();
+    const { signal } = this.#asking;
     part("boxes").replaceChildren();
     part("working").hidden = false;
-    return this.#asking.signal;
-  }
-
-  /** Answer whatever is on show. */
-  async #ask() {
-    const signal = this.#begin();
     try {
       if (this.#images.length) await this.#askAboutImage(signal);
       else if (!part("camera").hidden) await this.#followCamera(signal);
       else await this.#askAboutDrawing(signal);
     } catch (error) {
-      if (!signal.aborted) showResult("known", error.message);
+      if (signal.aborted) return;
+      if (!part("camera").hidden) this.#clear();
+      showResult("known", error.message);
     }
   }
 

@@ -17,6 +17,10 @@ export function showStage(name) {
 export function showResult(name, problem = "") {
   showOnly(name, ["known", "answer", "page"]);
   part("working").hidden = true;
-  part("problem").textContent = problem;
-  part("problem").hidden = !problem;
+  showProblem(problem);
+}
+
+export function showProblem(text) {
+  part("problem").textContent = text;
+  part("problem").hidden = !text;
 }
