@@ -124,6 +124,7 @@ def test_a_model_of_photos_is_not_asked_to_read(client, images):
 def test_the_api_is_described(client):
     paths = client.get("/openapi.json").json()["paths"]
     assert paths.keys() == {"/predict", "/explain", "/read", "/health"}
+    assert paths["/predict"]["post"]["security"] == [{"token": []}]
     assert "multipart/form-data" in paths["/predict"]["post"]["requestBody"]["content"]
     assert client.get("/static/..%2fserver.py").status_code == 404
 

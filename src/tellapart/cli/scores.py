@@ -34,7 +34,7 @@ def show_classes(score: Score) -> None:
     rare = [entry for entry in score.by_class if 0 < entry.images < RARE * mean_size]
     for title, entries in (("Weakest classes", weakest), ("Rare classes", rare[:RARE_SHOWN])):
         if entries:
-            recalls = (f"{entry.name} {percent(entry.recall)} of {entry.images:,}" for entry in entries)
+            recalls = (f"{entry.name} {percent(entry.recall or 0)} of {entry.images:,}" for entry in entries)
             show(f"{title} (recall): {', '.join(recalls)}")
 
 

@@ -1,8 +1,7 @@
 """What `tellapart serve` serves: one model's API, its documentation, and the page to try it on."""
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
-from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from tellapart.core.version import __version__
@@ -16,9 +15,8 @@ from tellapart.workflows.model import Model
 
 def create_app(model: Model) -> FastAPI:
     app = FastAPIOffline(title="tellapart", version=__version__, docs_url=None, redoc_url=None)
-    # This only documents the token. The guard checks it.
-    token = HTTPBearer(scheme_name="token", description="Needed if the server has one", auto_error=False)
-    app.include_router(try_routes(lambda: model, Intake(), Decoders()), dependencies=[Depends(token)])
+    routes = try_routes(lambda: model, Intake(), Decoders()).routes
+    app.router.routes.extend(routes)  # `include_router` would add to the time of every request
 
     @app.get("/docs", include_in_schema=False)
     async def docs(request: Request) -> HTMLResponse:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.security import HTTPBearer
 
 from tellapart.core.dataset import Skipped
 from tellapart.core.errors import DataError
@@ -24,7 +25,9 @@ QUICK_PIXELS = 128 * 128
 
 def try_routes(current_model: Callable[[], Model | None], intake: Intake, decoders: Decoders) -> APIRouter:
     """Routes that answer for whichever model `current_model` gives at the time of each request."""
-    router = APIRouter()
+    # This only documents the token. The guard checks it.
+    token = HTTPBearer(scheme_name="token", description="Needed if the server has one", auto_error=False)
+    router = APIRouter(dependencies=[Depends(token)])
     heat_lane = decoders.side_lane()
 
     def require_model() -> Model:

@@ -31,7 +31,7 @@ def draw_plot(tuning: Tuning, ranges: dict[str, Range], suffix: str) -> bytes:
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
     figure.suptitle(
-        f"{tuning.recipe}: best of {len(tuning.trials):,} trials is {percent(tuning.best.accuracy)} "
+        f"{tuning.recipe}: best of {len(tuning.trials):,} trials is {percent(tuning.best.accuracy or 0)} "
         f"on {tuning.validation_images:,} validation images",
         fontweight="bold",
     )
