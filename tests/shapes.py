@@ -24,3 +24,14 @@ def write_folders(folder, images, labels):
         (folder / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image.squeeze()).save(folder / label / f"{number}.png")
     return folder
+
+
+def marked(count=240, seed=0):
+    """Noisy 16 x 16 images that may each have a bar at the top, a dot and a post; and a column for each."""
+    random = np.random.default_rng(seed)
+    images = random.integers(0, 90, (count, 16, 16, 1), np.uint8)
+    multi_hot = random.random((count, len(NAMES))) < [0.5, 0.4, 0.3]
+    images[multi_hot[:, 0], 1:4, 2:12] = 220
+    images[multi_hot[:, 1], 8:12, 3:7] = 220
+    images[multi_hot[:, 2], 5:15, 11:14] = 220
+    return images, multi_hot

@@ -13,7 +13,6 @@ from PIL import Image
 
 from tellapart import formats
 from tellapart.formats.ambiguity import AmbiguousDataError
-from tellapart.formats.building import label_texts
 from tellapart.formats.records.tfrecord_bytes import example_bytes, framed
 from tellapart.imaging.decoding import decode
 
@@ -62,7 +61,11 @@ def read(path, **options):
 
 
 def labels(path, **options):
-    return label_texts(read(path, **options))
+    return labels_in(read(path, **options))
+
+
+def labels_in(dataset):
+    return [dataset.label_text(row) or "" for row in range(len(dataset))]
 
 
 def pixels_of(dataset):
@@ -72,7 +75,7 @@ def pixels_of(dataset):
 def contents(dataset):
     """Everything that a round trip must keep, whatever the order."""
     images = [decode(original) for original in dataset.originals]
-    rows = zip(label_texts(dataset), dataset.parts.tolist(), images, strict=True)
+    rows = zip(labels_in(dataset), dataset.parts.tolist(), images, strict=True)
     return sorted((label, part, image.shape, image.tobytes()) for label, part, image in rows)
 
 
@@ -115,9 +118,7 @@ def table(folder, kind, name="data", **columns):
 def counts(dataset):
     """The number of images for each label; "cat test" for those in the test part."""
     parts = ("", " val", " test")
-    return Counter(
-        label + parts[part] for label, part in zip(label_texts(dataset), dataset.parts, strict=True)
-    )
+    return Counter(label + parts[part] for label, part in zip(labels_in(dataset), dataset.parts, strict=True))
 
 
 def first_remedy(path, **options):
@@ -130,7 +131,7 @@ def first_remedy(path, **options):
         if name in ("pattern", "exclude"):
             options[name] = [*options.get(name, ()), next(arguments)]
         else:
-            options[name] = name == "by_folder" or next(arguments)
+            options[name] = name in ("by_folder", "multi_label") or next(arguments)
     return options
 
 

@@ -9,11 +9,11 @@ from tellapart.imaging.preparation import Preparation
 from tellapart.model.assembly import bare_graph, full_graph
 from tellapart.model.graph import Outputs
 from tellapart.model.runner import Runner
-from tellapart.quality.calibration import confidence_at, fit_temperature
+from tellapart.quality.calibration import calibrated, fit_temperature
 from tellapart.quality.familiarity import describe
 from tellapart.quality.scores import ClassSize, calibration_error
 from tellapart.quality.thresholds import HeldOutAnswers, choose_thresholds
-from tellapart.quality.trust import Evidence, Observed, fit_trust
+from tellapart.quality.trust import Demands, Evidence, Observed, fit_trust
 
 
 def class_sizes(labels):
@@ -55,7 +55,7 @@ class World:
         """The same rows for both stand for cross-validation on pretrained features."""
         same, sizes = training is held_out, class_sizes(training.labels)
         evidence = Evidence(held_out, None if same else training, sizes, pretrained=same, fair=fair)
-        trust, self.thresholds, self.notes = fit_trust(evidence, 0.95)
+        trust, self.thresholds, _, self.notes = fit_trust(evidence, Demands(0.95))
         self.graph = full_graph(self.network, Preparation(*self.shape), trust, self.classes)
         return trust
 
@@ -161,12 +161,12 @@ def test_the_temperature_undoes_a_known_distortion(classes, temperature):
     logits[np.arange(5), labels[:5]] = -1e9  # as for a class that an out-of-fold fit never saw
     found = fit_temperature(logits, labels)
     assert found == pytest.approx(temperature, rel=0.1)
-    assert calibration_error(confidence_at(logits, found), logits.argmax(axis=1) == labels) < 0.03
+    assert calibration_error(calibrated(logits, found).max(axis=1), logits.argmax(axis=1) == labels) < 0.03
 
 
 def test_a_few_right_answers_do_not_make_a_model_certain():
     logits = np.tile(np.float32([20, 0]), (8, 1))
-    assert confidence_at(logits, fit_temperature(logits, np.zeros(8, int))) == pytest.approx(0.9, abs=0.01)
+    assert calibrated(logits, fit_temperature(logits, np.zeros(8, int)))[:, 0] == pytest.approx(0.9, abs=0.01)
 
 
 def thresholds_for(confidence, right, unfamiliarity=None, rate=0.95, labels=None, groups=None, sizes=None):

@@ -27,3 +27,14 @@ def parse_pairs(pairs: list[str] | None) -> dict[str, str]:
             raise UsageError(f"--set takes NAME=VALUE, such as rate=0.01, not {pair!r}.")
         settings[name.strip()] = value
     return settings
+
+
+def parse_recall(pairs: list[str] | None) -> dict[str, str]:
+    """The `--recall CLASS=SHARE` options, by class. A class's name may hold an equals sign."""
+    shares = {}
+    for pair in pairs or []:
+        name, equals, share = pair.rpartition("=")
+        if not equals:
+            raise UsageError(f"--recall takes CLASS=SHARE, such as pneumonia=0.99, not {pair!r}.")
+        shares[name.strip()] = share
+    return shares

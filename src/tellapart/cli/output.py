@@ -8,6 +8,7 @@ import shlex
 import string
 import subprocess
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -97,6 +98,15 @@ def _quoted(word: str) -> str:
         return shlex.quote(word)
     spelt = (chr(byte) if byte in _PLAIN_BYTES else f"\\{byte:03o}" for byte in os.fsencode(word))
     return f"$'{''.join(spelt)}'"
+
+
+def width(text: str) -> int:
+    """How many of a terminal's cells the text fills. A Chinese character fills two."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def padded(text: str, cells: int) -> str:
+    return text + " " * (cells - width(text))
 
 
 def printable(text: str) -> str:

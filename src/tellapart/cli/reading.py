@@ -30,6 +30,9 @@ _OPTIONS = {
     "label_column": _option(
         str | None, "--label-column", "COLUMN", "Where the labels are: a name, a number, first, last or none."
     ),
+    "multi_label": _option(
+        bool, "--multi-label", None, "An image may have several labels, as in 'rust;miner', or none."
+    ),
     "group_column": _option(
         str | None, "--group-column", "COLUMN", "Names each image's object, patient or batch; or none."
     ),

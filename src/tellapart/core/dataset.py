@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tellapart.core.wording import labels_in_words
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -49,9 +52,33 @@ class Dataset:
     groups: Rows | None = None  # a number for each row, shared by the images of one object, patient or batch
     # The table columns that `groups` was made from: a name for each row, or "" for none.
     group_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Set where an image may have several labels, or none. `labels` then only numbers the different sets of
+    # them. A row without marks has none of the labels, unless it is UNLABELLED.
+    multi_hot: MultiHot | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def rows(self, part: Part) -> Rows:
         return np.flatnonzero(self.parts == part)
+
+    def rows_with(self, label: int, rows: Rows) -> Rows:
+        """Those of the rows that have this one of the `classes`."""
+        if self.multi_hot is None:
+            return rows[self.labels[rows] == label]
+        return rows[self.multi_hot[rows, label]]
+
+    def class_counts(self, rows: Rows) -> Rows:
+        """How many of the rows have each of the `classes`."""
+        if self.multi_hot is None:
+            labels = self.labels[rows]
+            return np.bincount(labels[labels != UNLABELLED], minlength=len(self.classes))
+        return self.multi_hot[rows].sum(axis=0)
+
+    def label_text(self, row: int) -> str | None:
+        """The row's label or labels, in words. None if it is unlabelled."""
+        if self.labels[row] == UNLABELLED:
+            return None
+        if self.multi_hot is None:
+            return self.classes[self.labels[row]]
+        return labels_in_words(list(compress(self.classes, self.multi_hot[row])))

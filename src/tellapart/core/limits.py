@@ -11,6 +11,7 @@ MAX_LIST_BYTES = 128 * 2**20
 MAX_LIST_LINES = 2_000_000
 MAX_LIST_CELLS = 10_000_000
 MAX_CLASSES = 50_000
+MAX_LABEL_CELLS = 500_000_000  # images times labels, where an image may have several
 MAX_DEPTH = 64  # folders inside each other
 
 # Compressed data may grow to FREE_EXPANSION_BYTES at any ratio, and past it to MAX_EXPANSION times its size.

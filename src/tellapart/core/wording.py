@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 NAMES_SHOWN = 5
+NO_LABEL = "(none)"  # for an image that has none of several labels
 
 
 def percent(share: float, digits: int = 1) -> str:
@@ -17,6 +18,11 @@ def listed(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(names[:NAMES_SHOWN]) + more
+
+
+def labels_in_words(labels: Sequence[str]) -> str:
+    """All the labels of an image that may have several."""
+    return ", ".join(labels) or NO_LABEL
 
 
 def counted(count: int, noun: str) -> str:

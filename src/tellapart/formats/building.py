@@ -14,7 +14,7 @@ from tellapart.core.errors import DataError
 from tellapart.core.limits import MAX_CLASSES
 from tellapart.core.scratch import allocate
 from tellapart.formats.groups import GroupNames, gather_groups
-from tellapart.formats.labels import as_text
+from tellapart.formats.labels import NO_LABELS, SEPARATOR, as_text, joined, label_names, names_in
 from tellapart.formats.parts import EXCLUDED
 from tellapart.formats.storage.nodes import Node, natural_order
 from tellapart.formats.storage.stores import OnDemand
@@ -58,11 +58,14 @@ def stem(node: Node) -> str:
 def index_labels(
     labels: Sequence[str], where: str, order: Sequence[str] = ()
 ) -> tuple[Labels, tuple[str, ...]]:
-    """Each label's position among the classes, which follow `order` or else their natural order."""
+    """Each label's position among the classes, which follow `order` or else their natural order.
+
+    A list of labels is a class too, for now. Those come last, after every name that is in them.
+    """
     ranks = {name: rank for rank, name in enumerate(order)}
     # macOS spells an accented name with other code points than everyone else does.
     spellings = {label: unicodedata.normalize("NFC", label) for label in set(labels)}
-    names = set(spellings.values()) - {""}
+    names = label_names(set(spellings.values()))
     classes = tuple(sorted(names, key=lambda name: (ranks.get(name, len(ranks)), natural_order(name))))
     if len(classes) > MAX_CLASSES:
         raise DataError(
@@ -70,7 +73,15 @@ def index_labels(
             "If a column of names or numbers was taken for the labels, choose another with --label-column."
         )
     places = {name: place for place, name in enumerate(classes)} | {"": UNLABELLED}
-    positions = {label: places[name] for label, name in spellings.items()}
+    lists = {
+        label: joined(sorted(set(names_in(name)), key=places.__getitem__))
+        for label, name in spellings.items()
+        if name not in places
+    }
+    for name in sorted(set(lists.values()) - set(classes)):
+        places[name] = len(places) - 1
+    classes = tuple(filter(None, places))
+    positions = {label: places[name] for label, name in (spellings | lists).items()}
     return np.fromiter(map(positions.__getitem__, labels), np.intp, len(labels)), classes
 
 
@@ -85,19 +96,28 @@ def label_texts(dataset: Dataset) -> list[str]:
 
 
 def array_labels(labels: NDArray[Any], where: str) -> list[str]:
-    """One label for each row, or one-hot rows."""
+    """One label for each row, or one-hot or multi-hot rows."""
     if labels.ndim == 2 and labels.shape[1] > 1 and labels.dtype.kind in "buif":
-        marks = np.count_nonzero(labels, axis=1)
-        wrong = (marks > 1) | (labels.sum(axis=1) != marks)
-        if wrong.any():
-            raise DataError(
-                f"{where}: label {wrong.argmax() + 1} is a list of {labels.shape[1]} numbers that is not "
-                "one-hot. Each image can have only one class."
-            )
-        return np.where(marks, labels.argmax(axis=1).astype(str), "").tolist()
+        return _marked_labels(labels, where)
     if labels.ndim == 0 or labels.size != len(labels):
         raise DataError(f"{where}: the labels have shape {labels.shape}, but each image needs one label.")
     return [as_text(label) for label in labels.ravel()]
+
+
+def _marked_labels(marks: NDArray[Any], where: str) -> list[str]:
+    """The places of each row's ones. A row of -1 is unlabelled."""
+    unlabelled, present = (marks == UNLABELLED).all(axis=1), marks == 1
+    wrong = ~(present | (marks == 0)).all(axis=1) & ~unlabelled
+    if wrong.any():
+        raise DataError(
+            f"{where}: label {wrong.argmax() + 1} is a list of {marks.shape[1]} numbers that is not one-hot "
+            "or multi-hot. Give 1 for each label that an image has, and 0 for the others."
+        )
+    counts = present.sum(axis=1)
+    texts = np.select([unlabelled, counts == 0], ["", NO_LABELS], present.argmax(axis=1).astype(str)).tolist()
+    for row in np.flatnonzero(counts > 1).tolist():
+        texts[row] = SEPARATOR.join(map(str, np.flatnonzero(present[row]).tolist()))
+    return texts
 
 
 def in_part(dataset: Dataset, part: int | None) -> Dataset:
@@ -126,6 +146,8 @@ def select(dataset: Dataset, rows: Rows) -> Dataset:
         originals = OnDemand([items[row] for row in rows])
     labels = dataset.labels[rows]
     used = np.unique(labels[labels != UNLABELLED])
+    in_lists = set(label_names(dataset.classes[label] for label in used))  # these keep their order
+    used = np.union1d(used, np.flatnonzero([name in in_lists for name in dataset.classes]))
     return replace(
         dataset,
         sources=[dataset.sources[row] for row in rows],

@@ -13,7 +13,15 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.files import atomic_write
-from tellapart.formats.labels import as_text, survive_a_table, tidy_labels
+from tellapart.formats.labels import (
+    NO_LABELS,
+    as_text,
+    joined,
+    label_names,
+    names_in,
+    survive_a_table,
+    tidy_labels,
+)
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_named
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
@@ -53,18 +61,19 @@ def keep_spellings(table: Path, classes: Sequence[str]) -> None:
 
 def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> Dataset:
     """Apply the names from `--classes`, or else those in the side file of `node`."""
+    labels = label_names(dataset.classes)
     if options.classes is None:
         side = side_file(node) if node and dataset.classes else None
-        return rename(dataset, _load(side, dataset.classes, None)) if side else dataset
+        return rename(dataset, _load(side, labels, None)) if side else dataset
     if node is not None:  # the names are applied once, to the whole
         return dataset
     if isinstance(options.classes, str | Path):
         where = os.fspath(options.classes)
-        names = _load(DiskNode(where), dataset.classes, options.encoding)
+        names = _load(DiskNode(where), labels, options.encoding)
     else:
-        where, names = "classes", numbered(list(map(str, options.classes)), dataset.classes)
-    missing = [label for label in dataset.classes if label not in names]
-    if missing and not set(dataset.classes) <= set(names.values()):
+        where, names = "classes", numbered(list(map(str, options.classes)), labels)
+    missing = [label for label in labels if label not in names]
+    if missing and not set(labels) <= set(names.values()):
         raise DataError(
             f'{where} has {len(names):,} names, and none for the label "{missing[0]}". '
             "List one name on each line, starting with class 0."
@@ -74,7 +83,14 @@ def name_classes(dataset: Dataset, node: Node | None, options: ReadOptions) -> D
 
 def rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
     """The classes keep their order. One that is named "" loses its label, and two with one name merge."""
-    renamed = [unicodedata.normalize("NFC", names.get(label, label)) for label in dataset.classes]
+
+    def new_name(label: str) -> str:
+        if label == NO_LABELS:
+            return label
+        own = dict.fromkeys(names.get(name, name) for name in names_in(label))
+        return unicodedata.normalize("NFC", joined(own)) if any(own) else ""
+
+    renamed = list(map(new_name, dataset.classes))
     classes = tuple(name for name in dict.fromkeys(renamed) if name)
     places = {name: place for place, name in enumerate(classes)}
     moves = np.array([*(places.get(name, UNLABELLED) for name in renamed), UNLABELLED], np.intp)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 SEPARATOR = "\x1f"  # joins the items of a cell that is a list
+NO_LABELS = "\x18"  # stands for an empty list, whereas "" is an image that nobody has labelled
 _INVISIBLE = {0: "", 0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", ord("\n"): " ", ord("\r"): ""}
 _MOST_SHOWN = 5
 _RECURRING_SHARE = 0.75  # of the words, which must be in several labels to be tags
@@ -28,15 +29,42 @@ def as_text(label: Any) -> str:
     return "" if label is None or type(label).__name__ == "NAType" else str(label)
 
 
-def cell_text(value: Any) -> str:
-    """A typed value as a table's cell. A list is its items, or if one-hot, the numbers that it marks."""
+def joined(names: Iterable[str]) -> str:
+    """One text for a list of labels."""
+    return SEPARATOR.join(filter(None, names)) or NO_LABELS
+
+
+def names_in(label: str) -> list[str]:
+    """Undo `joined`."""
+    return [] if label in ("", NO_LABELS) else label.split(SEPARATOR)
+
+
+def label_names(classes: Iterable[str]) -> tuple[str, ...]:
+    """Each name that is in any of these labels or lists of labels, in order."""
+    return tuple(dict.fromkeys(name for label in classes for name in names_in(label)))
+
+
+def column_texts(values: Sequence[Any]) -> list[str]:
+    """Typed values as a table's column."""
+    # [0, 1] marks the second of two labels. But beside [2] or [0, 3], it is the labels 0 and 1.
+    all_pairs = all(value is None or (_are_marks(value) and len(value) == 2) for value in values)
+    texts = [cell_text(value, fewest_marks=2 if all_pairs else 3) for value in values]
+    return [""] * len(texts) if set(texts) <= {"", NO_LABELS} else texts
+
+
+def _are_marks(value: Any) -> bool:
+    return isinstance(value, list) and value.count(0) + value.count(1) == len(value)
+
+
+def cell_text(value: Any, fewest_marks: int = 2) -> str:
+    """A typed value as a table's cell. A list is its items or, if all are 0 or 1, the places it marks."""
     if isinstance(value, (str, int)):
         return str(value).strip()
     if not isinstance(value, list):
         return as_text(value).strip()
-    if len(value) > 1 and value.count(0) + value.count(1) == len(value):
+    if len(value) >= fewest_marks and _are_marks(value):
         value = np.flatnonzero(value).tolist()
-    return SEPARATOR.join(map(as_text, value))
+    return joined(map(as_text, value))
 
 
 def visible(label: str) -> str:
@@ -45,7 +73,7 @@ def visible(label: str) -> str:
 
 def tidy_labels(labels: list[str]) -> list[str]:
     """Undo what saving and pasting do to labels: invisible characters, and `7.0` or `7.000e+00` for `7`."""
-    plain = {label: visible(label) for label in set(labels)}
+    plain = {label: SEPARATOR.join(map(visible, label.split(SEPARATOR))) for label in set(labels)}
     labels = list(map(plain.__getitem__, labels))
     distinct = set(labels) - {""}
     if not all(re.fullmatch(r"-?\d{1,9}([.,]0+|([.,]\d+)?[eE]\+\d\d)", label) for label in distinct):

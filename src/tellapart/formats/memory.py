@@ -12,8 +12,9 @@ from PIL.Image import Image
 from tellapart.core.dataset import Dataset, Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats.building import array_labels, build
-from tellapart.formats.class_names import name_classes
-from tellapart.formats.labels import as_text
+from tellapart.formats.class_names import name_classes, rename
+from tellapart.formats.label_sets import has_several, settle_empty_sets, split_cells, with_multi_hot
+from tellapart.formats.labels import as_text, column_texts
 from tellapart.formats.options import DEFAULTS, ReadOptions
 from tellapart.formats.records.shapes import array_images, square_shape
 from tellapart.formats.storage.nodes import DiskNode, Node
@@ -53,10 +54,14 @@ def from_memory(
         ]
     else:
         raise DataError(f"The images must be an array or a list, not {type(images).__name__}.")
-    texts = None if labels is None else _texts(labels)
+    texts = None if labels is None else settle_empty_sets(_texts(labels, options), options)
     if texts is not None and len(texts) != len(originals):
         raise DataError(f"There are {len(originals):,} images but {len(texts):,} labels. Give one for each.")
-    return name_classes(build(None, "Python objects", originals, texts, sources=sources), None, options)
+    dataset = build(None, "Python objects", originals, texts, sources=sources)
+    several = options.multi_label or has_several(dataset.classes)
+    if several and len(getattr(labels, "columns", ())) > 1:  # a data frame names its labels
+        dataset = rename(dataset, {str(place): str(name) for place, name in enumerate(labels.columns)})
+    return with_multi_hot(name_classes(dataset, None, options), options, "labels")
 
 
 def _is_one_image(array: NDArray[Any], usual: Shape | None) -> bool:
@@ -87,11 +92,37 @@ def _item(image: Any, where: str, options: ReadOptions) -> Node | Original:
     return array_images(array[None], options.dimensions(), where)[0]
 
 
-def _texts(labels: Any) -> list[str]:
+def _texts(labels: Any, options: ReadOptions) -> list[str]:
     if isinstance(labels, str) or not (isinstance(labels, Iterable) or hasattr(labels, "__array__")):
         raise DataError("The labels must be a list or an array, with one label for each image.")
-    if not hasattr(labels, "__array__"):
-        labels = list(labels)
-        if not any(isinstance(label, list) or hasattr(label, "__array__") for label in labels):
-            return [as_text(label) for label in labels]
-    return array_labels(np.asarray(labels), "labels")
+    if hasattr(labels, "toarray"):  # SciPy's sparse matrices
+        labels = labels.toarray()
+    if hasattr(labels, "__array__"):
+        labels = np.asarray(labels)
+        if labels.ndim != 1 and labels.dtype.kind != "O":
+            return array_labels(labels, "labels")
+    values = list(map(_plain, labels))
+    if not any(isinstance(value, list) for value in values):
+        texts = list(map(as_text, values))
+        return split_cells(texts, options.known_labels) if options.multi_label else texts
+    if any(isinstance(value, list) and len(value) > 1 and _has_fractions(value) for value in values):
+        raise DataError(
+            "The labels are probabilities. Give 1 for each label of an image, and 0 for the others."
+        )
+    return column_texts(values)
+
+
+def _has_fractions(values: list[Any]) -> bool:
+    return any(isinstance(value, float) and not value.is_integer() for value in values)
+
+
+def _plain(label: Any) -> Any:
+    """A list for any collection of labels, and a NumPy scalar for a tensor's."""
+    if isinstance(label, set | frozenset):
+        return sorted(map(as_text, label))
+    if isinstance(label, tuple):
+        return list(label)
+    if hasattr(label, "__array__") and not isinstance(label, np.generic):
+        array = np.asarray(label)
+        return array.tolist() if array.ndim else array[()]
+    return label

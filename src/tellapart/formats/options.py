@@ -19,6 +19,7 @@ class ReadOptions:
     classes: str | Path | Sequence[str] | None = None  # names for numbered classes, or a file of them
     shape: str | Sequence[int] | None = None  # of flat pixels: HxW, HxWxC, or CxHxW for colour planes
     label_column: str | int | None = None  # a name, a number from 1, "first", "last" or "none"
+    multi_label: bool = False  # an image may have several labels or none, even where the files leave it open
     by_folder: bool = False  # take classes from folder names, whatever a list beside them says
     transpose: bool | None = None  # swap the rows and columns of stored pixels; by default only EMNIST's
     group_column: str | int | None = None  # says which images belong together; given as `label_column` is
@@ -27,10 +28,11 @@ class ReadOptions:
     pattern: str | Sequence[str] | None = None  # of paths, with {label}, {group}, {split}, * and **
     exclude: str | Sequence[str] | None = None  # globs of files and folders to leave out
 
-    # The commands set these two.
+    # The commands set these.
     # "label" expects unsorted images. "predict" needs no labels, parts or groups, and keeps every row.
     purpose: Literal["learn", "label", "predict"] = "learn"
     shared: bool = False  # the options are for other data too, so they need not all fit this
+    known_labels: tuple[str, ...] = ()  # of the model or the other data that several labels must match
 
     def __post_init__(self) -> None:
         try:
@@ -71,6 +73,10 @@ class ReadOptions:
         """For data that is given beside the training data, and is never split."""
         split_column = None if names_a_column(self.split_column) else self.split_column
         return replace(self, group_column="none", split_column=split_column, shared=True)
+
+    def expecting(self, labels: Sequence[str]) -> ReadOptions:
+        """For data that is known to have any number of these labels for each image."""
+        return replace(self, multi_label=True, known_labels=tuple(labels))
 
     def refuse(self, names: Sequence[str], source: str, since: str) -> None:
         """Raise if any of these options was given, though it is of no use for `source`."""

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tellapart.core.dataset import Dataset
+from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.building import build, stem, without_excluded
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.groups import settle_groups
-from tellapart.formats.labels import lookalike_notes
+from tellapart.formats.label_sets import has_several, label_set_notes, with_multi_hot
+from tellapart.formats.labels import label_names, lookalike_notes
 from tellapart.formats.options import COLUMN_OPTIONS, DEFAULTS, ReadOptions
 from tellapart.formats.registry import IMAGE, TEXT, UNREAD, Format, head_of, recognise
 from tellapart.formats.storage.nodes import DiskNode, Node, reasons
@@ -33,6 +34,9 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
     if not os.path.lexists(path):
         raise DataError(f"There is no file or folder named {path or repr(path)}. Check the path.")
     dataset = read_node(DiskNode(str(Path(path))), options)
+    if UNLABELLED in dataset.labels and not options.multi_label and has_several(dataset.classes):
+        # A shard in which no image has several labels took those that have none for unlabelled.
+        dataset = read_node(DiskNode(str(Path(path))), options.expecting(label_names(dataset.classes)))
     if not len(dataset):
         cause = "".join(f" {entry.source}: {entry.reason}." for entry in dataset.skipped[:1])
         raise DataError(f"{path} holds no images.{cause} tellapart reads {_KNOWN}.")
@@ -48,7 +52,9 @@ def read(data: str | Path, options: ReadOptions = DEFAULTS) -> Dataset:
     if (dataset.parts == dataset.parts[0]).all():  # a part that stands alone is simply the data
         dataset = replace(dataset, parts=np.zeros_like(dataset.parts))
     dataset = settle_groups(name_classes(dataset, None, options), options, path)
-    return replace(dataset, notes=(*dataset.notes, *lookalike_notes(dataset.classes)))
+    dataset = with_multi_hot(dataset, options, path)
+    notes = (*dataset.notes, *label_set_notes(dataset), *lookalike_notes(dataset.classes))
+    return replace(dataset, notes=notes)
 
 
 def read_node(node: Node, options: ReadOptions) -> Dataset:

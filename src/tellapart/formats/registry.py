@@ -35,6 +35,7 @@ class Format:
     starts: Callable[[bytes], object] | None  # true for the first bytes of such a file, once decompressed
     written_as: str | None = None
     one_shape: bool = False  # all the images that are written to it must have one size
+    multi_label: bool = False  # it can be written with several labels for an image
 
     def function(self, name: str) -> Any:
         """The format's function of this name, or None if it has none."""
@@ -74,12 +75,14 @@ FORMATS = (
     TFRECORD := Format("TFRecord", "records.tfrecord", is_record_header, r"\.tfrec(ords?(\.gz)?)?$", True),
     IMAGE := Format("image", None, image_kind),
     IDX := Format("IDX", "records.idx", _matches(_IDX), r"(\.idx\d?|[-.]ubyte)(\.gz)?$", True),
-    Format("npz", "records.npz", _matches(_ZIP + rb"[\w .-]+\.npy|\x93NUMPY"), r"\.npz$", True),
+    Format("npz", "records.npz", _matches(_ZIP + rb"[\w .-]+\.npy|\x93NUMPY"), r"\.npz$", True, True),
     MATLAB := Format("MATLAB", "records.matlab", _matches(rb"MATLAB \d\.\d MAT-file")),
     Format("HDF5", "records.hdf5", _matches(rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n")),
     UNREAD := Format("unread", None, unread_kind),  # a sound file of another kind, such as a video
     Format("CIFAR", "records.cifar", _may_be_cifar),
-    PARQUET := Format("Parquet", "tables.parquet", _matches(rb"PAR1[\0-\x1f]"), r"\.parquet$"),
+    PARQUET := Format(
+        "Parquet", "tables.parquet", _matches(rb"PAR1[\0-\x1f]"), r"\.parquet$", multi_label=True
+    ),
     Format("workbook", "tables.workbook", _matches(_WORKBOOK)),
     Format("zip", "storage.zip_archive", _matches(rb"PK(\x03\x04|\x05\x06|\x07\x08)"), r"\.zip$"),
     Format("tar", "storage.tar_archive", _matches(rb".{257}ustar"), r"\.(tar|tar\.gz|tgz)$"),

@@ -23,14 +23,18 @@ def bare_graph(network: Network, preparation: Preparation) -> bytes:
 
 
 def full_graph(network: Network, preparation: Preparation, trust: Trust, classes: int) -> bytes:
-    """A graph from images to calibrated probabilities and unfamiliarity."""
+    """A graph from images to calibrated probabilities and unfamiliarity, and any answers by thresholds."""
     graph = Graph()
     pixels = _add_preparation(graph, preparation)
     outputs = network(graph, pixels)
     probabilities, unfamiliarity = add_trust(graph, pixels, outputs, trust, ink=preparation.ink is not None)
-    return _serialise(
-        graph, probabilities=(probabilities, ["N", classes]), unfamiliarity=(unfamiliarity, ["N"])
-    )
+    declared: dict[str, tuple[str, list[str | int]]] = {
+        "probabilities": (probabilities, ["N", classes]),
+        "unfamiliarity": (unfamiliarity, ["N"]),
+    }
+    if trust.decision.thresholds:
+        declared["chosen"] = trust.decision.write(graph, probabilities), ["N", classes]
+    return _serialise(graph, **declared)
 
 
 def with_card(graph: bytes, card: Card) -> bytes:

@@ -1,15 +1,16 @@
 """What a model file says about itself: the JSON under the metadata key `tellapart`."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tellapart.imaging.preparation import Preparation
+from tellapart.model.decision import Decision
 from tellapart.model.trust import Thresholds
 
 KEY = "tellapart"
 EXPORT_KEY = "tellapart-export"  # in place of it, in a file from `tellapart export`
-FORMAT = 2  # the newest; it adds the levels of 16-bit images
+FORMAT = 3  # the newest. 2 added the levels of 16-bit images, and 3 a `decision` with thresholds
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Card:
         history: The loss and the learning rate at some steps of training.
         backbone: The name, revision and licence of any pretrained weights.
         sketch: Enough to tell that many images were trained on, and too little to tell for one.
+        decision: Whether an image may have several labels, and the threshold of each class that has one.
     """
 
     classes: tuple[str, ...]
@@ -40,15 +42,27 @@ class Card:
     history: list[dict[str, float]]
     backbone: dict[str, str] | None
     sketch: dict[str, Any]
+    decision: Decision = field(default_factory=Decision)
+
+    @property
+    def class_thresholds(self) -> dict[str, float]:
+        """The probability from which a class is answered, for each that has such a threshold."""
+        pairs = zip(self.classes, self.decision.thresholds, strict=False)
+        return {name: threshold for name, threshold in pairs if threshold is not None}
 
     def to_json(self) -> dict[str, Any]:
-        # A release that knows nothing of levels must refuse a model that needs them, and can read any other.
-        needed_format = 2 if self.preparation.levels else 1
-        return {"format": needed_format, "channels": self.preparation.channels} | dataclasses.asdict(self)
+        """It states the oldest format that holds it, so that no release refuses a model that it can read."""
+        facts, needed_format = dataclasses.asdict(self), 3
+        if not self.decision.thresholds:
+            del facts["decision"]
+            needed_format = 2 if self.preparation.levels else 1
+        return {"format": needed_format, "channels": self.preparation.channels} | facts
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> Card:
-        values = {entry.name: facts[entry.name] for entry in dataclasses.fields(cls)}
+        values = {entry.name: facts[entry.name] for entry in dataclasses.fields(cls) if entry.name in facts}
+        if decision := values.get("decision"):
+            values["decision"] = Decision(decision["multi_label"], tuple(decision["thresholds"]))
         values["classes"] = tuple(values["classes"])
         values["original_size"] = tuple(values["original_size"])
         values["preparation"] = Preparation.from_json(values["preparation"])

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Labels, Pixels
+from tellapart.core.dataset import Floats, Labels, MultiHot, Pixels
 from tellapart.core.errors import ModelError
 from tellapart.model.card import EXPORT_KEY, FORMAT, KEY, Card
 from tellapart.model.runner import Runner
@@ -27,7 +27,7 @@ class Answers:
 
     probabilities: Floats  # N x classes
     unfamiliarity: Floats
-    labels: Labels
+    labels: Labels | MultiHot  # the second if an image may have several
     confidence: Floats
     verdicts: NDArray[np.str_]
 
@@ -76,10 +76,11 @@ class ModelFile:
         """The answers for each chunk of images. The next chunk is fetched while one is being answered."""
         no_outputs = [np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)]
         for outputs in self._runner.stream(chunks):
-            probabilities, unfamiliarity = outputs or no_outputs
-            confidence = probabilities.max(axis=1)
+            probabilities, unfamiliarity, *_ = outputs or no_outputs
+            labels = self.card.decision.answers(probabilities)
+            confidence = self.card.decision.confidence(probabilities, labels)
             verdicts = self.card.thresholds.verdicts(confidence, unfamiliarity)
-            yield Answers(probabilities, unfamiliarity, probabilities.argmax(axis=1), confidence, verdicts)
+            yield Answers(probabilities, unfamiliarity, labels, confidence, verdicts)
 
 
 def checksum(covered: bytes | memoryview) -> str:

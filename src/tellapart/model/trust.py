@@ -1,12 +1,14 @@
 """The part of a model that says how far to trust an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats
+from tellapart.core.sigmoid import Scaling
+from tellapart.model.decision import Decision
 
 if TYPE_CHECKING:  # predicting needs `Thresholds`, and must not need onnx
     from tellapart.model.familiarity import Familiarity
@@ -15,14 +17,16 @@ if TYPE_CHECKING:  # predicting needs `Thresholds`, and must not need onnx
 _FAR = 4.0  # unfamiliarity; about twice a usual threshold, and passed by one real character in a thousand
 _FLATTENING = 3.0  # what each further unit adds to the temperature
 _FLATTEST = 30.0  # the most that is added; more would let rounding make the classes tie
+_SUREST = 80.0  # log odds; float32 holds no larger odds
 
 
 @dataclass(frozen=True, eq=False)
 class Trust:
     """What is baked into the graph."""
 
-    temperature: float
+    calibration: float | Scaling  # a temperature or, for several labels, a scaling of each
     familiarity: Familiarity | None = None  # None where a summary of so few images would give them away
+    decision: Decision = field(default_factory=Decision)
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,29 @@ def add_trust(graph: Graph, pixels: str, outputs: Outputs, trust: Trust, *, ink:
 
     `pixels` names the network's input. A model of `ink` loses its confidence in what is clearly no character.
     """
-    logits = graph.add("Div", outputs.logits, np.float32(trust.temperature))
+    if isinstance(trust.calibration, Scaling):
+        probabilities = _add_sigmoids(graph, outputs.logits, trust.calibration)
+        if trust.familiarity:
+            return probabilities, trust.familiarity.write(graph, pixels, outputs)
+        doubts = graph.add("Min", probabilities, graph.add("Sub", np.float32(1), probabilities))
+        return probabilities, graph.add("ReduceMax", doubts, np.array([1]), keepdims=0)
+
+    logits = graph.add("Div", outputs.logits, np.float32(trust.calibration))
     if trust.familiarity:
         unfamiliarity = trust.familiarity.write(graph, pixels, outputs)
-        return graph.add(
-            "Softmax", _flattened(graph, logits, unfamiliarity) if ink else logits
-        ), unfamiliarity
+        if ink and not trust.decision.thresholds:  # flattening could carry a class over its threshold
+            logits = _flattened(graph, logits, unfamiliarity)
+        return graph.add("Softmax", logits), unfamiliarity
     probabilities = graph.add("Softmax", logits)
     confidence = graph.add("ReduceMax", probabilities, np.array([1]), keepdims=0)
     return probabilities, graph.add("Sub", np.float32(1), confidence)
+
+
+def _add_sigmoids(graph: Graph, logits: str, scaling: Scaling) -> str:
+    """Spelt out, since onnxruntime's own Sigmoid is too rough near 0 for a very low threshold."""
+    against = graph.add("Sub", graph.add("Mul", logits, -scaling.slope), scaling.offset)
+    odds_against = graph.add("Exp", graph.add("Min", against, np.float32(_SUREST)))
+    return graph.add("Div", np.float32(1), graph.add("Add", odds_against, np.float32(1)))
 
 
 def _flattened(graph: Graph, logits: str, unfamiliarity: str) -> str:

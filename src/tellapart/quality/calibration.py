@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tellapart.core.dataset import Floats, Labels
+from tellapart.core.sigmoid import Scaling, sigmoid
 
 WIDEST = 5.0  # the log of the largest change that is tried, either way
 NARROWINGS = 16  # of a golden-section search, which leave the temperature within half a percent
@@ -42,10 +43,12 @@ def fit_temperature(logits: Floats, labels: Labels) -> float:
     return float(np.exp(_golden_section(loss, -WIDEST, WIDEST)))
 
 
-def confidence_at(logits: Floats, temperature: float) -> Floats:
-    """The top answer's probability, for each row of logits."""
-    behind_top = logits - logits.max(axis=1, keepdims=True)
-    return 1 / np.exp(behind_top / temperature).sum(axis=1)
+def calibrated(logits: Floats, calibration: float | Scaling) -> Floats:
+    """The probabilities that the model's graph will give for these N x K logits."""
+    if isinstance(calibration, Scaling):
+        return sigmoid(calibration.log_odds(logits))
+    weights = np.exp((logits - logits.max(axis=1, keepdims=True)) / np.float32(calibration))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _golden_section(loss: Callable[[float], float], low: float, high: float) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part, Pixels, Rows, Skipped
+from tellapart.core.dataset import Dataset, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.events import Listener
 from tellapart.core.scratch import allocate
 from tellapart.formats.parts import PART_NAMES
@@ -108,7 +108,7 @@ def list_copies(dataset: Dataset, small: Thumbnails, groups: Rows) -> list[Copie
     found = []
     for places in members.values():
         own = small.rows[places].tolist()
-        labels = [None if label == UNLABELLED else dataset.classes[label] for label in dataset.labels[own]]
+        labels = list(map(dataset.label_text, own))
         parts = [PART_NAMES[Part(part)] for part in dataset.parts[own]]
         exact = _all_same(small.pixels[place] for place in places)  # if not, there is no need to decode again
         exact = exact and _all_same(decode(dataset.originals[row], levels=small.levels) for row in own)

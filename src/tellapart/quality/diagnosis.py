@@ -10,8 +10,12 @@ CLEARLY_FEWER_ERRORS = 0.5  # of a constant answer's; with more, the gain must a
 LEAST_MISSED = 3  # images of a class that must all be missed; fewer may be bad luck
 FEW_OBJECTS = 20  # a class with fewer distinct objects than this is hard to learn
 WELL_BELOW = 0.05  # the least fall from validation to test that is worth a warning
+LEAST_AUC = 0.6  # 0.5 is guessing
 MANY_UNFAMILIAR = 0.15  # three times the most that images like the training ones get
 
+_USUAL_CAUSES = (
+    "There may be too few distinct objects, or wrong labels, or evidence that is too small to see."
+)
 _INSPECT = ("inspect", "DATA")
 _REPORT = ("evaluate", "MODEL", "TEST", "--report", "report.html")
 
@@ -29,15 +33,20 @@ def diagnose(
     unfamiliar: int,
     class_sizes: dict[str, ClassSize],
     transfer_untried: bool,
+    traded: bool = False,
 ) -> list[Problem]:
-    """`unfamiliar` is how many test images got that verdict. `class_sizes` counts the training data."""
+    """`unfamiliar` is how many test images got that verdict. `class_sizes` counts the training data.
+
+    `traded` says that the user gave up accuracy for one class's recall.
+    """
     score, where = (test, "test") if test else (validation, "held-out")
     if score is None:
         return []
-    problems = [
-        _no_better_than_commonest(score, where, transfer_untried),
-        _never_found(score, where, class_sizes),
-    ]
+    if score.multi_label or traded:
+        problems = [_no_better_than_chance(score, where)]
+    else:
+        problems = [_no_better_than_commonest(score, where, transfer_untried)]
+    problems.append(_never_found(score, where, class_sizes))
     if test and validation:
         problems.append(_test_below_validation(validation, test, unfamiliar))
     return [problem for problem in problems if problem]
@@ -57,8 +66,20 @@ def _no_better_than_commonest(score: Score, where: str, transfer_untried: bool) 
     if transfer_untried:
         cause = "Learning from scratch may need more images, or more pixels, than it had."
         return Problem(f"{finding} {cause}", ("train", "DATA", "--recipe", "transfer"))
-    cause = "There may be too few distinct objects, or wrong labels, or evidence that is too small to see."
-    return Problem(f"{finding} {cause}", _INSPECT)
+    return Problem(f"{finding} {_USUAL_CAUSES}", _INSPECT)
+
+
+def _no_better_than_chance(score: Score, where: str) -> Problem | None:
+    """For a model with thresholds, whose accuracy says little."""
+    blind = [
+        entry.name
+        for entry in score.by_class
+        if entry.auc is not None and entry.auc < LEAST_AUC and entry.images >= LEAST_MISSED
+    ]
+    if not blind:
+        return None
+    finding = f"among the {where} images, this model finds {listed(blind)} hardly better than guessing does."
+    return Problem(f"{finding} {_USUAL_CAUSES}", _INSPECT)
 
 
 def _never_found(score: Score, where: str, class_sizes: dict[str, ClassSize]) -> Problem | None:

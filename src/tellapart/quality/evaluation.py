@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Rows, Skipped
+from tellapart.core.dataset import Dataset, Floats, Labels, MultiHot, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
-from tellapart.core.matching import match_classes
+from tellapart.core.matching import match_truth
+from tellapart.core.ranking import Curve
 from tellapart.core.wording import listed
 from tellapart.imaging.hashes import fingerprints
 from tellapart.model.answering import answer_rows
+from tellapart.model.decision import right_answers
 from tellapart.model.file import ModelFile
 from tellapart.quality.overlap import Hashes, trained_share
-from tellapart.quality.scores import Score, calibration_error, score
+from tellapart.quality.scores import Score, calibration_error, curves_of, score, traded_classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +25,18 @@ class Evaluation:
     """How a model did on labelled images.
 
     Attributes:
-        score: The accuracy with its 95% interval, and each class's recall and precision.
+        score: The accuracy with its 95% interval, and each class's recall and precision. For two
+            classes or several labels, also the AUC and the average precision.
         calibration_error: The mean gap between confidence and accuracy. 0 is perfect.
         accepted: How many answers got the verdict "accept".
         accepted_right: How many of those were right.
         unfamiliar: How many answers got the verdict "unfamiliar".
         trained_on: About what share of the images the model learnt from. 0 unless that is clear.
-        unknown_classes: Those in the data but not in the model. Their images are skipped.
+        unknown_classes: Those in the data but not in the model. With one label, their images are skipped.
         skipped: Each input that was left out, and why.
+        curves: For two classes, and each class with a threshold: what every threshold would find.
         rows: Each scored image's place in the data. The arrays below are in the same order.
-        labels: The true classes, as positions in the model's classes.
+        labels: The true classes, as positions in the model's classes. For several labels, a row of flags.
         answers: The model's classes, likewise.
         confidence: Each answer's calibrated probability of being right.
         verdicts: "accept", "review" or "unfamiliar".
@@ -47,9 +51,10 @@ class Evaluation:
     trained_on: float
     unknown_classes: tuple[str, ...]
     skipped: tuple[Skipped, ...]
+    curves: dict[str, Curve]
     rows: Rows
-    labels: Labels
-    answers: Labels
+    labels: Labels | MultiHot
+    answers: Labels | MultiHot
     confidence: Floats
     verdicts: NDArray[np.str_]
     hashes: Hashes
@@ -64,37 +69,59 @@ class Evaluation:
         """The mean of the classes' recalls, in which a rare class counts as much as a common one."""
         return self.score.balanced_accuracy
 
+    @property
+    def mean_average_precision(self) -> float | None:
+        """The mean of the labels' average precisions. None unless an image may have several labels."""
+        return self.score.mean_average_precision
+
+    @property
+    def f1(self) -> float | None:
+        """The mean of the classes' F1 scores."""
+        return self.score.f1
+
+    @property
+    def auc(self) -> float | None:
+        """The area under the ROC curve of two classes, or its mean over several labels. Otherwise None."""
+        return self.score.auc
+
     def to_json(self) -> dict[str, Any]:
         """The totals, without the arrays that have a row for each image."""
         totals = {
             name: value
             for name, value in vars(self).items()
-            if name != "score" and not isinstance(value, np.ndarray)
+            if name not in ("score", "curves") and not isinstance(value, np.ndarray)
         }
         return vars(self.score) | totals
 
 
 def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener) -> Evaluation:
     """Score these rows. Those that cannot be read, or whose class the model lacks, are skipped."""
-    classes = file.card.classes
-    truth, unknown, skipped = match_classes(classes, dataset, rows)
+    classes, decision = file.card.classes, file.card.decision
+    truth, rows, unknown, skipped = match_truth(classes, dataset, rows, multi_label=decision.multi_label)
+    traded = traded_classes(decision, len(classes))
     if unknown:
         listener(Note(f"Left out of the score, since the model has no such class: {listed(unknown)}."))
     chunks = []
-    for prepared, answer in answer_rows(file, dataset, rows[truth[rows] != UNLABELLED], listener):
+    for prepared, answer in answer_rows(file, dataset, rows, listener):
         skipped += prepared.skipped
         hashes = fingerprints(prepared.pixels)
-        chunks.append((prepared.rows, answer.labels, answer.confidence, answer.verdicts, hashes))
-    rows, answers, confidence, verdicts, hashes = map(np.concatenate, zip(*chunks, strict=True))
+        probabilities = answer.probabilities[:, traded]
+        chunks.append(
+            (prepared.rows, answer.labels, probabilities, answer.confidence, answer.verdicts, hashes)
+        )
+    rows, answers, probabilities, confidence, verdicts, hashes = map(
+        np.concatenate, zip(*chunks, strict=True)
+    )
     if not len(rows):
         raise DataError(
             f"No image in {dataset.name} can be read ({skipped[-1].source}: {skipped[-1].reason})."
         )
-    right = answers == truth[rows]
+    right = right_answers(answers, truth[rows])
+    curves = curves_of(probabilities, truth[rows], traded, classes)
     accepted = verdicts == "accept"
     groups = None if dataset.groups is None else dataset.groups[rows]
     return Evaluation(
-        score=score(truth[rows], answers, classes, groups),
+        score=score(truth[rows], answers, classes, groups, curves),
         calibration_error=calibration_error(confidence, right),
         accepted=int(accepted.sum()),
         accepted_right=int(right[accepted].sum()),
@@ -102,6 +129,7 @@ def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
         trained_on=trained_share(file.card.sketch, hashes),
         unknown_classes=unknown,
         skipped=(*dataset.skipped, *skipped),
+        curves=curves,
         rows=rows,
         labels=truth[rows],
         answers=answers,

@@ -32,6 +32,8 @@ LEAST_RESIDUAL = 0.02  # of the axes' mean variance; the least that any other di
 # network that learnt its own features gives short ones for a strange image, and a pretrained one does not.
 MEANING = (1.0, 0.0, 0.0, 1.0)
 PRETRAINED_MEANING = (1.5, 0.4, 0.3, 1.0)
+# An ordinary image may have no label or two, so there the logits say nothing.
+MULTI_LABEL_MEANING = (0.0, 0.0, 0.0, 1.0)
 # Each sign's level where it starts to count, and its weight. Levels run from 0 at the held-out images' median
 # to 1 at their ninth decile. Meaning counts from the start, since it ranks ordinary images best.
 #                  meaning, distance, layout, texture, colour
@@ -116,14 +118,14 @@ def measure_out_of_fold(described: Description, pools: Labels, groups: Rows) -> 
 
 
 def weigh(
-    summaries: Summaries, measures: Floats, shape: tuple[int, ...], *, pretrained: bool, ink: bool
+    summaries: Summaries, measures: Floats, shape: tuple[int, ...], *, meaning: Sequence[float], ink: bool
 ) -> tuple[Familiarity, Floats]:
     """Put the signs on one scale. Also gives the unfamiliarity of the images that were measured."""
     # From measures to signs. The first sign mixes several, and each distance is also a sign by itself.
     _, measure_spreads = _median_and_spread(measures)
     distances = 1 + len(summaries.descriptors)  # the last columns of `measures`
     weights = np.zeros((measures.shape[1], 1 + distances), np.float32)
-    weights[: len(MEANING), 0] = PRETRAINED_MEANING if pretrained else MEANING
+    weights[: len(MEANING), 0] = meaning
     weights[-distances:, 1:] = np.eye(distances)
     weights /= measure_spreads[:, None]
 

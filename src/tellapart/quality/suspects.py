@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Labels, Rows
+from tellapart.core.dataset import Floats, Labels, MultiHot, Rows
+from tellapart.core.sigmoid import fit_scaling, sigmoid
 from tellapart.core.splitting import folds
 
 LEAST_IN_CLASS = 4  # a class with fewer images is hardly learnt without one of them, so all would look wrong
@@ -88,10 +89,26 @@ def doubts(logits: Floats, labels: Labels, taught: Labels | None = None) -> list
     own, rivals, suggested = _log_odds(logits[rows], labels[rows], sharpness, prior)
     prior_odds = wrong_share / (1 - wrong_share) / (len(counts) - 1)  # of one particular wrong label
     against = rivals - own + np.log(prior_odds)
-    chances = _sigmoid(against)
+    chances = sigmoid(against)
     worst = np.argsort(-against, kind="stable")
     worst = worst[chances[worst] >= LEAST_CHANCE]
     return [Doubt(int(rows[place]), int(suggested[place]), float(chances[place])) for place in worst]
+
+
+def doubted_marks(logits: Floats, multi_hot: MultiHot) -> list[Doubt]:
+    """As `doubts`, where each of several labels is a question with two answers. `suggested` is that label."""
+    shares = (multi_hot.sum(axis=0) + 1) / (len(multi_hot) + 2)
+    even_odds = fit_scaling(logits, multi_hot).log_odds(logits) - np.log(
+        shares / (1 - shares), dtype=np.float32
+    )
+    found = [
+        Doubt(doubt.row, label, doubt.chance)
+        for label, odds in enumerate(even_odds.T)
+        for doubt in doubts(
+            np.stack([np.zeros_like(odds), odds], axis=1), multi_hot[:, label].astype(np.intp)
+        )
+    ]
+    return sorted(found, key=lambda doubt: -doubt.chance)
 
 
 def _fit(logits: Floats, labels: Labels, prior: Floats) -> tuple[float, float]:
@@ -101,7 +118,7 @@ def _fit(logits: Floats, labels: Labels, prior: Floats) -> tuple[float, float]:
     sharpnesses = _SHARPNESSES / (logits.std(axis=1).mean() + 1e-6)
     for sharpness in sharpnesses:
         own, rivals, _ = _log_odds(logits, labels, float(sharpness), prior)
-        right = _sigmoid(own - rivals)
+        right = sigmoid(own - rivals)
         likelihoods.append(np.log((1 - wrong) * right + wrong * (1 - right) / (len(prior) - 1)).sum(axis=1))
     belief = 2 * (np.log(_WRONG_SHARES) - _WRONG_SHARES / USUAL_WRONG)  # a gamma density with that peak
     best, share = np.unravel_index(np.argmax(likelihoods + belief), np.shape(likelihoods))
@@ -119,7 +136,3 @@ def _log_odds(
     top = weights.max(axis=1)
     rivals = top + np.log(np.exp(np.maximum(weights - top[:, None], LOWEST_LOGIT)).sum(axis=1))
     return own, rivals, weights.argmax(axis=1)
-
-
-def _sigmoid(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))

@@ -1,6 +1,7 @@
 """A linear classifier on fixed features, with its penalty chosen and its score taken out of fold."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -163,7 +164,7 @@ def _choose_penalty(fits: list[_Fold]) -> float:
     used = fits[: 1 + np.searchsorted(rows_so_far, ENOUGH_TO_CHOOSE)]
     if not any(len(fold.truth) for fold in used):
         return PENALTIES[0]
-    truth = np.concatenate([fold.truth for fold in used])
+    truth: Any = np.concatenate([fold.truth for fold in used])
     best, least_loss = PENALTIES[0], np.inf
     for penalty in PENALTIES:
         loss = _calibrated_loss(np.hstack([fold.judged_logits(penalty) for fold in used]), truth)

@@ -7,6 +7,7 @@ further: a short run to a full one, and a sample to a larger one. Pretrained fea
 import math
 from dataclasses import dataclass, replace
 
+from tellapart.core.errors import UsageError
 from tellapart.core.events import Note
 from tellapart.core.wording import counted, percent
 from tellapart.embedding import BackboneUnavailableError
@@ -27,6 +28,7 @@ NOTHING_TO_GAIN = 0.015  # an error at which quicker settings lose nothing
 
 def train_best(candidates: list[Choice], selection: Selection, run: Run, budget: Budget | None) -> Trained:
     """Train whichever of the candidates suits the data best."""
+    candidates = able_to_learn(candidates, selection)
     if len(candidates) == 1:
         return train_named(candidates[0], selection, run, budget)
     contest = Contest(candidates, read_for(candidates, selection, run, budget), run, budget)
@@ -34,6 +36,17 @@ def train_best(candidates: list[Choice], selection: Selection, run: Run, budget:
     reason = contest.reason_for(winner)
     run.listener(Note(f"Chose {winner.choice.name}: {reason}."))
     return replace(contest.finish(winner), reason=reason, backbone_unavailable=contest.backbone_unavailable)
+
+
+def able_to_learn(candidates: list[Choice], selection: Selection) -> list[Choice]:
+    """Those that can learn the data's kind of labels. Refuses if none can."""
+    able = [choice for choice in candidates if choice.recipe.multi_label or not selection.multi_label]
+    if not able:
+        raise UsageError(
+            f"The {candidates[0].name} recipe gives each image one label, and an image of "
+            f"{selection.dataset.name} may have several. Leave out --recipe."
+        )
+    return able
 
 
 def read_for(candidates: list[Choice], selection: Selection, run: Run, budget: Budget | None) -> TrainingData:
@@ -124,10 +137,11 @@ class Contest:
         if not judged:
             return "there are too few images, or groups of them, to hold any out and compare recipes on"
         others = [trial for trial in self._latest.values() if trial is not winner]
+        measure = self.trials.comparison.measure
         if not others:
-            return f"on {judged:,} held-out images, mean recall is already {self._describe(winner)}"
+            return f"on {judged:,} held-out images, {measure} is already {self._describe(winner)}"
         scores = ", and ".join(map(self._describe, [winner, *others]))
-        reason = f"on the same {counted(judged, 'held-out image')}, mean recall is {scores}"
+        reason = f"on the same {counted(judged, 'held-out image')}, {measure} is {scores}"
         if any(trial.error <= winner.error for trial in others):
             if self._budget:
                 reason += ". With all the images or steps, it should at least draw level"
@@ -140,8 +154,8 @@ class Contest:
         how = f"from {trial.images:,} images"
         if trial.short_run:
             how = "a full run" if trial.trained else "a short run"
-        recall = self.trials.mean_recall(trial)
-        return f"{percent(recall)} for {trial.choice.name} ({how}, at {width} x {height} pixels)"
+        score = self.trials.comparison.score(trial.answers)
+        return f"{percent(score)} for {trial.choice.name} ({how}, at {width} x {height} pixels)"
 
     def _first_trial(self, choice: Choice) -> Trial | _Absence:
         budget, job = self._budget, self.trials.job
@@ -194,7 +208,8 @@ class Contest:
         before, after = self.trials.mistakes(trial), self.trials.mistakes(slower)
         if after >= min(SLOWER_MISTAKES * before, before - 2 * math.sqrt(before)):
             return trial
-        self._run.listener(Note(f"More detail helps: mean recall is {self._describe(slower)}."))
+        measure = self.trials.comparison.measure
+        self._run.listener(Note(f"More detail helps: {measure} is {self._describe(slower)}."))
         return slower
 
     def _perhaps_quicker(self, trial: Trial) -> Trial:

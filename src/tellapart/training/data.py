@@ -2,22 +2,25 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Pixels, Rows, Skipped
+from tellapart.core.dataset import UNLABELLED, Dataset, Labels, MultiHot, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
-from tellapart.core.matching import match_classes
-from tellapart.core.splitting import Split, rows_by_class
-from tellapart.core.wording import listed
+from tellapart.core.matching import match_truth
+from tellapart.core.splitting import Split, rarest_labels, rows_by_class
+from tellapart.core.wording import NO_LABEL, listed
 from tellapart.grouping.groups import find_groups
 from tellapart.imaging.batches import Prepared, prepare, survey
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.quality.scores import ClassSize
 from tellapart.recipes.contract import Examples, Job, Run
+from tellapart.training.recall import check_classes, share_to_hold_out
 from tellapart.training.split import make_split, report_conflicts
 
 TIMED_IMAGES = 16
@@ -34,6 +37,11 @@ class Selection:
     survey: Survey
     skipped: tuple[Skipped, ...]
     validation: float | None  # the share to hold out, if the user gave one
+    recall: Mapping[str, float] = field(default_factory=dict)  # the share to find of some classes
+
+    @property
+    def multi_label(self) -> bool:
+        return self.dataset.multi_hot is not None
 
     def job(self, run: Run) -> Job:
         return Job(self.survey, len(self.rows), len(self.classes), run)
@@ -46,14 +54,17 @@ class Selection:
         return (time.perf_counter() - began) / len(rows)
 
 
-def select(dataset: Dataset, validation: float | None = None) -> Selection:
+def select(
+    dataset: Dataset, validation: float | None = None, recall: Mapping[str, float] | None = None
+) -> Selection:
     """Refuses data that has fewer than two classes to learn."""
     rows = np.flatnonzero(dataset.parts != Part.TEST)
     classes = _classes_in(dataset, rows)
-    labels, _, unusable = match_classes(classes, dataset, rows)
-    rows = rows[labels[rows] != UNLABELLED]
+    multi_label = dataset.multi_hot is not None
+    check_classes(recall or {}, classes, multi_label=multi_label)
+    _, rows, _, unusable = match_truth(classes, dataset, rows, multi_label=multi_label)
     looks = survey(dataset, _training_rows(dataset, rows))
-    return Selection(dataset, rows, classes, looks, (*dataset.skipped, *unusable), validation)
+    return Selection(dataset, rows, classes, looks, (*dataset.skipped, *unusable), validation, recall or {})
 
 
 @dataclass(eq=False)
@@ -76,11 +87,18 @@ class TrainingData:
 
     def class_sizes(self) -> dict[str, ClassSize]:
         """How many images there are of each class, and in how many groups."""
-        sizes = {}
-        for rows in rows_by_class(self.first.labels):
-            name = self.classes[self.first.labels[rows[0]]]
-            sizes[name] = ClassSize(len(rows), len(np.unique(self.split.groups[rows])))
-        return sizes
+        if self.first.multi_hot is None:
+            return self.stratum_sizes()
+        columns = zip(self.classes, self.first.multi_hot.T, strict=True)
+        return {name: self._size_of(np.flatnonzero(present)) for name, present in columns}
+
+    def stratum_sizes(self) -> dict[str, ClassSize]:
+        """The same for each value of `Examples.labels`, which differs where images have several labels."""
+        names, labels = (*self.classes, NO_LABEL), self.first.labels
+        return {names[labels[rows[0]]]: self._size_of(rows) for rows in rows_by_class(labels)}
+
+    def _size_of(self, rows: Rows) -> ClassSize:
+        return ClassSize(len(rows), len(np.unique(self.split.groups[rows])))
 
     def examples(self, form: Preparation, *, rough: bool = False) -> Examples:
         """All the images in any form. `rough` ones will do for a trial, and need not be read again."""
@@ -126,25 +144,35 @@ def read_and_split(selection: Selection, form: Preparation, seed: int, listener:
     seconds_per_image = (time.perf_counter() - began) / len(selection.rows)
     prepared, classes = _without_lost_classes(prepared, selection, listener)
     rows, pixels = prepared.rows, prepared.pixels
-    labels = match_classes(classes, dataset, rows)[0][rows]
+    truth = match_truth(classes, dataset, rows, multi_label=selection.multi_label)[0][rows]
+    labels, multi_hot = labels_and_multi_hot(truth)
 
     grouping = find_groups(dataset, rows, pixels, labels, selection.survey)
     if grouping.note:
         listener(Note(grouping.note))
     report_conflicts(dataset, rows, grouping.copies, listener)
     set_aside = dataset.parts[rows] == Part.VALIDATION
-    split = make_split(labels, grouping.groups, set_aside, selection.validation, seed, listener)
+    needed = share_to_hold_out(selection.recall, classes, truth, grouping.groups)
+    split = make_split(labels, grouping.groups, set_aside, selection.validation, seed, listener, needed)
     return TrainingData(
         selection=selection,
         rows=rows,
         classes=classes,
         skipped=(*selection.skipped, *prepared.skipped),
         form=form,
-        first=Examples(pixels, labels, len(classes), split),
+        first=Examples(pixels, labels, len(classes), split, multi_hot=multi_hot),
         listener=listener,
         seconds_per_image=seconds_per_image,
         reading_seconds=time.perf_counter() - began,
     )
+
+
+def labels_and_multi_hot(truth: Labels | MultiHot) -> tuple[Labels, MultiHot | None]:
+    """The two fields of `Examples` that hold the right answers."""
+    if truth.ndim == 1:
+        return truth.astype(np.intp, copy=False), None
+    multi_hot = truth.astype(bool, copy=False)
+    return rarest_labels(multi_hot), multi_hot
 
 
 def _without_lost_classes(
@@ -156,8 +184,10 @@ def _without_lost_classes(
         return prepared, classes
     lost = [name for name in selection.classes if name not in classes]
     listener(Note(f"Left out, since none of their images can be read: {listed(lost)}."))
-    labels, _, unusable = match_classes(classes, selection.dataset, prepared.rows)
-    kept = labels[prepared.rows] != UNLABELLED
+    _, rows, _, unusable = match_truth(
+        classes, selection.dataset, prepared.rows, multi_label=selection.multi_label
+    )
+    kept = np.isin(prepared.rows, rows)
     return Prepared(prepared.pixels[kept], prepared.rows[kept], (*prepared.skipped, *unusable)), classes
 
 
@@ -166,8 +196,7 @@ def _training_rows(dataset: Dataset, rows: Rows) -> Rows:
 
 
 def _classes_in(dataset: Dataset, rows: Rows) -> tuple[str, ...]:
-    labels = np.unique(dataset.labels[_training_rows(dataset, rows)])
-    classes = tuple(dataset.classes[label] for label in labels)
+    classes = tuple(compress(dataset.classes, dataset.class_counts(_training_rows(dataset, rows))))
     if len(classes) > 1:
         return classes
     problem = "has no training images"

@@ -1,6 +1,7 @@
 """From a fitted network to a model file, by way of what it makes of held-out images."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,12 @@ from tellapart.ink.measuring import detect_ink, out_of_form
 from tellapart.model.assembly import full_graph, with_card
 from tellapart.model.card import Card
 from tellapart.model.file import ModelFile
+from tellapart.model.trust import Trust
+from tellapart.quality.calibration import calibrated
+from tellapart.quality.operating_point import OperatingPoint
 from tellapart.quality.overlap import Hashes, sketch
-from tellapart.quality.scores import ClassSize, Score, score
-from tellapart.quality.trust import TRAINING_SAMPLE, Evidence, Observed, fit_trust
+from tellapart.quality.scores import ClassSize, Score, curves_of, score, traded_classes
+from tellapart.quality.trust import TRAINING_SAMPLE, Demands, Evidence, Observed, fit_trust
 from tellapart.recipes.contract import Run
 from tellapart.training.fitting import Trained, respond
 
@@ -37,6 +41,7 @@ class Finished:
     file: ModelFile
     validation: Score | None  # on the held-out images
     hashes: Hashes  # of the images that were not set aside by the user
+    points: list[OperatingPoint]  # for the classes whose recall was asked for
 
 
 def finish(
@@ -55,16 +60,16 @@ def finish(
     training, held = _observe(trained, held_rows, form)
     fair = np.ones(len(held_rows), bool) if fair is None else fair[held_rows]
 
-    class_sizes = trained.data.class_sizes()
-    if fitted.cross_validated:
+    class_sizes = trained.data.stratum_sizes()
+    if fitted.cross_validated and examples.multi_hot is None:
         fair &= _of_classes_in_several_groups(held.labels, class_sizes, run.listener)
 
-    validation = None
-    if fair.any():
-        validation = score(held.labels[fair], held.logits.argmax(axis=1)[fair], classes, held.groups[fair])
-    held, fair = _enough(held, fair)
-    evidence = Evidence(held, training, class_sizes, fitted.backbone is not None, form.ink is not None, fair)
-    trust, thresholds, notes = fit_trust(evidence, accept_rate)
+    sample, fair_in_sample = _enough(held, fair)
+    pretrained = fitted.backbone is not None
+    evidence = Evidence(sample, training, class_sizes, pretrained, form.ink is not None, fair_in_sample, held)
+    demands = Demands(accept_rate, classes, trained.data.selection.recall)
+    trust, thresholds, points, notes = fit_trust(evidence, demands)
+    validation = _score(held, fair, trust, classes) if fair.any() else None
     for note in notes:
         run.listener(Note(note))
 
@@ -79,18 +84,38 @@ def finish(
         effort=run.effort,
         seed=run.seed,
         settings=asdict(fitted.settings),
-        scores={
-            "images": len(hashes),
-            "validation_accuracy": validation and validation.accuracy,
-            "validation_images": validation.images if validation else 0,
-        },
+        scores=_scores_to_keep(len(hashes), validation, points),
         history=fitted.history,
         backbone=fitted.backbone,
         # A part that the user set aside is theirs to score on. A part split off here is still training data.
         sketch=sketch(hashes[learnable]),
+        decision=trust.decision,
     )
     graph = full_graph(fitted.network, form, trust, len(classes))
-    return Finished(ModelFile(with_card(graph, card)), validation, hashes[learnable])
+    return Finished(ModelFile(with_card(graph, card)), validation, hashes[learnable], points)
+
+
+def _score(held: Observed, fair: Mask, trust: Trust, classes: tuple[str, ...]) -> Score:
+    """How the finished model does on the `fair` ones of the held-out images."""
+    truth, traded = held.truth[fair], traded_classes(trust.decision, len(classes))
+    if not traded:  # many classes' probabilities could take gigabytes, and change no answer
+        return score(truth, held.logits.argmax(axis=1)[fair], classes, held.groups[fair])
+    probabilities = calibrated(held.logits[fair], trust.calibration)
+    curves = curves_of(probabilities[:, traded], truth, traded, classes)
+    return score(truth, trust.decision.answers(probabilities), classes, held.groups[fair], curves)
+
+
+def _scores_to_keep(images: int, validation: Score | None, points: list[OperatingPoint]) -> dict[str, Any]:
+    scores: dict[str, Any] = {
+        "images": images,
+        "validation_accuracy": validation and validation.accuracy,
+        "validation_images": validation.images if validation else 0,
+    }
+    if validation and validation.multi_label:
+        scores["validation_mean_average_precision"] = validation.mean_average_precision
+    if points:
+        scores["operating_points"] = list(map(asdict, points))
+    return scores
 
 
 def _of_classes_in_several_groups(
@@ -119,8 +144,11 @@ def _observe(trained: Trained, held_rows: Rows, form: Preparation) -> tuple[Obse
         raise TrainingError(
             "Training diverged: the network's answers are not numbers. Try a lower --set rate=..."
         )
+    labels, multi_hot = examples.labels[rows], None
+    if examples.multi_hot is not None:  # a label may never be an image's rarest, and so have no stratum
+        labels, multi_hot = np.searchsorted(np.unique(examples.labels), labels), examples.multi_hot[rows]
     seen = Observed(
-        take(examples.pixels, rows), examples.labels[rows], examples.split.groups[rows], logits, features
+        take(examples.pixels, rows), labels, examples.split.groups[rows], logits, features, multi_hot
     )
     training, held = (seen[places] for places in np.split(np.arange(len(rows)), [len(sample)]))
     return training if len(sample) else None, _as_predicted(trained, held_rows, held, form)

@@ -64,7 +64,7 @@ def with_reason(trained: Trained) -> Trained:
 def advise(trained: Trained, run: Run, budget: Budget | None) -> None:
     """Add a note if there is evidence that a missing recipe would beat the pretrained one that was used."""
     missing = missing_recipes()
-    if not missing or trained.fitted.backbone is None:
+    if not missing or trained.fitted.backbone is None or trained.examples.multi_hot is not None:
         return
     if budget and budget.left < COMPARING_SECONDS:
         return

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Labels, Rows
+from tellapart.core.dataset import Dataset, Floats, Labels, MultiHot, Rows
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, Progress
-from tellapart.core.matching import match_classes
+from tellapart.core.matching import match_truth
 from tellapart.core.splitting import Split, folds
 from tellapart.imaging.batches import prepare
 from tellapart.imaging.preparation import Preparation
@@ -15,7 +15,7 @@ from tellapart.quality.suspects import steadied
 from tellapart.recipes.contract import Examples, Job, Run
 from tellapart.training.auto import Contest, read_for
 from tellapart.training.candidates import candidates_for
-from tellapart.training.data import TrainingData, select
+from tellapart.training.data import TrainingData, labels_and_multi_hot, select
 from tellapart.training.fitting import Choice, respond
 
 FOLDS = 4  # more learn from more of the images, and each costs a run
@@ -26,7 +26,7 @@ class OutOfFold:
     recipe: str
     classes: tuple[str, ...]
     rows: Rows  # of the dataset
-    labels: Labels
+    truth: Labels | MultiHot
     logits: Floats
 
 
@@ -44,19 +44,18 @@ def answer_out_of_fold(dataset: Dataset, readable: Rows, listener: Listener) -> 
         trial = Contest(candidates, data, run, None).leader()
         choice, run = trial.choice, replace(run, warm_start=trial.short_run and trial.short_run.warm_start)
 
-    labels = match_classes(data.classes, dataset, readable)[0]
-    rows = readable[labels[readable] != UNLABELLED]
+    truth, rows, _, _ = match_truth(data.classes, dataset, readable, multi_label=data.selection.multi_label)
     job = data.selection.job(run)
-    examples = _examples(data, rows, labels[rows], choice.form(job), listener)
+    examples = _examples(data, rows, truth[rows], choice.form(job), listener)
     if choice.recipe.pretrained:
         logits = _by_one_fit(choice, examples, replace(job, images=len(rows)))
     else:
         logits = _by_folds(choice, examples, job)
-    return OutOfFold(choice.name, data.classes, rows, labels[rows], logits)
+    return OutOfFold(choice.name, data.classes, rows, truth[rows], logits)
 
 
 def _examples(
-    data: TrainingData, rows: Rows, labels: Labels, form: Preparation, listener: Listener
+    data: TrainingData, rows: Rows, truth: Labels | MultiHot, form: Preparation, listener: Listener
 ) -> Examples:
     """All `rows`, of which only those that `train` would use are marked for learning."""
     groups = np.full(len(data.selection.dataset), -1)
@@ -69,7 +68,10 @@ def _examples(
             problem = prepared.skipped[0]
             raise DataError(f"{problem.source} could not be read again: {problem.reason}.")
         pixels = prepared.pixels
-    return Examples(pixels, labels, len(data.classes), Split(learnt, learnt[:0], groups[rows]))
+    labels, multi_hot = labels_and_multi_hot(truth)
+    return Examples(
+        pixels, labels, len(data.classes), Split(learnt, learnt[:0], groups[rows]), multi_hot=multi_hot
+    )
 
 
 def _by_one_fit(choice: Choice, examples: Examples, job: Job) -> Floats:
@@ -82,6 +84,8 @@ def _by_one_fit(choice: Choice, examples: Examples, job: Job) -> Floats:
     if not fitted.cross_validated:
         return _by_folds(choice, examples, job)
     logits, features = respond(fitted, examples, np.arange(len(examples.labels)))
+    if examples.multi_hot is not None:
+        return logits
     return steadied(logits, features, examples.labels, examples.split.groups, examples.train)
 
 

@@ -23,10 +23,12 @@ def make_split(
     share: float | None,
     seed: int,
     listener: Listener,
+    least_share: float = 0.0,
 ) -> Split:
     """The images that the user `set_aside` are the validation. Without any, whole groups are held out.
 
-    `share` is the share to hold out, if the user gave one. With 0, every image is learnt from.
+    `share` is the share to hold out, if the user gave one. With 0, every image is learnt from. Otherwise
+    the share suits the number of images, and is at least `least_share`.
     """
     everything = np.arange(len(labels))
     if share == 0:
@@ -52,7 +54,9 @@ def make_split(
     if repeated.any():
         listener(Note("So the score comes from training images that are held out instead."))
 
-    count = _usual_count(len(train), int(labels.max()) + 1) if share is None else round(share * len(train))
+    count = max(_usual_count(len(train), int(labels.max()) + 1), round(least_share * len(train)))
+    if share is not None:
+        count = round(share * len(train))
     return Split(*hold_out(train, labels, groups, count, seed), groups)
 
 

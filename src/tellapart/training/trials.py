@@ -1,21 +1,22 @@
 """Trying recipes cheaply. Every trial is judged on the same held-out images, by the same measure.
 
-The measure is the class-balanced error: one minus the mean recall. A recipe is tried either by a short run on
-all the training images, or by a full run on a sample of them.
+The measure is the class-balanced error: one minus the mean recall or, for several labels, the mean average
+precision. A recipe is tried either by a short run on all the training images, or by a full run on a sample
+of them.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tellapart.core.dataset import Labels, Rows
-from tellapart.core.intervals import balanced_error
+from tellapart.core.dataset import Floats, Rows
 from tellapart.core.splitting import Split, even_sample
 from tellapart.recipes.contract import Examples, Run, ShortRun
 from tellapart.training.budget import Budget
-from tellapart.training.comparison import Comparison
+from tellapart.training.comparison import Answers, Comparison
 from tellapart.training.data import TrainingData
 from tellapart.training.fitting import Choice, Trained, fit, require_time, respond, with_deadline
 from tellapart.training.split import with_validation
@@ -39,7 +40,7 @@ class Trial:
     """How one recipe did."""
 
     choice: Choice
-    answers: Labels  # for the judged images
+    answers: Answers  # for the judged images
     error: float
     images: int  # that it learnt from
     short_run: ShortRun | None = None  # if it was tried by one
@@ -76,8 +77,7 @@ class Trials:
         """A full run after a short one, or a larger sample after a smaller."""
         if trial.short_run:
             trained = self.full_run(trial, self.split)
-            logits = respond(trained.fitted, trained.examples, self.judged).logits
-            answers = logits.argmax(axis=1)
+            answers = self._answers(lambda: respond(trained.fitted, trained.examples, self.judged).logits)
             return replace(trial, answers=answers, error=self.comparison.error(answers), trained=trained)
         larger = self._on_sample(trial.choice, GROWTH * trial.images)
         measured = math.log(trial.error / larger.error, larger.images / trial.images)
@@ -98,11 +98,11 @@ class Trials:
             return odds / (1 + odds)
         return trial.error * (trial.images / len(self.split.train)) ** (slope or trial.slope)
 
-    def mistakes(self, trial: Trial) -> int:
+    def mistakes(self, trial: Trial) -> float:
         """How many held-out images a short run gets wrong. It is cheap, so it answers them all."""
         assert trial.short_run
         rows = self.split.validation
-        return int(np.sum(trial.short_run.logits(rows).argmax(axis=1) != self._labels[rows]))
+        return float(np.sum(1 - self.data.first.credit(rows, trial.short_run.logits(rows))))
 
     def full_run(self, trial: Trial, split: Split) -> Trained:
         """Train the trial's recipe in earnest, carrying on from its short run if it had one."""
@@ -122,7 +122,7 @@ class Trials:
         require_time(self._budget, self.data)
         run = with_deadline(self._run, self._budget, self.data)
         short_run = choice.recipe.short_run(examples, choice.settings, run)
-        answers = short_run.logits(self.judged).argmax(axis=1) if len(self.judged) else self.judged
+        answers = self._answers(lambda: short_run.logits(self.judged))
         return Trial(
             choice, answers, self.comparison.error(answers), len(self.split.train), short_run, examples
         )
@@ -134,10 +134,14 @@ class Trials:
         learnt, judged = np.split(np.arange(len(rows)), [len(sample)])
         split = Split(learnt, judged, self.split.groups[rows], reserved=True)
         pixels = self.data.pixels(rows, tried.form(self.job))
-        examples = Examples(pixels, self._labels[rows], len(self.data.classes), split)
+        labels, multi_hot = self._labels[rows], self.data.first.multi_hot
+        if multi_hot is not None:
+            multi_hot = multi_hot[rows]
+        examples = Examples(pixels, labels, len(self.data.classes), split, multi_hot=multi_hot)
         fitted = choice.recipe.fit(examples, tried.settings, replace(self._run, resumable=False))
-        answers = respond(fitted, examples, judged).logits.argmax(axis=1) if len(judged) else judged
+        answers = self._answers(lambda: respond(fitted, examples, judged).logits)
         return Trial(choice, answers, self.comparison.error(answers), len(sample))
 
-    def mean_recall(self, trial: Trial) -> float:
-        return 1 - balanced_error(trial.answers, self._labels[self.judged])
+    def _answers(self, logits: Callable[[], Floats]) -> Answers:
+        """From the logits of the judged images, which are not asked for if there are none."""
+        return self.comparison.answers_in(logits()) if len(self.judged) else self.judged

@@ -1,16 +1,17 @@
 """tellapart as a scikit-learn estimator."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import assert_all_finite
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from tellapart import formats
@@ -19,6 +20,7 @@ from tellapart.core.errors import DataError
 from tellapart.imaging.arrays import is_deep_array
 from tellapart.imaging.batches import Shape
 from tellapart.workflows.pixel_scale import PixelRange, choose_range, rescale
+from tellapart.workflows.predict import Prediction
 from tellapart.workflows.train import train
 
 _FILE_TYPES = (str, os.PathLike, bytes, Image)
@@ -37,11 +39,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed: The same seed and data give the same model, unless `time` is given.
         settings: The recipe's settings by name, such as {"size": 224}.
         validation: The share of images to hold out, from 0 to 0.5. By default it suits their number.
+        recall: The share of a class that must be found, such as {"pneumonia": 0.99}.
         device: "cpu", "cuda", "mps", or "auto" for a CUDA GPU if one works. A GPU needs the `train` extra.
         shape: The shape of a flat row that is not a square image, such as "32x48x3".
 
     Attributes:
-        classes_: The labels, sorted, in the type that `y` had.
+        classes_: The labels, sorted, in the type that `y` had. For a `y` of several columns, their numbers.
         model_: The fitted `tellapart.Model`, which can be saved.
         range_: The values that count as black and white in every later array, or None if `fit` was given
             no arrays.
@@ -57,6 +60,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         settings: dict[str, object] | None = None,
         validation: float | None = None,
+        recall: dict[Any, float] | None = None,
         device: str = "cpu",
         shape: str | None = None,
     ) -> None:
@@ -67,6 +71,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.settings = settings
         self.validation = validation
+        self.recall = recall
         self.device = device
         self.shape = shape
 
@@ -75,7 +80,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Args:
             X: Flat rows of pixels, an array of images, or a list of paths, PIL images or arrays.
-            y: A label for each image.
+            y: A label for each image. Or, if an image may have several, a column of 0 and 1 for each label.
             groups: The object, patient or batch of each image. A group is held out whole or not at all.
         """
         for name in ("n_features_in_", "feature_names_in_"):  # an earlier fit may have had flat rows
@@ -85,13 +90,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if _is_flat(images):
             validate_data(self, X, skip_check_array=True)
         _check_finite(images)
-        classes, positions = np.unique(_checked_labels(y), return_inverse=True)
+        labels = _checked_labels(y)
+        if labels.ndim == 2:
+            classes = np.arange(labels.shape[1])
+        else:
+            classes, labels = np.unique(labels, return_inverse=True)
 
         # Training chooses the levels of 16-bit images itself, and records them in the model.
         arrays = _arrays_in(images)
         deep = all(map(is_deep_array, arrays))
         pixel_range = None if deep else choose_range(arrays)
-        dataset = self._dataset(images, pixel_range, [str(position) for position in positions])
+        dataset = self._dataset(images, pixel_range, labels)
         dataset = replace(dataset, classes=tuple(str(classes[int(name)]) for name in dataset.classes))
         if groups is not None:
             dataset = formats.with_groups(dataset, groups)
@@ -106,6 +115,30 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A row for each image in `X`, which is given as for `fit`, and a column for each of `classes_`."""
+        answers = self._predictions(X)
+        probabilities = np.zeros((len(answers), len(self.classes_)))
+        probabilities[:, self._columns(self.model_.classes)] = [answer.probabilities for answer in answers]
+        if self.model_.card.decision.multi_label:
+            return probabilities
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """One of `classes_` for each image in `X` or, for several labels, a row of 0 and 1."""
+        answers = self._predictions(X)
+        if not self.model_.card.decision.multi_label:
+            return self.classes_[self._columns(answer.label for answer in answers)]
+        multi_hot = np.zeros((len(answers), len(self.classes_)), int)
+        columns = np.array(self._columns(self.model_.classes))
+        probabilities = np.array([answer.probabilities for answer in answers])
+        multi_hot[:, columns] = self.model_.card.decision.answers(probabilities)
+        return multi_hot
+
+    def _columns(self, names: Iterable[str]) -> list[int]:
+        """The places in `classes_` of these classes of the model."""
+        column = {str(label): number for number, label in enumerate(self.classes_)}
+        return [column[name] for name in names]
+
+    def _predictions(self, X: Any) -> list[Prediction]:
         check_is_fitted(self, "model_")
         images = _checked(X)
         usual = (*self.model_.card.original_size, self.model_.card.preparation.channels)
@@ -119,24 +152,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if answers.skipped:
             problem = answers.skipped[0]
             raise DataError(f"{problem.source}: {problem.reason}")
-        column = {str(label): number for number, label in enumerate(self.classes_)}
-        probabilities = np.zeros((len(answers), len(self.classes_)))
-        probabilities[:, [column[name] for name in self.model_.classes]] = [a.probabilities for a in answers]
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest of `classes_` for each image in `X`, which is given as for `fit`."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return answers
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
+        tags.classifier_tags.multi_label = True
         tags.non_deterministic = self.time is not None
         return tags
 
     def _dataset(
-        self, images: Any, pixel_range: PixelRange | None, labels: list[str], usual: Shape | None = None
+        self, images: Any, pixel_range: PixelRange | None, labels: Any, usual: Shape | None = None
     ) -> Dataset:
         """Arrays are scaled from `pixel_range`. `usual` is the shape of the images that `fit` was given."""
         if pixel_range and isinstance(images, np.ndarray):
@@ -146,7 +172,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         shape = self.shape
         if shape is None and _is_flat(images) and images.shape[1] < _FEWEST_COLUMNS:
             shape = f"1x{images.shape[1]}x1"
-        return formats.from_memory(images, labels, formats.ReadOptions(shape=shape), usual)
+        options = formats.ReadOptions(shape=shape, multi_label=np.ndim(labels) == 2)
+        return formats.from_memory(images, labels, options, usual)
 
 
 def _checked(X: Any) -> Any:
@@ -172,6 +199,8 @@ def _check_finite(images: Any) -> None:
 def _checked_labels(y: Any) -> NDArray[Any]:
     if y is None:
         raise DataError("Classifier requires y to be passed, but the target y is None.")
+    if is_multilabel(y):
+        return y.toarray() if issparse(y) else np.asarray(y)
     labels = column_or_1d(y, warn=True)
     assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)

@@ -3,12 +3,13 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Rows, Skipped
+from tellapart.core.dataset import Dataset, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import Listener, Note, ignore
 from tellapart.core.files import protect_inputs
@@ -96,6 +97,7 @@ def convert(
     for target in targets:
         inputs.protect(target)
     rows = _rows(dataset, part)
+    _check_labels_fit(dataset, rows, format, listener)
     levels = training_levels(dataset)
     preparation = None  # each image then keeps its own size
     if sides or format.one_shape:
@@ -105,8 +107,7 @@ def convert(
     files = writing.write(export, path, format, replaceable)
     if len(export.parts) > 1 and format in (PIXEL_TABLE, TFRECORD, PARQUET):
         listener(Note(f'{path} holds every part, marked by "split". To write one alone, give --part.'))
-    used = np.unique(dataset.labels[export.written])
-    classes = [dataset.classes[label] for label in used if label != UNLABELLED]
+    classes = list(compress(dataset.classes, dataset.class_counts(np.array(export.written))))
     skipped = [*dataset.skipped, *export.skipped]
     return Conversion(str(path), format.name, list(map(str, files)), len(export.written), classes, skipped)
 
@@ -142,6 +143,18 @@ def _rows(dataset: Dataset, part: str | None) -> Rows:
     if not len(rows):
         raise DataError(f"{dataset.name} has no {PART_NAMES[asked]} part. Leave out --part.")
     return rows
+
+
+def _check_labels_fit(dataset: Dataset, rows: Rows, format: Format, listener: Listener) -> None:
+    if dataset.multi_hot is None:
+        return
+    if not format.multi_label:
+        raise DataError(
+            f"An image of {dataset.name} may have several labels, and the output's format ({format.name}) "
+            "is written with one. End its name in .parquet or .npz."
+        )
+    if dataset.multi_hot[rows].sum(axis=1).max() < 2:
+        listener(Note("No image that is written has more than one label, so read it with --multi-label."))
 
 
 def _preparation(dataset: Dataset, rows: Rows, sides: tuple[int, int] | None, format: Format) -> Preparation:

@@ -7,7 +7,7 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note
-from tellapart.core.matching import match_classes
+from tellapart.core.matching import match_truth
 from tellapart.imaging.batches import each_image
 from tellapart.imaging.decoding import check_readable
 from tellapart.quality.evaluation import Evaluation, score_rows
@@ -44,16 +44,17 @@ def choose_final_test(
 
     Test data that cannot be scored against `classes` is refused now, before the work.
     """
+    multi_label = dataset.multi_hot is not None
     if separate is not None:
         rows = separate.rows(Part.TEST)
         if not len(rows):
             rows = np.arange(len(separate))
-        _check_scorable(separate, rows, classes)
+        _check_scorable(separate, rows, classes, multi_label)
         return FinalTest(separate, rows)
 
     rows = dataset.rows(Part.TEST)
     if (dataset.labels[rows] != UNLABELLED).any():
-        _check_scorable(dataset, rows, classes)
+        _check_scorable(dataset, rows, classes, multi_label)
     elif len(rows):
         listener(Note("The test part has no labels, so it is not scored."))
         rows = rows[:0]
@@ -61,9 +62,8 @@ def choose_final_test(
     return FinalTest(dataset, rows)
 
 
-def _check_scorable(dataset: Dataset, rows: Rows, classes: tuple[str, ...]) -> None:
-    truth, _, _ = match_classes(classes, dataset, rows)
-    known = rows[truth[rows] != UNLABELLED]
+def _check_scorable(dataset: Dataset, rows: Rows, classes: tuple[str, ...], multi_label: bool) -> None:
+    _, known, _, _ = match_truth(classes, dataset, rows, multi_label=multi_label)
     if all(isinstance(result, Skipped) for _, result in each_image(dataset, known, check_readable)):
         raise DataError(
             f"No test image in {dataset.name} can be read. Repair them, or leave the test part out."

@@ -39,6 +39,8 @@ class Inspection:
         images: How many can be read, in all parts.
         classes: The number of images in each class.
         unlabelled: How many images have no label.
+        labels_per_image: Where an image may have several labels: how many images have none, one, two and so
+            on. Otherwise None.
         parts: The number of images in each part: training, validation and test.
         classes_by_part: `classes`, for each part.
         sizes: Each size of image, the commonest first.
@@ -56,6 +58,7 @@ class Inspection:
     images: int
     classes: dict[str, int]
     unlabelled: int
+    labels_per_image: list[int] | None
     parts: dict[str, int]
     classes_by_part: dict[str, dict[str, int]]
     sizes: list[Size]
@@ -137,6 +140,7 @@ def _describe(
         images=len(rows),
         classes=_counts(dataset, rows),
         unlabelled=int(np.count_nonzero(dataset.labels[rows] == UNLABELLED)),
+        labels_per_image=_labels_per_image(dataset, rows),
         parts={name: len(own) for name, own in by_part.items()},
         classes_by_part={name: _counts(dataset, own) for name, own in by_part.items()},
         sizes=_sizes(shapes),
@@ -150,9 +154,15 @@ def _describe(
 
 
 def _counts(dataset: Dataset, rows: Rows) -> dict[str, int]:
-    labels = dataset.labels[rows]
-    counts = np.bincount(labels[labels != UNLABELLED], minlength=len(dataset.classes))
+    counts = dataset.class_counts(rows)
     return {name: count for name, count in zip(dataset.classes, counts.tolist(), strict=True) if count}
+
+
+def _labels_per_image(dataset: Dataset, rows: Rows) -> list[int] | None:
+    if dataset.multi_hot is None:
+        return None
+    labelled = rows[dataset.labels[rows] != UNLABELLED]
+    return np.bincount(dataset.multi_hot[labelled].sum(axis=1), minlength=2).tolist()
 
 
 def _sizes(shapes: dict[int, Shape]) -> list[Size]:

@@ -53,6 +53,11 @@ class Model:
         """The class names, in the order of `Prediction.probabilities`."""
         return list(self.card.classes)
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The probability from which a class is answered, for several labels or the class of `recall`."""
+        return self.card.class_thresholds
+
     def save(self, path: str | os.PathLike[str] | NewName) -> None:
         """Write the model as one ONNX file.
 
@@ -119,7 +124,7 @@ class Model:
         Args:
             data: The path of data in any supported format, or images in memory. If it has a test part, or
                 else a validation part, only that is scored.
-            labels: A class for each image, if `data` is in memory.
+            labels: A class for each image, or its several labels, if `data` is in memory.
             report: Where to write an HTML page on the mistakes, with advice.
             listener: Called with each `Progress` and `Note`. By default nothing is reported.
             **options: How to read the data where its files do not say, such as `label_column`, `pattern`,
@@ -134,6 +139,8 @@ class Model:
         from tellapart.workflows.evaluate import evaluate, write_report
 
         read_options = formats.ReadOptions(**options)
+        if self.card.decision.multi_label:
+            read_options = read_options.expecting(self.classes)
         dataset = open_data(data, labels, read_options, listener)
         if report:
             from tellapart.quality.report import MARK

@@ -4,9 +4,9 @@ import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,13 @@ from tellapart.core.dataset import Dataset, Floats, Skipped
 from tellapart.core.events import Listener, Progress, ignore
 from tellapart.imaging.signatures import IMAGE_SUFFIXES
 from tellapart.model.answering import answer_rows
-from tellapart.model.file import ModelFile
+from tellapart.model.file import Answers, ModelFile
 from tellapart.workflows.inputs import is_path, open_data
+
+
+class Rival(NamedTuple):
+    label: str
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,15 @@ class Prediction:
 
     Attributes:
         source: The image's path, or its place in the input.
-        label: The likeliest class.
-        confidence: The calibrated probability that the label is right, from 0 to 1.
+        label: The class that is answered. Of several `labels`, the first, or "" if there is none.
+        confidence: The calibrated probability that the answer is right, from 0 to 1. `labels` are right only
+            if none is wrong or missing.
         verdict: "accept" if the label can be used unchecked, "review" if a person should look, or
             "unfamiliar" if the image is unlike the training images.
         unfamiliarity: How unlike the training images it is. Higher is stranger.
         probabilities: One for each class, in the order of `Model.classes`.
+        classes: The model's classes.
+        labels: If an image may have several labels: all that it has, likeliest first. Otherwise None.
     """
 
     source: str
@@ -39,13 +47,36 @@ class Prediction:
     verdict: str
     unfamiliarity: float
     probabilities: Floats = field(repr=False, compare=False)
+    classes: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    labels: list[str] | None = field(default=None, hash=False)
 
-    def to_json(self) -> dict[str, Any]:
-        """Every field but `probabilities`, as plain values."""
-        return {name: value for name, value in vars(self).items() if name != "probabilities"}
+    def top(self, count: int) -> list[Rival]:
+        """So many classes with their probabilities: the answer, and then the runners-up."""
+        if count <= 0:
+            return []
+        given = [self.label] if self.labels is None else self.labels
+        places = [self.classes.index(label) for label in given]
+        places += np.argsort(-self.probabilities, kind="stable")[:count].tolist()
+        ranked = list(dict.fromkeys(places))[:count]
+        return [Rival(self.classes[place], float(self.probabilities[place])) for place in ranked]
+
+    def to_json(self, top: int = 0) -> dict[str, Any]:
+        """As plain values, with the `top` classes if any are asked for.
+
+        `labels` and `probabilities` are there only if an image may have several labels.
+        """
+        facts = dict(vars(self))
+        del facts["classes"]
+        if self.labels is None:
+            del facts["labels"], facts["probabilities"]
+        else:
+            facts["probabilities"] = dict(zip(self.classes, self.probabilities.tolist(), strict=True))
+        if top:
+            facts["top"] = [rival._asdict() for rival in self.top(top)]
+        return facts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Explained(Prediction):
     heat_map: str  # the file that was written
 
@@ -58,16 +89,30 @@ def predict(
         yield from dataset.skipped
         for prepared, answers in answer_rows(file, dataset, np.arange(len(dataset)), listener):
             yield from prepared.skipped
+            firsts, lists = _named(answers, file.card.classes)
             yield from map(
                 Prediction,
                 (dataset.sources[row] for row in prepared.rows.tolist()),
-                (file.card.classes[label] for label in answers.labels.tolist()),
+                firsts,
                 answers.confidence.tolist(),
                 answers.verdicts.tolist(),
                 answers.unfamiliarity.tolist(),
                 answers.probabilities,
+                repeat(file.card.classes, len(firsts)),
+                lists,
                 strict=True,
             )
+
+
+def _named(answers: Answers, classes: tuple[str, ...]) -> tuple[list[str], Sequence[list[str] | None]]:
+    """Each image's `Prediction.label` and `Prediction.labels`."""
+    if answers.labels.ndim == 1:
+        return [classes[label] for label in answers.labels.tolist()], [None] * len(answers.labels)
+    lists = []
+    for chosen, probabilities in zip(answers.labels, answers.probabilities, strict=True):
+        likeliest_first = sorted(np.flatnonzero(chosen).tolist(), key=probabilities.item, reverse=True)
+        lists.append([classes[label] for label in likeliest_first])
+    return [labels[0] if labels else "" for labels in lists], lists
 
 
 def explain(

@@ -1,10 +1,11 @@
 """How a training run went."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tellapart.core.dataset import Skipped
 from tellapart.quality.diagnosis import Problem
+from tellapart.quality.operating_point import OperatingPoint
 from tellapart.quality.scores import Score
 
 
@@ -26,6 +27,8 @@ class Summary:
         settings: The recipe's settings, with all that it chose filled in.
         notes: What was inferred, and any warnings.
         problems: Signs that the model is no good.
+        thresholds: The probability from which a class is answered, for each that has such a threshold.
+        operating_points: For each class whose recall was asked for: what is promised, and what it costs.
     """
 
     recipe: str
@@ -41,6 +44,8 @@ class Summary:
     settings: dict[str, Any]
     notes: tuple[str, ...]
     problems: tuple[Problem, ...] = ()
+    thresholds: dict[str, float] = field(default_factory=dict)
+    operating_points: tuple[OperatingPoint, ...] = ()
 
     @property
     def balanced_accuracy(self) -> float | None:
@@ -48,8 +53,18 @@ class Summary:
         score = self.test or self.validation
         return score.balanced_accuracy if score else None
 
+    @property
+    def mean_average_precision(self) -> float | None:
+        """Likewise, where an image may have several labels."""
+        score = self.test or self.validation
+        return score.mean_average_precision if score else None
+
     def to_json(self) -> dict[str, Any]:
         """The fields under the keys of `train --json`."""
         scores = {"validation_accuracy": self.validation, "test_accuracy": self.test}
         accuracies = {name: score and score.accuracy for name, score in scores.items()}
-        return vars(self) | accuracies | {"balanced_accuracy": self.balanced_accuracy}
+        means = {
+            "balanced_accuracy": self.balanced_accuracy,
+            "mean_average_precision": self.mean_average_precision,
+        }
+        return vars(self) | accuracies | means

@@ -1,14 +1,20 @@
 """Labels that are probably wrong, worst first."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows
 from tellapart.core.errors import TellapartError
 from tellapart.core.events import Listener, Note
-from tellapart.core.wording import percent
-from tellapart.quality.suspects import LEAST_IN_CLASS, can_judge, doubts
+from tellapart.core.sigmoid import fit_scaling
+from tellapart.core.wording import labels_in_words, percent
+from tellapart.quality.suspects import LEAST_IN_CLASS, can_judge, doubted_marks, doubts
+
+if TYPE_CHECKING:
+    from tellapart.training.out_of_fold import OutOfFold
 
 LEAST_IMAGES = 20
 WEAK_AGREEMENT = 0.6  # a model that agrees with fewer labels than this misses many wrong ones
@@ -16,7 +22,7 @@ WEAK_AGREEMENT = 0.6  # a model that agrees with fewer labels than this misses m
 
 @dataclass(frozen=True)
 class Suspect:
-    """An image whose label is probably wrong."""
+    """An image whose label is probably wrong. For several labels, `label` and `suggested` name them all."""
 
     source: str
     label: str
@@ -64,21 +70,42 @@ def find_suspects(
     except TellapartError as error:
         return _left_out(str(error), listener)
 
-    agreement = float(np.mean(answers.logits.argmax(axis=1) == answers.labels))
+    judge = _judge_classes if dataset.multi_hot is None else _judge_label_sets
+    suspects, agreement = judge(dataset, answers)
     if agreement < WEAK_AGREEMENT:
         share = percent(agreement, 0)
         listener(Note(f"The model agrees with only {share} of the labels, so it will miss wrong ones."))
-    learnt_labels = answers.labels[dataset.parts[answers.rows] != Part.TEST]
+    return suspects, LabelCheck(answers.recipe, len(answers.rows), agreement)
+
+
+def _judge_classes(dataset: Dataset, answers: OutOfFold) -> tuple[list[Suspect], float]:
+    """The suspects, and the share of the images on which the model agrees."""
+    labels = answers.truth.astype(np.intp, copy=False)
+    learnt_labels = labels[dataset.parts[answers.rows] != Part.TEST]
     suspects = [
         Suspect(
             source=dataset.sources[int(answers.rows[doubt.row])],
-            label=answers.classes[answers.labels[doubt.row]],
+            label=answers.classes[labels[doubt.row]],
             suggested=answers.classes[doubt.suggested],
             chance=round(doubt.chance, 4),
         )
-        for doubt in doubts(answers.logits, answers.labels, learnt_labels)
+        for doubt in doubts(answers.logits, labels, learnt_labels)
     ]
-    return suspects, LabelCheck(answers.recipe, len(answers.rows), agreement)
+    return suspects, float(np.mean(answers.logits.argmax(axis=1) == labels))
+
+
+def _judge_label_sets(dataset: Dataset, answers: OutOfFold) -> tuple[list[Suspect], float]:
+    """The same for several labels. Each suspect has one label too many or too few."""
+    multi_hot = answers.truth.astype(bool, copy=False)
+    suspects = []
+    for doubt in doubted_marks(answers.logits, multi_hot):
+        given = multi_hot[doubt.row]
+        mended = given ^ (np.arange(len(given)) == doubt.suggested)
+        label, suggested = (labels_in_words(list(compress(answers.classes, own))) for own in (given, mended))
+        source = dataset.sources[int(answers.rows[doubt.row])]
+        suspects.append(Suspect(source, label, suggested, round(doubt.chance, 4)))
+    likely = fit_scaling(answers.logits, multi_hot).log_odds(answers.logits) > 0
+    return suspects, float(np.mean((likely == multi_hot).all(axis=1)))
 
 
 def _left_out(reason: str, listener: Listener) -> tuple[list[Suspect], None]:

@@ -22,6 +22,7 @@ from tellapart.training.candidates import candidates_for
 from tellapart.training.data import select
 from tellapart.training.finishing import Finished, finish
 from tellapart.training.fitting import Choice, Trained
+from tellapart.training.recall import checked_recall
 from tellapart.workflows.final_test import choose_final_test
 from tellapart.workflows.guards import MODEL, Inputs
 from tellapart.workflows.inputs import open_data
@@ -46,6 +47,7 @@ def train(
     settings: Mapping[str, object] | None = None,
     validation: float | None = None,
     accept_rate: float = 0.95,
+    recall: Mapping[Any, float | str] | None = None,
     ink: bool = True,
     device: str = "cpu",
     team: Team | None = None,
@@ -57,7 +59,8 @@ def train(
     Args:
         data: The path of a folder or file in any supported format. Or, with `labels`, the images: an array,
             flat rows of square images, or a list of paths, PIL images and arrays.
-        labels: A label for each image. Labels become text.
+        labels: A label for each image. Labels become text. Where an image may have several, or none: a list
+            of them for each image, or an array with a column of 0 and 1 for each label.
         groups: The object, patient or batch of each image, or None for an image that stands alone. A group
             is held out whole or not at all, so the score is that on new groups.
         output: Where to save the model. Without it, no file is written.
@@ -72,6 +75,8 @@ def train(
         settings: The recipe's settings by name, such as {"size": 224}.
         validation: The share of images to hold out, from 0 to 0.5. By default it suits their number.
         accept_rate: How often an answer with the verdict "accept" must be right.
+        recall: The share of a class that must be found, such as {"pneumonia": 0.99}. The model then raises
+            as few false alarms as that allows. Each of several labels may have its own.
         ink: If the images are pen strokes, whether the model may redraw photos to match them.
         device: "cpu", "cuda", "mps", or "auto" for a CUDA GPU if one works. A GPU needs the `train` extra.
         team: The processes that share the work. The command line passes this under torchrun.
@@ -91,6 +96,7 @@ def train(
     seed, accept_rate = operator.index(seed), float(accept_rate)  # NumPy's numbers are not JSON
     settings = settings or {}
     _check_arguments(seed, validation, accept_rate)
+    shares = checked_recall(recall, validation)
     read_options = _read_options(options)
     if isinstance(recipe, Choice):  # the demo's, which is not in the table
         candidates = [recipe]
@@ -106,13 +112,16 @@ def train(
     inputs.add(dataset)
     test_data = None
     if test is not None:
-        test_data = open_data(test, None, read_options.for_test_data(), listener)
+        test_options = read_options.for_test_data()
+        if dataset.multi_hot is not None:
+            test_options = test_options.expecting(dataset.classes)
+        test_data = open_data(test, None, test_options, listener)
         inputs.add(test_data)
     if callable(output):
         output = output(dataset.name)
     if output is not None:
         inputs.check(output, MODEL)
-    selection = select(dataset, validation)
+    selection = select(dataset, validation, shares)
     final_test = choose_final_test(dataset, test_data, selection.classes, listener)
     if budget:
         budget.test_images = len(final_test.rows)
@@ -173,6 +182,7 @@ def _summary(
         finished.validation,
         test_score,
         unfamiliar=tested.unfamiliar if tested else 0,
+        traded=bool(finished.points),
         class_sizes=trained.data.class_sizes(),
         transfer_untried=trained.fitted.backbone is None
         and (trained.reason is None or trained.backbone_unavailable),
@@ -194,4 +204,6 @@ def _summary(
         settings=asdict(trained.fitted.settings),
         notes=(*notes, *(f"Warning: {problem.text}" for problem in problems)),
         problems=tuple(problems),
+        thresholds=finished.file.card.class_thresholds,
+        operating_points=tuple(finished.points),
     )

@@ -97,6 +97,11 @@ def tune(
         inputs.add(dataset)
         inputs.check(output, PLOT)
     selection = select(dataset, validation)
+    if selection.multi_label:
+        raise DataError(
+            f"tune compares trials by one label for each image, and an image of {dataset.name} may have "
+            "several. Use train, which chooses its own settings."
+        )
     training = read_and_split(selection, choice.form(selection.job(run)), seed, listener)
     if not len(training.first.validation):
         raise DataError(f"{dataset.name} has too few distinct images to hold any out and compare trials on.")

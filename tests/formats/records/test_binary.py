@@ -152,10 +152,9 @@ def test_a_split_column_of_any_name(tmp_path, kind):
     assert (label_texts(dataset), dataset.parts.tolist()) == (["a", "b", "a"], [0, 0, 2])
 
 
-@pytest.mark.parametrize(("label", "cause"), [([1, 1, 0], "record 7 has several"), (b"\1\0", "raw bytes")])
-def test_a_tfrecord_label_that_is_no_class_is_refused(tmp_path, label, cause):
-    with pytest.raises(DataError, match=cause):
-        read(save(tmp_path, "a", RECORDS + tfrecord([{"image_raw": bytes(64), "label": label}])))
+def test_a_tfrecord_label_that_is_no_class_is_refused(tmp_path):
+    with pytest.raises(DataError, match="raw bytes"):
+        read(save(tmp_path, "a", RECORDS + tfrecord([{"image_raw": bytes(64), "label": b"\1\0"}])))
 
 
 def test_the_labels_of_boxes_are_not_those_of_the_image(tmp_path):

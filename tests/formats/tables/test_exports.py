@@ -77,9 +77,8 @@ def test_pixels_in_json_lines(tmp_path):
     assert (pixels_of(read(path)) == images).all()
 
 
-def test_two_choices_are_refused_by_name(folder):
-    with pytest.raises(DataError, match='row 1 has several labels: "cat", "dog"'):
-        read(written(folder / "a.json", json.dumps([task("0.jpg", "cat", "dog")])))
+def test_two_choices_are_two_labels(folder):
+    assert labels(written(folder / "a.json", json.dumps([task("0.jpg", "cat", "dog")]))) == ["cat, dog"]
 
 
 @pytest.mark.parametrize(

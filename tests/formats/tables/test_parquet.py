@@ -31,8 +31,8 @@ def test_view_columns(tmp_path):
 @pytest.mark.parametrize("feature", [{"feature": CLASS_LABEL, "_type": "List"}, [CLASS_LABEL]])
 def test_a_list_of_class_labels_keeps_its_names(tmp_path, feature):
     assert labels(saved(tmp_path, {"pets": feature}, image=FILES, pets=[[1], [], [0]])) == ["dog", "", "cat"]
-    with pytest.raises(DataError, match='row 1 has several labels: "cat", "dog"'):
-        read(saved(tmp_path, {"pets": feature}, image=FILES, pets=[[0, 1]] * 3))
+    path = saved(tmp_path, {"pets": feature}, image=FILES, pets=[[0, 1], [], None])
+    assert labels(path) == ["cat, dog", "(none)", ""]
 
 
 def test_a_split_that_is_stored_as_class_numbers(tmp_path):

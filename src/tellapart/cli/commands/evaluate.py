@@ -29,15 +29,16 @@ def evaluate(
     from tellapart.workflows.model import load
 
     with progress() as listener:
-        result = load(model).evaluate(data, report=report, listener=listener, **vars(options))
+        loaded = load(model)
+        result = loaded.evaluate(data, report=report, listener=listener, **vars(options))
     say_skipped(result.skipped)
     if report:
         say(f"Wrote the report to {report}.")
     if json:
         show_json(result.to_json())
         return
-    show_score("Accuracy", result.score)
-    show_classes(result.score)
+    show_score("", result.score)
+    show_classes(result.score, loaded.thresholds)
     show(f"Accepted: {result.accepted:,} ({percent(result.accepted / result.score.images)})")
     if result.accepted:
         share = percent(result.accepted_right / result.accepted)

@@ -1,12 +1,11 @@
 import sys
-import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tellapart.cli.findings import copy_sections, suspect_lines
-from tellapart.cli.output import Json, printable, say, show, show_json, skipped_lines
+from tellapart.cli.output import Json, padded, printable, say, show, show_json, skipped_lines, width
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.core.events import Note
@@ -70,8 +69,11 @@ def _overview(found: Inspection) -> list[str]:
         parts = ", ".join(f"{count:,} {name}" for name, count in found.parts.items())
         images += f" ({parts})"
     classes = f"{len(found.classes):,}"
+    if found.labels_per_image:
+        none, _, *several = found.labels_per_image
+        classes += f"; {sum(several):,} images have several, and {none:,} have none"
     if found.unlabelled:
-        classes += f"; {found.unlabelled:,} without a label"
+        classes += f"; {found.unlabelled:,} {'unlabelled' if found.labels_per_image else 'without a label'}"
     sizes = _size_range(found) if len(found.sizes) > _SIZES_SHOWN else _size_list(found)
     return [f"Format   {found.format}", f"Images   {images}", f"Classes  {classes}", f"Sizes    {sizes}"]
 
@@ -110,16 +112,10 @@ def _class_table(found: Inspection) -> list[str]:
         counts = [f"{column.get(name, 0):,}" for column in columns.values()]
         rows.append([printable(name), *counts])
 
-    name_width = min(_MOST_NAME_WIDTH, max(_width(row[0]) for row in rows))
+    name_width = min(_MOST_NAME_WIDTH, max(width(row[0]) for row in rows))
     lines = []
     for name, *cells in rows:
-        padding = " " * (name_width - _width(name))
-        lines.append(name + padding + "".join(cell.rjust(_COUNT_WIDTH) for cell in cells))
+        lines.append(padded(name, name_width) + "".join(cell.rjust(_COUNT_WIDTH) for cell in cells))
     if len(found.classes) > _CLASSES_SHOWN:
         lines.append(f"and {len(found.classes) - _CLASSES_SHOWN:,} more; --json counts them all")
     return lines
-
-
-def _width(text: str) -> int:
-    """How many of a terminal's cells the text fills. A Chinese character fills two."""
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -2,14 +2,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
-from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tellapart.cli.arguments import ModelName
 from tellapart.cli.output import Json, json_text, say, say_skipped, show_rows, write
+from tellapart.cli.prediction_rows import COLUMNS, line_cells, table_header, table_row
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
 from tellapart.cli.termination import tidy_termination
@@ -21,10 +21,7 @@ if TYPE_CHECKING:
     from tellapart.formats import ReadOptions
     from tellapart.workflows.predict import Prediction
 
-COLUMNS = ("source", "label", "confidence", "verdict", "unfamiliarity")
 ROWS_AT_ONCE = 256
-
-Row = dict[str, Any]
 
 
 @with_read_options
@@ -36,6 +33,10 @@ def predict(
     ] = None,
     explain: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a heat map of the evidence in each image.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(metavar="K", min=1, help="Give K classes for each image: add the runners-up."),
     ] = None,
     json: Json = False,
     *,
@@ -52,10 +53,11 @@ def predict(
         answers_table = OutputKind(".csv", mark=",".join(COLUMNS).encode())
         Inputs(model, *inputs, options=options).check(output, answers_table)
     file = load(model).file
+    ranks = top or 0
     skipped: list[Skipped] = []
     answered = 0
     spool = StoredBytes()  # the JSON waits here, so that a run which fails prints none of it
-    table = open_table(output, COLUMNS) if output else nullcontext()
+    table = open_table(output, table_header(file.card, ranks)) if output else nullcontext()
     with tidy_termination(), table as add_rows:
         with progress() as listener:
             datasets = workflow.open_inputs(inputs, options, listener)
@@ -64,16 +66,17 @@ def predict(
                 results = workflow.explain(file, datasets, explain, listener)
             else:
                 results = workflow.predict(file, datasets, listener)
-            for rows in _answers(results, skipped):
+            for batch in _answers(results, skipped):
                 if add_rows:
-                    add_rows(map(itemgetter(*COLUMNS), rows))
+                    add_rows(table_row(prediction, ranks) for prediction in batch)
                 if json:
                     separator = ", " if answered else ""
+                    rows = [prediction.to_json(ranks) for prediction in batch]
                     entries = json_text(rows).removeprefix("[").removesuffix("]")
                     spool.add((separator + entries).encode())
                 elif not output:
-                    _show_lines(rows, listener)
-                answered += len(rows)
+                    _show_lines(batch, ranks, listener)
+                answered += len(batch)
         say_skipped(skipped)
         if not answered:
             raise DataError("None of the images can be read.")
@@ -88,17 +91,17 @@ def predict(
         write(f'], "skipped": {json_text(skipped)}}}\n')
 
 
-def _answers(results: Iterator[Prediction | Skipped], skipped: list[Skipped]) -> Iterator[list[Row]]:
+def _answers(results: Iterator[Prediction | Skipped], skipped: list[Skipped]) -> Iterator[list[Prediction]]:
     """The answers, some at a time. The other results are added to `skipped`."""
     from tellapart.core.dataset import Skipped
 
     while batch := list(islice(results, ROWS_AT_ONCE)):
         skipped += (result for result in batch if isinstance(result, Skipped))
-        if rows := [result.to_json() for result in batch if not isinstance(result, Skipped)]:
-            yield rows
+        if predictions := [result for result in batch if not isinstance(result, Skipped)]:
+            yield predictions
 
 
-def _show_lines(rows: list[Row], listener: Listener) -> None:
+def _show_lines(predictions: list[Prediction], top: int, listener: Listener) -> None:
     if sys.stdout.isatty():
         listener(Note(""))  # takes the progress bar off the line
-    show_rows((row["source"], row["label"], f"{row['confidence']:.1%}", row["verdict"]) for row in rows)
+    show_rows(line_cells(prediction, top) for prediction in predictions)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs
+from tellapart.cli.arguments import Data, Device, Seed, Settings, parse_pairs, parse_recall
 from tellapart.cli.output import Json, command_line, say_skipped, show, show_json
 from tellapart.cli.progress import progress
 from tellapart.cli.reading import with_read_options
@@ -40,6 +40,12 @@ def train(
     accept_rate: Annotated[
         float, typer.Option(metavar="SHARE", help="How often an answer marked `accept` must be right.")
     ] = 0.95,
+    recall: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS=SHARE", help="Find at least this share of a class, with the fewest false alarms."
+        ),
+    ] = None,
     ink: Annotated[
         bool, typer.Option(help="If the images are pen strokes, let the model redraw photos to match them.")
     ] = True,
@@ -74,6 +80,7 @@ def train(
             settings=parse_pairs(settings),
             validation=validation,
             accept_rate=accept_rate,
+            recall=parse_recall(recall),
             ink=ink,
             device=device,
             team=team,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Dataset, Part
 from tellapart.core.errors import DataError
-from tellapart.formats.ambiguity import AmbiguousDataError, Remedy, repeated
+from tellapart.formats.ambiguity import MULTI_LABEL, AmbiguousDataError, Remedy, repeated
 from tellapart.formats.building import in_part, label_texts, relabel
 from tellapart.formats.class_names import name_classes
 from tellapart.formats.folders import table_roles
@@ -20,7 +20,8 @@ from tellapart.formats.folders.patterns import literal
 from tellapart.formats.folders.table_roles import folders_remedy, part_of
 from tellapart.formats.folders.walking import Found
 from tellapart.formats.groups import gather_groups
-from tellapart.formats.labels import quoted
+from tellapart.formats.label_sets import has_several
+from tellapart.formats.labels import joined, label_names, names_in, quoted
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import natural_order
 from tellapart.formats.tables import columns
@@ -51,6 +52,8 @@ def apply_tables(
     for source in sources:
         np.maximum.at(parts, source.rows, source.listed.parts)
     _check_one_split(sources, parts)
+    if not any(labels) and options.label_column is None:
+        dataset = replace(dataset, notes=(*dataset.notes, *table_roles.unused_marks_notes(listings)))
     sources = [
         each for each in sources if each.listed.classes or each.listed.group_names or each.listed.parts.any()
     ]
@@ -93,7 +96,9 @@ def _read_tables(
         listed = name_classes(listed_dataset(listing, roles, own), listing.node, own)
         listed = in_part(listed, part_of(listing))
         for row, label in zip(rows, label_texts(listed), strict=True):
-            if label and labels[row] not in ("", label):
+            if label and options.multi_label:
+                label = joined(names_in(labels[row]) + names_in(label))
+            elif label and labels[row] not in ("", label):
                 earlier = [each.listing for each in sources if each.listed.classes and row in each.rows]
                 raise _listed_twice(dataset.sources[row], [labels[row], label], [listing, *earlier[:1]])
             labels[row] = label or labels[row]
@@ -156,6 +161,9 @@ def _keeps_folders(
     dataset: Dataset, labels: list[str], trusted: bool, first: Source, options: ReadOptions
 ) -> bool:
     """Whether the folders are the listed classes. Good class folders may have other names for them."""
+    if options.multi_label or has_several(set(labels)):  # a folder can give only one of an image's labels
+        _check_table_is_meant(dataset, labels, trusted, first, options)
+        return False
     pairs = list(zip(labels, label_texts(dataset), strict=True))
     if options.label_column is not None and all(label or not folder for label, folder in pairs):
         return False
@@ -183,6 +191,20 @@ def _keeps_folders(
     return trusted or bool(folder_of) or len(dataset.classes) < 2
 
 
+def _check_table_is_meant(
+    dataset: Dataset, labels: list[str], trusted: bool, first: Source, options: ReadOptions
+) -> None:
+    """Beside good class folders, several labels that name none of them may be mere remarks."""
+    names = label_names(sorted(set(labels)))
+    asked_for = options.multi_label or options.label_column is not None
+    if trusted and not asked_for and set(names).isdisjoint(dataset.classes):
+        raise AmbiguousDataError(
+            f"{first.listing.node.source} gives the images other labels than their folders do: "
+            f"{quoted(names[:6])}.",
+            [MULTI_LABEL, folders_remedy(first.roles)],
+        )
+
+
 def _with_folder_names(labels: list[str], folders: list[str]) -> list[str]:
     """Each image's class folder, or else the one that its listed label stands for. 7 is the folder 00007."""
     pairs = list(zip(labels, folders, strict=True))
@@ -199,5 +221,5 @@ def _listed_twice(image: str, labels: list[str], listings: list[Listing]) -> Amb
         globs = [literal(name) for name in dict.fromkeys(names)]
     return AmbiguousDataError(
         f"{image} has several labels in {' and '.join(names)}: {quoted(labels)}. Keep one.",
-        [Remedy(f"ignore {glob}", ["--exclude", glob]) for glob in globs],
+        [*(Remedy(f"ignore {glob}", ["--exclude", glob]) for glob in globs), MULTI_LABEL],
     )

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tellapart.core.errors import DataError
+from tellapart.core.wording import listed
 from tellapart.formats.ambiguity import BY_FOLDER, AmbiguousDataError, Remedy
 from tellapart.formats.folders.side_tables import names_labels
+from tellapart.formats.label_sets import has_several
 from tellapart.formats.labels import without_boxes
 from tellapart.formats.options import COLUMN_OPTIONS, ReadOptions, names_a_column
 from tellapart.formats.parts import EXCLUDED, part_within
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.annotations import FEW_ROWS, Roles, find_roles, holds_text
 from tellapart.formats.tables.label_list import Listing
+from tellapart.formats.tables.marks import label_headers, mark_columns, marked_labels
 
 # Beside class folders, columns with such names are not suspected of holding the true classes.
 _DESCRIPTIVE = re.compile(
@@ -58,7 +61,7 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
     table, name = listing.table, listing.node.name
     roles = find_roles(table, listing.free, options)
     without_labels = Roles(roles.splits, roles.groups, [])
-    if options.label_column is not None:
+    if options.label_column is not None or (options.multi_label and roles.one_hot):
         return roles
     if roles.one_hot:
         return without_labels if all(known) and not names_labels(name) else roles
@@ -71,7 +74,7 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
     # Captions and checksums differ in every row.
     possible = [column for column, texts in cells.items() if not len(set(texts)) == len(texts) > FEW_ROWS]
     is_named_for_labels = names_labels(name) or part_of(listing) is not None
-    if not all(known) or (len(possible) == 1 and is_named_for_labels):
+    if not all(known) or (len(possible) == 1 and (is_named_for_labels or options.multi_label)):
         return roles._replace(labels=possible)
 
     if any(_sort_alike(known, cells[column]) for column in possible):
@@ -85,6 +88,22 @@ def side_roles(listing: Listing, known: list[str], options: ReadOptions) -> Role
             [*columns.label_remedies(rivals), folders_remedy(roles)],
         )
     return without_labels
+
+
+def unused_marks_notes(listings: Sequence[Listing]) -> list[str]:
+    """For tables that gave no labels, but have a column of 0 and 1 for each of several things."""
+    notes = []
+    for listing in listings:
+        table = listing.table
+        marks = mark_columns(
+            table, [each for each in listing.free if not columns.is_split(table.header[each])]
+        )
+        if marks and has_several(set(marked_labels(table, marks))):
+            names = listed(label_headers(table, marks))
+            notes.append(
+                f"To learn the columns of {listing.node.name} instead ({names}), give --multi-label."
+            )
+    return notes
 
 
 def folders_remedy(roles: Roles) -> Remedy:
@@ -107,4 +126,4 @@ def _may_be_classes(name: str, cells: Sequence[str]) -> bool:
 
 
 def _has_column(listing: Listing, choice: str | int | None) -> bool:
-    return columns.find_column(choice, listing.table.header) not in (None, listing.column)
+    return columns.find_columns(choice, listing.table.header) not in ([], [listing.column])

@@ -8,7 +8,7 @@ from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.formats.building import array_labels
 from tellapart.formats.class_names import numbered, rename
-from tellapart.formats.labels import as_text
+from tellapart.formats.labels import as_text, label_names
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.stored_array import Array, find_array
 from tellapart.formats.storage.nodes import Node
@@ -30,12 +30,13 @@ def with_class_names(dataset: Dataset, class_list: Array, counts_from_one: bool)
     if class_list.is_numeric:
         return dataset
     names = [as_text(name) for name in class_list.load().ravel()]
-    if counts_from_one and "0" not in dataset.classes:
+    labels = label_names(dataset.classes)
+    if counts_from_one and "0" not in labels:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
     else:
-        by_number = numbered(names, dataset.classes)
+        by_number = numbered(names, labels)
     by_number[str(UNLABELLED)] = ""
-    return rename(dataset, by_number) if set(dataset.classes) <= by_number.keys() else dataset
+    return rename(dataset, by_number) if set(labels) <= by_number.keys() else dataset
 
 
 def with_labels(
@@ -97,7 +98,7 @@ def _label_candidates(arrays: list[Array], count: int) -> list[Array]:
 
 
 def _texts(labels: Array, count: int, file: str) -> list[str]:
-    """From a vector, or from one-hot rows or columns."""
+    """From a vector, or from one-hot or multi-hot rows or columns."""
     values = labels.load()
     values = values.reshape(1, -1) if count == 1 == labels.shape[0] else values.reshape(labels.sizes)
     if values.ndim == 2 and len(values) != count:

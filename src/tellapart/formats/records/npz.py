@@ -83,6 +83,7 @@ def _unpacked(
 def write(export: Export, path: Path) -> None:
     dataset = export.dataset
     needs_names = export.names(export.numbers) is not None or UNLABELLED in dataset.labels[export.rows]
+    needs_names |= dataset.multi_hot is not None
     class_numbers = range(len(dataset.classes)) if needs_names else export.numbers
     numbers = np.array([*class_numbers, UNLABELLED], np.int64)
     with zipfile.ZipFile(path, "w") as archive:
@@ -98,7 +99,10 @@ def write(export: Export, path: Path) -> None:
             with archive.open(f"{prefix}images.npy", "w", force_zip64=True) as file:
                 npy.write_array_header_1_0(file, header)
                 file.writelines(pieces)
-            if dataset.classes:
+            if dataset.multi_hot is not None:
+                unlabelled = dataset.labels[rows, None] == UNLABELLED
+                save(f"{prefix}labels", np.where(unlabelled, np.int8(UNLABELLED), dataset.multi_hot[rows]))
+            elif dataset.classes:
                 save(f"{prefix}labels", numbers[dataset.labels[rows]])
             if export.group_names:
                 save(f"{prefix}groups", np.array([export.group_names[row] for row in rows], str))

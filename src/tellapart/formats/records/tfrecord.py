@@ -54,6 +54,8 @@ def read(node: Node, options: ReadOptions) -> Dataset:
 
 
 def _cell(values: Any) -> Any:
+    if len(values) == 2:  # only the whole column shows what [0, 1] means
+        return list(values)
     return values[0] if len(values) == 1 else cell_text(list(values))
 
 

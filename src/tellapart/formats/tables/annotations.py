@@ -1,37 +1,45 @@
 """What a table says about its images: a label, a part and a group for each row."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.core.dataset import Dataset
-from tellapart.formats.ambiguity import AmbiguousDataError
+from tellapart.formats.ambiguity import MULTI_LABEL, AmbiguousDataError
 from tellapart.formats.building import label_texts, relabel
 from tellapart.formats.class_names import side_file
 from tellapart.formats.groups import read_groups
-from tellapart.formats.labels import SEPARATOR, combined_labels, quoted, tidy_labels, without_boxes
+from tellapart.formats.label_sets import has_several, settle_empty_sets, split_cells
+from tellapart.formats.labels import (
+    NO_LABELS,
+    combined_labels,
+    label_names,
+    names_in,
+    quoted,
+    tidy_labels,
+    without_boxes,
+)
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.parts import part_meant
 from tellapart.formats.storage.nodes import Node
 from tellapart.formats.tables import columns
+from tellapart.formats.tables.marks import check_no_slips, label_headers, mark_columns, marked_labels
 from tellapart.formats.tables.split_columns import parts_notes, read_parts, split_columns
 from tellapart.formats.tables.table import Table
 from tellapart.formats.tables.text_rows import is_number
 
 FEW_ROWS = 10  # up to here, rows numbered 0, 1, 2 may be one image of each digit
 _UNIQUE_SHARE = 0.8  # of the rows; with more different values than this, a column holds no classes
-_MARKS = {"0": False, "0.0": False, "0,0": False, "1": True, "1.0": True, "1,0": True}
 
 
 class Roles(NamedTuple):
     splits: list[int]
     groups: list[int]
     labels: list[int]  # the columns that may hold the labels, the likeliest first
-    one_hot: bool = False  # those columns hold the labels together, one for each class
+    one_hot: bool = False  # those columns hold the labels together, one for each class: see `marks.py`
 
 
 def find_roles(
@@ -45,6 +53,10 @@ def find_roles(
         return Roles([], [], [])
     groups = columns.group_columns(options, table.header, table.source)
     free = [column for column in free if any(table.cells(column))]
+    if len(marks := columns.find_columns(options.label_column, table.header)) > 1:
+        check_no_slips(table, marks, all_meant=True)
+        splits = split_columns(table, [column for column in free if column not in marks], options)
+        return Roles(splits, groups, marks, one_hot=True)
     if options.label_column is not None:
         chosen = columns.chosen_column(options, table.header, table.source)
         labels = [] if chosen is None else [chosen]
@@ -55,12 +67,16 @@ def find_roles(
         splits = split_columns(table, [column for column in free if column not in labels], options)
         return Roles(splits, groups, labels)
     # A lone column of "train" and "test" holds labels, and so may a column named train beside bus and car.
-    marks = _mark_columns(table, [column for column in free if column not in groups])
+    marks = mark_columns(table, [column for column in free if column not in groups])
     classes = marks if any(part_meant(table.header[column]) is None for column in marks) else []
     named = columns.label_columns([table.header[column] for column in free])
     others = [column for place, column in enumerate(free) if place not in named]
     splits = split_columns(table, others, options, bool(named) or (len(free) > 1 and not classes))
+    if classes and not splits:
+        splits = split_columns(table, [column for column in others if column not in classes], options)
     free = [column for column in free if column not in (*splits, *groups)]
+    if options.multi_label and (marks := _marks_for_several_labels(table, free, options)):
+        return Roles(splits, groups, marks, one_hot=True)
     return Roles(splits, groups, *_label_candidates(table, free))
 
 
@@ -77,10 +93,15 @@ def annotate(
     `classes` are the names that the file declares, if it does. They are kept as they are.
     """
     if roles.labels:
-        labels = _label_cells(table, roles)
-        labels = labels if classes else tidy_labels(labels)
+        cells = settle_empty_sets(_label_cells(table, roles), options)
+        is_text = not (roles.one_hot or classes or NO_LABELS in cells or has_several(set(cells)))
+        labels = cells if classes else tidy_labels(cells)
         declared = bool(classes) or options.classes is not None or side_file(node) is not None
-        _check_one_label_each(table, roles, labels, declared)
+        if not options.multi_label:
+            _check_no_cell_is_unclear(table, roles, labels, declared)
+        elif is_text:
+            parts = read_parts(table, roles.splits, labels, options)
+            labels = _blanks_as_empty_sets(split_cells(labels, options.known_labels), parts)
         if not (declared or roles.one_hot) and options.label_column is None:
             _check_labels_recur(table, table.header[roles.labels[0]], labels)
         dataset = relabel(dataset, labels, node.source, classes)
@@ -94,16 +115,14 @@ def annotate(
 
 
 def _label_cells(table: Table, roles: Roles) -> list[str]:
-    names = [table.name(column) for column in roles.labels]
-    if not roles.one_hot:
-        if len(names) > 1:
-            raise columns.undecided(table.source, names)
+    if roles.one_hot:
+        return marked_labels(table, roles.labels)
+    if len(roles.labels) == 1:
         return list(without_boxes(table.cells(roles.labels[0])))
-    if re.fullmatch(r"(label|class|target|y)[\W_]?", prefix := os.path.commonprefix(names), re.IGNORECASE):  # noqa: RUF071
-        names = [name.removeprefix(prefix) for name in names]
-    return [
-        SEPARATOR.join(names[place] for place in np.flatnonzero(row)) for row in _marks(table, roles.labels)
-    ]
+    error = columns.undecided(table.source, [table.name(column) for column in roles.labels])
+    if mark_columns(table, roles.labels, unnamed=True):
+        raise AmbiguousDataError(error.cause, [*error.remedies, MULTI_LABEL])
+    raise error
 
 
 def describe_labels(table: Table, roles: Roles) -> str:
@@ -123,12 +142,27 @@ def holds_text(cells: Sequence[str]) -> bool:
     return not all(map(is_number, set(cells) - {""}))
 
 
+def _marks_for_several_labels(table: Table, free: list[int], options: ReadOptions) -> list[int]:
+    """The columns of 0 and 1, unless another column holds lists or they name none of the known labels."""
+    marks = mark_columns(table, free, unnamed=not any(table.header))
+    if options.known_labels and options.classes is None:
+        named_alike = not set(options.known_labels).isdisjoint(label_headers(table, marks))
+        if not named_alike:
+            return []
+    for place in columns.label_columns([table.header[column] for column in free]):
+        if has_several(set(split_cells(table.cells(free[place]), options.known_labels))):
+            return []
+    if marks:
+        check_no_slips(table, free)
+    return marks
+
+
 def _label_candidates(table: Table, free: list[int]) -> tuple[list[int], bool]:
     """The last two fields of `Roles`."""
     named = [free[place] for place in columns.label_columns([table.header[column] for column in free])]
     possible = [column for column in free if _may_hold_labels(table, column, alone=len(free) == 1)]
-    if marks := _mark_columns(table, free):
-        one_each = (_marks(table, marks).sum(axis=1) == 1).all()
+    if marks := mark_columns(table, free):
+        one_each = all(len(names_in(label)) == 1 for label in set(marked_labels(table, marks)))
         # A class may be named "y" or "kind", but a column of labels may as well hold only 0 and 1.
         if (one_each and set(named) <= set(marks)) or (not named and set(possible) <= set(marks)):
             return marks, True
@@ -153,41 +187,33 @@ def _may_hold_labels(table: Table, column: int, alone: bool) -> bool:
     return (alone or not name) and holds_text(cells) and len(set(cells)) < len(cells)
 
 
-def _mark_columns(table: Table, among: Sequence[int]) -> list[int]:
-    """The named columns that hold only 0 and 1, if there are several."""
-    found = [each for each in among if table.header[each] and set(table.cells(each)) <= _MARKS.keys()]
-    return found if len(found) > 1 else []
-
-
-def _marks(table: Table, chosen: Sequence[int]) -> np.ndarray:
-    """Rows x classes, true where the row has the class."""
-    return np.array([[_MARKS.get(cell, False) for cell in table.cells(column)] for column in chosen]).T
-
-
 def _check_labels_recur(table: Table, name: str, labels: list[str]) -> None:
     """A column of captions or measurements is no column of labels, unless its name says so."""
-    are_unique = len(set(labels)) > max(FEW_ROWS, _UNIQUE_SHARE * len(labels))
+    are_unique = len(label_names(set(labels))) > max(FEW_ROWS, _UNIQUE_SHARE * len(labels))
     if are_unique and name and columns.label_column([name]) is None:
         cause = f'{table.source}: nearly every image has its own value in column "{name}".'
         raise AmbiguousDataError(cause, columns.label_remedies([name]))
 
 
-def _check_one_label_each(table: Table, roles: Roles, labels: list[str], declared: bool) -> None:
-    """With `declared` names, only a cell that is a list can hold several."""
+def _check_no_cell_is_unclear(table: Table, roles: Roles, labels: list[str], declared: bool) -> None:
+    """Refuse a cell that could be one name or several. `declared` names and lists are what they seem."""
+    distinct = set(labels)
+    if declared or roles.one_hot or has_several(distinct):
+        return
     plural = columns.plain(table.header[roles.labels[0]]) in ("labels", "tags")
-    combined = combined_labels({label for label in labels if SEPARATOR in label or not declared}, plural)
+    combined = combined_labels(distinct, plural)
     if not combined:
         return
     row = next(row for row, label in enumerate(labels) if label in combined)
-    pieces = combined[labels[row]]
-    cause = (
-        f"{table.place(row)} has several labels: {quoted(pieces[:6])}. Each image can have only one class, "
-        "so keep one label in each row."
+    raise AmbiguousDataError(
+        f"{table.place(row)} seems to have several labels: {quoted(combined[labels[row]][:6])}. "
+        f'If "{labels[row]}" is one class, list all the classes in a file, and give it with --classes.',
+        [MULTI_LABEL],
     )
-    if roles.one_hot:
-        raise AmbiguousDataError(cause, columns.label_remedies([table.name(each) for each in roles.labels]))
-    if SEPARATOR not in labels[row]:
-        cause += (
-            f' If "{labels[row]}" is one class, list all the classes in a file, and give it with --classes.'
-        )
-    raise AmbiguousDataError(cause)
+
+
+def _blanks_as_empty_sets(labels: list[str], parts: NDArray[np.uint8]) -> list[str]:
+    """A blank cell has none of the labels. But a part in which every cell is blank is unlabelled."""
+    labelled_parts = set(parts[np.array(list(map(bool, labels)), bool)].tolist())
+    pairs = zip(labels, parts.tolist(), strict=True)
+    return [label or (NO_LABELS if part in labelled_parts else "") for label, part in pairs]

@@ -154,6 +154,14 @@ def find_column(choice: str | int | None, header: Sequence[str]) -> int | None:
     return {"first": 0, "last": len(header) - 1}.get(asked)
 
 
+def find_columns(choice: str | int | None, header: Sequence[str]) -> list[int]:
+    """The one column that the choice means, or else the several of `A,B,C`. Empty if any is missing."""
+    if (column := find_column(choice, header)) is not None:
+        return [column]
+    found = [find_column(name, header) for name in str(choice).split(",")]
+    return [] if None in found else [column for column in found if column is not None]
+
+
 def label_remedies(names: Sequence[str]) -> list[Remedy]:
     return [Remedy(f'take the labels from column "{name}"', ["--label-column", name]) for name in names[:4]]
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from tellapart.core.errors import DataError
-from tellapart.formats.labels import SEPARATOR, as_text
+from tellapart.formats.labels import column_texts
 from tellapart.formats.parts import is_plain_part
 from tellapart.formats.storage.nodes import reasons
 from tellapart.formats.storage.stores import StoredBytes
@@ -79,8 +79,7 @@ def _array(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
     except pa.ArrowException, OverflowError:  # the types are mixed, as in "cat" and 7
-        lists = (value if isinstance(value, list) else [value] for value in values)
-        return pa.array([SEPARATOR.join(map(as_text, items)) for items in lists])
+        return pa.array(column_texts(values))
 
 
 def _records(value: Any) -> list[Record]:

@@ -11,13 +11,14 @@ import numpy as np
 
 from tellapart.core.dataset import Dataset, Skipped
 from tellapart.core.errors import DataError
-from tellapart.formats.ambiguity import AmbiguousDataError, Remedy
-from tellapart.formats.building import build, label_texts, select, stem
+from tellapart.formats.ambiguity import MULTI_LABEL, AmbiguousDataError, Remedy
+from tellapart.formats.building import build, label_texts, relabel, select, stem
 from tellapart.formats.folders.companions import companions_among, is_companion_folder
 from tellapart.formats.folders.folder_roles import parts_in_paths
 from tellapart.formats.folders.patterns import Exclusions
 from tellapart.formats.folders.walking import Found, images_folder, walk
-from tellapart.formats.labels import quoted
+from tellapart.formats.label_sets import has_several
+from tellapart.formats.labels import joined, names_in, quoted
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import DiskNode, Node
 from tellapart.formats.storage.stores import OnDemand
@@ -54,7 +55,10 @@ def read_list(node: Node, table: Table, options: ReadOptions) -> Dataset:
         raise _nothing_found(node, table, options)
     roles = find_roles(listing.table, listing.free, options)
     dataset = listed_dataset(listing, roles, options)
-    _check_one_row_each(dataset, node)
+    if options.multi_label or has_several(dataset.classes):
+        dataset = _with_one_row_each(dataset, node)
+    else:
+        _check_one_row_each(dataset, node)
     below = (each.removeprefix(home.source + os.sep) for each in dataset.sources)
     paths = [path.removeprefix(home.source + ":").replace(os.sep, "/") for path in below]
     if options.exclusions:
@@ -174,10 +178,24 @@ def _check_one_row_each(dataset: Dataset, node: Node) -> None:
     several = sorted(source for source, count in counts.items() if count > 1)
     if len(several) >= max(_FEWEST_TAGGED, _TAGGED_SHARE * len(counts)):
         labels = sorted(label for source, label in labelled if source == several[0])
-        raise DataError(
+        raise AmbiguousDataError(
             f"{node.source} gives several labels to {len(several):,} images, such as {quoted(labels[:6])} to "
-            f"{several[0]}. Each image can have only one class, so keep one row for each."
+            f"{several[0]}. If each image has one class, keep one row for each.",
+            [MULTI_LABEL],
         )
+
+
+def _with_one_row_each(dataset: Dataset, node: Node) -> Dataset:
+    """A file that is listed several times in one part has the labels of all those rows."""
+    labels = label_texts(dataset)
+    firsts: dict[tuple[str, int], int] = {}
+    for row, key in enumerate(zip(dataset.sources, dataset.parts.tolist(), strict=True)):
+        first = firsts.setdefault(key, row)
+        if first != row and labels[row]:
+            labels[first] = joined(names_in(labels[first]) + names_in(labels[row]))
+    if len(firsts) == len(dataset):
+        return dataset
+    return select(relabel(dataset, labels, node.source), np.fromiter(firsts.values(), np.intp))
 
 
 def _check_labels_are_no_files(dataset: Dataset, table: Table) -> None:

@@ -142,6 +142,10 @@ def _by_words(header: list[str], rows: list[Row], options: ReadOptions) -> tuple
     lengths = Counter(len(words[rest]) for rest in rests.elements())
     usual = max(lengths, key=lengths.__getitem__, default=0)
 
+    are_marks = all(word in ("0", "1") for each in words.values() for word in each)
+    if options.multi_label and not are_marks and len(" ".join(header).split()) <= 2:
+        return header, rows
+
     # A column's number counts the words, unless they differ from row to row, as labels with spaces do.
     numbers_a_column = str(options.label_column).isdecimal() and len(lengths) == 1
     asks_for_columns = numbers_a_column or options.asks_for_groups_or_parts

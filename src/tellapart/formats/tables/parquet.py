@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tellapart.core.dataset import Dataset
+from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.storage.nodes import Node, reasons
 from tellapart.formats.storage.stores import StoredBytes, check_expansion
@@ -65,9 +66,12 @@ def write(export: Export, path: Path) -> None:
     dataset, namer, texts = export.dataset, Namer(), export.text_columns()
     fields = {"image": pa.struct([("bytes", pa.binary()), ("path", pa.string())])}
     features: dict[str, object] = {"image": {"_type": "Image"}}
-    if dataset.classes:
-        fields["label"] = pa.int64()
-        features["label"] = {"names": list(dataset.classes), "_type": "ClassLabel"}
+    class_label = {"names": list(dataset.classes), "_type": "ClassLabel"}
+    if dataset.multi_hot is not None:
+        fields["labels"] = pa.list_(pa.int64())
+        features["labels"] = {"feature": class_label, "_type": "Sequence"}
+    elif dataset.classes:
+        fields["label"], features["label"] = pa.int64(), class_label
     for name in texts:
         fields[name], features[name] = pa.string(), {"dtype": "string", "_type": "Value"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
@@ -76,7 +80,10 @@ def write(export: Export, path: Path) -> None:
     def record(file: Encoded) -> Record:
         image = {"bytes": file.data, "path": namer.image("", dataset, file.row, file.suffix)}
         cells = {name: column[file.row] for name, column in texts.items()}
-        return {"image": image, "label": int(dataset.labels[file.row]), **cells}
+        label = int(dataset.labels[file.row])
+        if dataset.multi_hot is None or label == UNLABELLED:
+            return {"image": image, "label": label, **cells}  # the schema leaves out what it does not name
+        return {"image": image, "labels": np.flatnonzero(dataset.multi_hot[file.row]).tolist(), **cells}
 
     # pyarrow takes a path for a URI, and only in UTF-8, so it gets an open file.
     with path.open("xb") as file, pq.ParquetWriter(file, schema, **settings) as writer:

@@ -14,8 +14,8 @@ from tellapart.formats.parts import EXCLUDED, flagged_part, looks_like_parts, pa
 from tellapart.formats.tables import columns
 from tellapart.formats.tables.table import Table
 
-_YES = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "是"}
-_NO = {"0", "0.0", "0,0", "false", "f", "no", "n", "", "falsch", "faux", "falso", "否"}
+YES = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "是"}
+NO = {"0", "0.0", "0,0", "false", "f", "no", "n", "", "falsch", "faux", "falso", "否"}
 _PLAIN_VALUES = {"train", "val", "valid", "validation", "test"}
 _MOST_VALUES = 12  # in a suggested --split-values
 _NO_SPLIT = Remedy("ignore that column", ["--split-column", "none"])
@@ -110,7 +110,7 @@ def _parts_by_name(
 
 
 def _are_flags(cells: Sequence[str]) -> bool:
-    return {cell.casefold() for cell in set(cells)} <= _YES | _NO
+    return {cell.casefold() for cell in set(cells)} <= YES | NO
 
 
 def _flags(table: Table, column: int, options: ReadOptions) -> NDArray[np.bool_]:
@@ -119,7 +119,7 @@ def _flags(table: Table, column: int, options: ReadOptions) -> NDArray[np.bool_]
         row = next(row for row, cell in enumerate(cells) if not _are_flags([cell]))
         cause = f'{table.place(row)}: "{cells[row][:40]}" in column "{name}" is neither true nor false.'
         raise AmbiguousDataError(cause, [_NO_SPLIT])
-    flags = np.array([cell.casefold() in _YES for cell in cells], bool)
+    flags = np.array([cell.casefold() in YES for cell in cells], bool)
     if options.split_column is None and name.casefold().endswith("valid") and 2 * flags.sum() > len(flags):
         raise AmbiguousDataError(
             f'{table.place(int(flags.argmax()))}: "{name}" is true here and in most rows, so it may mean '

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from tellapart.formats.labels import cell_text
+from tellapart.formats.labels import column_texts
 
 Record = dict[str, Any]  # a row, with a value under the name of each column that it has
 
@@ -22,5 +22,5 @@ class Table(NamedTuple):
 
 def from_records(source: str, records: Sequence[Record], place: Callable[[int], str]) -> Table:
     header = list(dict.fromkeys(name for record in records for name in record))
-    cells = cache(lambda column: [cell_text(record.get(header[column])) for record in records])
+    cells = cache(lambda column: column_texts([record.get(header[column]) for record in records]))
     return Table(source, header, cells, place)

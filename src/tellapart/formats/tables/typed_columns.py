@@ -12,7 +12,7 @@ from tellapart.core.dataset import Dataset, Original, Pixels
 from tellapart.core.errors import DataError
 from tellapart.formats.building import build
 from tellapart.formats.class_names import minus_one_as_none
-from tellapart.formats.labels import SEPARATOR, as_text, cell_text
+from tellapart.formats.labels import as_text, column_texts
 from tellapart.formats.options import ReadOptions
 from tellapart.formats.records.shapes import array_images
 from tellapart.formats.storage.nodes import Node, reasons
@@ -48,13 +48,9 @@ class TypedColumns:
             name = header[column]
             values = [value for batch in self.batches([name], self.count) for value in batch[0].to_pylist()]
             if name == numbered or not self.class_names.get(name):
-                return list(map(cell_text, values))
+                return column_texts(values)
             by_number = dict(enumerate(self.class_names[name]))
-            lists = (value if isinstance(value, list) else [value] for value in values)
-            return [
-                SEPARATOR.join(by_number.get(each) or as_text(each) for each in numbers if each != -1)
-                for numbers in lists
-            ]
+            return column_texts([_named(value, by_number) for value in values])
 
         return Table(self.source, header, cells, lambda row: f"{self.source}, row {row + 1}")
 
@@ -94,6 +90,15 @@ class TypedColumns:
         sample = list(map(_texts, self.sample))
         layout = pixel_columns.find_layout(self.schema.names, sample, node.source, options)
         return read_pixels(node, layout, _pixel_batches(self, layout), self.count, options)
+
+
+def _named(value: Any, names: Mapping[int, str]) -> Any:
+    """A class number, or a list of them, by name. -1 is no label."""
+    if value in (-1, [-1]):
+        return None
+    if isinstance(value, list):
+        return [names.get(number) or number for number in value if number != -1]
+    return None if value is None else [names.get(value) or value]
 
 
 def _texts(row: dict[str, Any]) -> list[str]:
