@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tellapart.cli.output import command_line, more_lines, padded, printable, say, show, width
-from tellapart.core.wording import percent
+from tellapart.core.wording import decimal, percent
 
 if TYPE_CHECKING:
     from tellapart.quality.diagnosis import Problem
@@ -26,7 +26,7 @@ def show_score(part: str, score: Score) -> None:
     accuracy = f"{percent(score.accuracy, 2)} on {score.images:,} images (95% interval {low} to {high})"
     if score.multi_label:
         title = f"{part} mean average precision".strip().capitalize()
-        show(f"{title}: {_number(score.mean_average_precision)}, and F1 {_number(score.f1)}")
+        show(f"{title}: {decimal(score.mean_average_precision)}, and F1 {decimal(score.f1)}")
         show(f"  Every label right: {accuracy}")
     else:
         show(f"{f'{part} accuracy'.strip().capitalize()}: {accuracy}")
@@ -35,7 +35,7 @@ def show_score(part: str, score: Score) -> None:
                 f"  Mean recall, in which every class counts the same: {percent(score.balanced_accuracy, 2)}"
             )
         if score.auc is not None:
-            show(f"  AUC: {_number(score.auc)}")
+            show(f"  AUC: {decimal(score.auc)}")
     if score.images < TOO_FEW:
         show("  That is too few images for a firm score.")
 
@@ -70,8 +70,8 @@ def _show_thresholds(entries: list[ClassScore], thresholds: Mapping[str, float])
                 printable(entry.name),
                 f"{entry.images:,}",
                 *("-" if share is None else percent(share) for share in shares),
-                _number(entry.average_precision),
-                _number(entry.auc),
+                decimal(entry.average_precision),
+                decimal(entry.auc),
                 f"{thresholds[entry.name]:.3g}",
             ]
         )
@@ -79,14 +79,6 @@ def _show_thresholds(entries: list[ClassScore], thresholds: Mapping[str, float])
     for name, *cells in rows:
         show("  ".join(["", padded(name, name_width), *map(str.rjust, cells, widths, strict=True)]))
     show(*more_lines(len(entries) - len(shown), "  "))
-
-
-def _number(value: float | None) -> str:
-    """A score from 0 to 1, which is 1.000 only if it is perfect."""
-    if value is None:
-        return "-"
-    digits = percent(value).removesuffix("%").partition(".")[2]
-    return f"{value:.{len(digits) + 2}f}"
 
 
 def _show_point(point: OperatingPoint) -> None:

@@ -14,6 +14,14 @@ def percent(share: float, digits: int = 1) -> str:
     return f"{hundredths:.{digits}f}%"
 
 
+def decimal(score: float | None) -> str:
+    """`0.867`, for a score such as the AUC; a dash for None. Like `percent`, it never rounds to 1 or 0."""
+    if score is None:
+        return "-"
+    digits = percent(score).removesuffix("%").partition(".")[2]
+    return f"{score:.{len(digits) + 2}f}"
+
+
 def listed(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""

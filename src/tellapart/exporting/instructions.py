@@ -64,6 +64,7 @@ def instructions(given: ExportInput, card: Card) -> list[str]:
         f"Output `probabilities`: 1 x {len(card.classes)}, for these classes in order:",
         f"  {', '.join(card.classes)}",
         "Output `unfamiliarity`: one number.",
+        *_answer(card),
         *_verdicts(card),
     ]
 
@@ -92,11 +93,27 @@ def _steps(given: ExportInput, form: Preparation) -> list[str]:
     return steps
 
 
+def _answer(card: Card) -> list[str]:
+    """How to read the probabilities, unless the likeliest class is the answer."""
+    if card.decision.multi_label:
+        return [
+            "Answer: every label whose probability is at least its threshold:",
+            *(f"  {name} {threshold:.9g}" for name, threshold in card.class_thresholds.items()),
+        ]
+    return [
+        f"Answer: {name} if its probability is at least {threshold:.9g}; else the likeliest other class."
+        for name, threshold in card.class_thresholds.items()
+    ]
+
+
 def _verdicts(card: Card) -> list[str]:
     accept, unfamiliar = card.thresholds.accept, card.thresholds.unfamiliar
     rules = []
     if unfamiliar is not None:
         rules.append(f"unfamiliar if unfamiliarity is over {unfamiliar:.6g}")
+    confidence = "the answer's probability" if card.decision.thresholds else "the largest probability"
+    if card.decision.multi_label:
+        confidence = "the product of p for each label that is answered, and 1 - p for each other,"
     if accept is not None:
-        rules.append(f"accept if the largest probability is at least {accept:.6g}")
+        rules.append(f"accept if {confidence} is at least {accept:.6g}")
     return [f"Verdict: {'; else '.join([*rules, 'review'])}."]

@@ -49,4 +49,4 @@ def _write_network(head: Linear, graph: Graph, pixels: str) -> Outputs:
     return Outputs(logits, features)
 
 
-RECIPE = Recipe(Settings, preparation, fit)
+RECIPE = Recipe(Settings, preparation, fit, multi_label=True)

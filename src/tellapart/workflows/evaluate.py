@@ -49,6 +49,7 @@ def write_report(
         skipped=evaluation.skipped,
         model=model.name if model else None,
         groups=None if dataset.groups is None else dataset.groups[evaluation.rows],
+        curves=evaluation.curves,
         unknown_classes=evaluation.unknown_classes,
     )
     report.write_report(path, findings, picture)

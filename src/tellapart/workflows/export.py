@@ -35,6 +35,8 @@ class Export:
         input: The tensor that it takes, and how to make one from an image.
         classes: The class names, in the order of the probabilities.
         thresholds: The model's thresholds for the verdicts.
+        multi_label: Whether an image may have several labels.
+        class_thresholds: The probability from which a class is answered, for each that has such a threshold.
         instructions: All of that as lines of text.
         check: How closely it answers as the model does.
     """
@@ -43,6 +45,8 @@ class Export:
     input: ExportInput
     classes: tuple[str, ...]
     thresholds: dict[str, Any]
+    multi_label: bool
+    class_thresholds: dict[str, float]
     instructions: tuple[str, ...]
     check: Agreement
 
@@ -81,7 +85,8 @@ def export(
 
     card = model.card
     given, thresholds = describe_input(card.preparation, input_type), asdict(card.thresholds)
-    facts = {"input": asdict(given), "classes": card.classes, "thresholds": thresholds}
+    multi_label, by_class = card.decision.multi_label, card.class_thresholds
+    facts = {"input": asdict(given), "classes": card.classes, "thresholds": thresholds, "multi_label": multi_label, "class_thresholds": by_class}
     try:
         content, check = _checked_export(model.file, input_type, facts | {"backbone": card.backbone})
     except (ValueError, InferenceError) as error:
@@ -90,7 +95,8 @@ def export(
             "Run it in onnxruntime as it is, or train it with another recipe."
         ) from error
     write_output(path, content)
-    return Export(str(path), given, card.classes, thresholds, tuple(instructions(given, card)), check)
+    lines = tuple(instructions(given, card))
+    return Export(str(path), given, card.classes, thresholds, multi_label, by_class, lines, check)
 
 
 def _checked_export(file: ModelFile, input_type: InputType, facts: dict[str, Any]) -> tuple[bytes, Agreement]:

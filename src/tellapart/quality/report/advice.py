@@ -20,7 +20,7 @@ SURE = 0.95  # a mistake with this much confidence is often a wrong label
 
 def advise(findings: Findings) -> list[str]:
     """Most important first: whether the score can be believed, then what holds it down."""
-    rules = (_doubts, _shift, _pairs, _weak_classes, _sure_mistakes, _verdicts, _calibration, _effort)
+    rules = (_doubts, _promises, _shift, _pairs, _weak_classes, _weak_labels, _sure_mistakes, _verdicts, _calibration, _effort)
     return [line for rule in rules for line in rule(findings)]
 
 
@@ -33,6 +33,8 @@ def named_classes(findings: Findings, advice: list[str]) -> list[int]:
 
 def left_out(findings: Findings) -> str | None:
     """A warning that the score does not cover all the data, if that is so."""
+    if findings.score.multi_label and findings.unknown_classes:
+        return f"These figures leave out {_names(list(findings.unknown_classes))}: the model has no such label."
     if not findings.skipped:
         return None
     warning = f"These figures leave out {counted(len(findings.skipped), 'image')}, listed under Skipped."
@@ -66,13 +68,24 @@ def _doubts(findings: Findings) -> Iterator[str]:
         )
     commonest = max(score.by_class, key=lambda entry: entry.images)
     has_other_classes = commonest.images < score.images
-    if has_other_classes and commonest.images >= low * score.images:
+    if has_other_classes and not score.multi_label and commonest.images >= low * score.images:
         yield (
             f"Always answering “{commonest.name}” would score {percent(commonest.images / score.images)}, "
             "and the model is not clearly better. Go by each class's recall, and not by the accuracy."
         )
     if absent := [entry.name for entry in score.by_class if not entry.images]:
         yield f"These images say nothing about {_names(absent)}: there are none of them."
+
+
+def _promises(findings: Findings) -> Iterator[str]:
+    by_name = {entry.name: entry for entry in findings.score.by_class}
+    for point in findings.card.scores.get("operating_points", ()):
+        entry = by_name[point["name"]]
+        if entry.recall is not None and interval(entry.recall * entry.images, entry.images)[1] < point["wanted"]:
+            yield (
+                f"Only {percent(entry.recall)} of “{entry.name}” is found here, short of the "
+                f"{percent(point['wanted'])} asked for. That promise is for images like the training images."
+            )
 
 
 def _shift(findings: Findings) -> Iterator[str]:
@@ -97,10 +110,12 @@ def _pairs(findings: Findings) -> Iterator[str]:
     worst, classes = findings.pairs[0], findings.card.classes
     first, second = classes[worst.first], classes[worst.second]
     if len(classes) == 2:
-        if interval(worst.forward, worst.mistakes)[0] > 0.5:
+        was_chosen = bool(findings.card.decision.thresholds)
+        if interval(worst.forward, worst.mistakes)[0] > 0.5 and not was_chosen:
             yield (
                 f"{percent(worst.forward / worst.mistakes, 0)} of the errors are “{first}” taken for "
-                f"“{second}”. More images of “{first}” should help most."
+                f"“{second}”. More images of “{first}” should help most. To trade those errors for the other "
+                "kind, train with --recall."
             )
         return
     if worst.mistakes < NOTABLE * findings.mistakes:
@@ -120,6 +135,8 @@ def _pairs(findings: Findings) -> Iterator[str]:
 
 def _weak_classes(findings: Findings) -> Iterator[str]:
     score = findings.score
+    if findings.card.decision.thresholds:  # then recall is a matter of where they were set
+        return
     weak = []
     for entry in score.weakest(FEW):
         assert entry.recall is not None
@@ -128,6 +145,19 @@ def _weak_classes(findings: Findings) -> Iterator[str]:
             weak.append(f"“{entry.name}” ({percent(entry.recall, 0)})")
     if weak:
         yield f"Recall is clearly below average for {', '.join(weak)}. Add training images there first."
+
+
+def _weak_labels(findings: Findings) -> Iterator[str]:
+    if not findings.score.multi_label or findings.mistakes < FEW:
+        return
+    errors = (findings.labels != findings.answers).sum(axis=0)
+    worst = int(errors.argmax())
+    missed = int(np.sum(findings.labels[:, worst] > findings.answers[:, worst]))
+    yield (
+        f"“{findings.card.classes[worst]}” causes most errors: it is missed in {counted(missed, 'image')}, and "
+        f"wrongly given to {errors[worst] - missed:,}. Check that every image that shows it is labelled with it, "
+        "and add more. To miss fewer at the cost of false alarms, train with --recall."
+    )
 
 
 def _sure_mistakes(findings: Findings) -> Iterator[str]:

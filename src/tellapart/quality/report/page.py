@@ -6,11 +6,12 @@ from pathlib import Path
 import jinja2
 
 from tellapart.core.files import atomic_write
-from tellapart.core.wording import counted, percent
+from tellapart.core.wording import counted, decimal, percent
 from tellapart.quality.report import charts, pictures
 from tellapart.quality.report.advice import advise, left_out, named_classes
 from tellapart.quality.report.findings import Findings
 from tellapart.quality.report.matrix import PAPER_CLASSES, SCREEN_CLASSES, confusion_matrix
+from tellapart.quality.report.trade_offs import trade_offs
 
 MARK = b'<meta name="generator" content="tellapart">'  # near the top of every report
 
@@ -25,6 +26,7 @@ def write_report(path: Path, findings: Findings, picture: pictures.Picture) -> N
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share, digits=1: "–" if share is None else percent(share, digits)
+    templates.filters["decimal"] = decimal
     templates.filters["short"] = _short
     templates.filters["number"] = "{:,}".format
     templates.filters["counted"] = counted
@@ -34,8 +36,9 @@ def write_report(path: Path, findings: Findings, picture: pictures.Picture) -> N
         left_out=left_out(findings),
         advice=advice,
         classes=sorted(findings.score.by_class, key=lambda entry: (entry.recall is None, entry.recall)),
-        on_screen=confusion_matrix(findings, SCREEN_CLASSES),
-        on_paper=confusion_matrix(findings, PAPER_CLASSES),
+        on_screen=confusion_matrix(findings, SCREEN_CLASSES) if findings.confusion else None,
+        on_paper=confusion_matrix(findings, PAPER_CLASSES) if findings.confusion else None,
+        trade_offs=trade_offs(findings),
         bins=charts.calibration_bins(findings),
         curves=charts.learning_curves(findings.card.history),
         mistakes=pictures.surest_mistakes(findings, picture),

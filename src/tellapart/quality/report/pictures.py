@@ -9,6 +9,7 @@ import numpy as np
 
 from tellapart.core.dataset import Pixels, Rows
 from tellapart.imaging.decoding import as_image
+from tellapart.model.decision import having
 from tellapart.quality.report.findings import Findings
 
 SUREST = 24  # pictures of the most confident mistakes
@@ -50,13 +51,16 @@ def galleries(findings: Findings, labels: list[int], picture: Picture) -> list[G
     wrong = _surest_first(findings)
 
     def rarity(place: int) -> int:
+        if not findings.confusion:
+            return 0
         return -findings.confusion[int(findings.labels[place]), int(findings.answers[place])]
 
     found = []
     for label in labels:
-        places = wrong[findings.labels[wrong] == label]
+        present, given = having(findings.labels, label)[wrong], having(findings.answers, label)[wrong]
+        places = wrong[present & ~given]
         if not len(places):
-            places = wrong[findings.answers[wrong] == label]
+            places = wrong[given & ~present]
         chosen = sorted(places.tolist(), key=rarity)[:FOR_A_CLASS]
         if chosen:
             shown = [_mistake(findings, place, picture) for place in chosen]
@@ -78,8 +82,8 @@ def _mistake(findings: Findings, place: int, picture: Picture) -> Mistake:
         source=source,
         png=base64.b64encode(content.getvalue()).decode(),
         small=max(image.size) < PICTURE_SIDE / 2,
-        label=findings.card.classes[findings.labels[place]],
-        answer=findings.card.classes[findings.answers[place]],
+        label=findings.in_words(findings.labels, place),
+        answer=findings.in_words(findings.answers, place),
         confidence=float(findings.confidence[place]),
         verdict=str(findings.verdicts[place]),
     )
