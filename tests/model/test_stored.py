@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tellapart
 
@@ -35,3 +36,28 @@ def test_format_2():
     assert [answer.label for answer in answers[:3]] == ["bar", "dot", "post"]
     np.testing.assert_allclose([a.confidence for a in answers], [0.9977, 0.9671, 0.9969, 0.7467], atol=2e-3)
     np.testing.assert_allclose([a.unfamiliarity for a in answers], [2.866, 3.319, 2.588, 16.07], rtol=0.01)
+
+
+def test_format_3_with_several_labels():
+    model = tellapart.load(FOLDER / "format-3-labels.onnx")
+    two = images()[0]
+    two[6:10, 3:13] = 40
+    two[1:4, 2:12] = two[5:15, 11:14] = 220
+    answers = model.predict([two, images()[3]])
+    assert [(answer.labels, answer.verdict) for answer in answers] == [
+        (["bar", "post"], "review"),
+        ([], "unfamiliar"),
+    ]
+    np.testing.assert_allclose(answers[0].probabilities, [0.9711, 0.0283, 0.9628], atol=2e-3)
+    np.testing.assert_allclose([a.confidence for a in answers], [0.9085, 0.9865], atol=2e-3)
+
+
+def test_format_3_with_a_threshold():
+    """Its threshold is high, so a dot that is merely the likeliest class is not answered."""
+    model = tellapart.load(FOLDER / "format-3-recall.onnx")
+    assert model.thresholds == {"dot": pytest.approx(0.9252, abs=1e-4)}
+    wide_dot = images()[1]
+    wide_dot[6:10, 5:11] = 220
+    answers = model.predict([*images()[:3], wide_dot])
+    assert [answer.label for answer in answers] == ["bar", "dot", "post", "bar"]
+    assert answers[3].probabilities.argmax() == 1

@@ -1,5 +1,7 @@
 """`--recall`: its promise on fresh images, and its way from training to every answer."""
 
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -9,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import tellapart
 from tellapart.core.errors import UsageError
 from tellapart.quality.operating_point import choose_decision
+from tellapart.recipes.table import RECIPES, Row
 from tests.shapes import shapes
 
 
@@ -31,6 +34,13 @@ def test_the_promise_holds_on_fresh_images_and_is_not_far_exceeded(size, correla
     assert np.median(found) < 0.96
 
 
+def test_classes_that_are_far_apart_lose_no_recall():
+    own = np.float32(np.concatenate([np.linspace(0, 0.01, 100), np.linspace(0.9, 1, 100)]))
+    held = np.stack([1 - own, own], axis=1), np.arange(200) // 100, np.arange(200)
+    _, (point,), _ = choose_decision(*held, ("well", "ill"), {"ill": 0.8})
+    assert (point.recall, point.false_alarms) == (1, 0)
+
+
 def test_many_images_of_few_objects_promise_little():
     scores = np.random.default_rng(0).normal(size=600)
     assert point_from(scores, np.arange(600), 0.99)[0].promised
@@ -40,12 +50,13 @@ def test_many_images_of_few_objects_promise_little():
 
 
 @pytest.mark.parametrize("names", [["bar", "dot"], ["bar", "dot", "post"]])
-def test_the_point_travels_in_the_model(run_cli, names):
+def test_the_point_travels_in_the_model(run_cli, monkeypatch, names):
     images, labels = shapes(300, names=names)
     swapped = np.random.default_rng(0).random(len(labels)) < 0.2
     labels[swapped] = np.roll(labels, 300)[swapped]
-    np.savez("data.npz", images=images, labels=labels)
-    ran = run_cli("train", "data.npz", "--recipe", "convnet", "--effort", "fast", "--recall", "dot=90%")
+    np.savez("data.npz", images=images, labels=labels, group=np.arange(len(labels)))
+    monkeypatch.setitem(RECIPES, "toy", Row("tests.toy_recipe"))
+    ran = run_cli("train", "data.npz", "--recipe", "toy", "--no-ink", "--recall", "dot=90%")
     assert "Recall of dot: at least 90% is found" in ran.out and "Without --recall" in ran.out
 
     fresh, truth = shapes(300, seed=1, names=names)
@@ -64,7 +75,8 @@ def test_the_point_travels_in_the_model(run_cli, names):
     assert all(one.top(2)[0] == (one.label, one.confidence) for one in answers)
     (chosen,) = onnxruntime.InferenceSession("data.onnx").run(["chosen"], {"image": fresh})
     assert np.array_equal(chosen, given[:, None] == np.array(names))
-    dot = model.evaluate(fresh, truth).score.by_class[1]
+    dot = model.evaluate(fresh, truth, report="a.html").score.by_class[1]
+    assert Path("a.html").read_text().count('class="chosen"') == 1
     assert dot.recall == np.mean(given[truth == "dot"] == "dot")
     assert dot.auc == pytest.approx(roc_auc_score(truth == "dot", probabilities[:, 1]), abs=1e-4)
     assert model.card.to_json()["format"] == 3
@@ -92,7 +104,7 @@ def test_top_adds_the_runners_up(run_cli, shapes_model):
     ][0]
     best, second = first["top"]
     assert (best["label"], best["probability"]) == (first["label"], first["confidence"])
-    with open("a.csv", encoding="utf-8-sig") as file:
+    with Path("a.csv").open(encoding="utf-8-sig") as file:
         assert next(file).endswith("unfamiliarity,label_2,probability_2\n")
         assert next(file).endswith(f",{second['label']},{second['probability']}\n")
     cells = run_cli("predict", shapes_model, "data.npz", "--top", 9).out.splitlines()[0].split("\t")

@@ -1,7 +1,9 @@
 """Several labels for one image, from training to every way of asking the model."""
 
 import csv
+from dataclasses import replace
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -13,10 +15,14 @@ from tellapart import formats
 from tellapart.core.errors import DataError, UsageError
 from tellapart.core.events import ignore
 from tellapart.imaging.preparation import Preparation
+from tellapart.recipes import linear
 from tellapart.training.data import read_and_split, select
+from tellapart.training.fitting import Choice
+from tests import toy_recipe
+from tests.exports import assert_exports
 from tests.shapes import NAMES, marked, shapes
 
-QUICK = {"recipe": "convnet", "effort": "fast"}
+LINEAR = Choice("linear", linear.RECIPE, linear.Settings())  # the quickest that learns several labels
 
 
 def lists(multi_hot):
@@ -30,7 +36,13 @@ def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TELLAPART_CACHE", str(folder / "cache"))
         return tellapart.train(
-            images, lists(multi_hot), output=folder / "m.onnx", recall={"dot": 0.9}, **QUICK
+            images,
+            lists(multi_hot),
+            groups=range(1000),
+            output=folder / "m.onnx",
+            recall={"dot": 0.9},
+            recipe="convnet",
+            effort="fast",
         )
 
 
@@ -98,11 +110,37 @@ def test_predict_prints_the_labels_and_the_runners_up(model, run_cli):
         [],
         NAMES,
     )
-    with open("out.csv", encoding="utf-8-sig") as file:
+    with Path("out.csv").open(encoding="utf-8-sig") as file:
         assert [row["labels"] for row in csv.DictReader(file)] == [";".join(two["labels"]), ""]
 
 
-def test_inspect_counts_each_label_and_finds_a_missing_one(tmp_path):
+def test_the_report_draws_each_labels_trade_off(model, tmp_path):
+    images, multi_hot = marked(seed=1)
+    multi_hot[:40, 1] = True
+    model.evaluate(images, lists(multi_hot), report=tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert page.count('class="chosen"') == 3 and "Confusion matrix" not in page
+    assert "“dot” causes most errors" in page and "short of the 90.0% asked for" in page
+
+
+def test_an_export_gives_the_thresholds(model, tmp_path):
+    exported = tellapart.export(model, tmp_path / "plain.onnx")
+    assert exported.class_thresholds == model.thresholds
+    assert f"  dot {model.thresholds['dot']:.9g}" in exported.instructions
+    assert_exports(model, tmp_path)
+
+
+def test_auto_compares_recipes_by_mean_average_precision(monkeypatch):
+    blind = replace(linear.RECIPE, preparation=lambda survey, *_: survey.within(1))
+    recipes = {"blind": blind, "one label": toy_recipe.RECIPE, "linear": linear.RECIPE}
+    monkeypatch.setattr("tellapart.training.candidates.automatic_recipes", lambda: recipes)
+    summary = tellapart.train(*marked(), groups=range(240)).summary
+    assert summary.recipe == "linear"
+    assert "mean average precision is 100.0% for linear" in summary.reason
+
+
+def test_inspect_counts_each_label_and_finds_a_missing_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("tellapart.training.candidates.automatic_recipes", lambda: {"linear": linear.RECIPE})
     images, multi_hot = marked()
     row = multi_hot.tolist().index([True, True, False])
     multi_hot[row, 1] = False
@@ -116,7 +154,7 @@ def test_inspect_counts_each_label_and_finds_a_missing_one(tmp_path):
 def test_the_classifier_takes_and_gives_a_column_for_each_label():
     images, multi_hot = marked()
     y = np.insert(multi_hot, 1, False, axis=1).astype(int)  # a label that no image has
-    classifier = tellapart.Classifier(**QUICK).fit(images, y)
+    classifier = tellapart.Classifier(LINEAR).fit(images, y)
     assert classifier.score(images, y) > 0.9
     assert classifier.predict_proba(images).sum(axis=1).max() > 2
 

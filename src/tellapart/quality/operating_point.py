@@ -117,7 +117,8 @@ def _point(
     missed = np.arange(len(lowest_first)) * worth / len(lowest_first)
     assured = betaincinv(worth - missed, missed + 1, DOUBT)
     misses = max(0, int(np.sum(assured >= wanted)) - 1)
-    threshold = float(np.float32(lowest_first[misses] * (1 - ROUNDING_MARGIN)))
+    highest = float(lowest_first[misses]) * (1 - ROUNDING_MARGIN)
+    threshold = float(np.float32(_lowered_for_free(highest, probabilities[~present])))
     answers = probabilities >= threshold
     others = max(1, int(np.sum(~present)))
     return OperatingPoint(
@@ -132,6 +133,12 @@ def _point(
         usual_recall=float(usual_answers[present].mean()),
         usual_false_alarms=int(usual_answers[~present].sum()) / others,
     )
+
+
+def _lowered_for_free(threshold: float, others: Floats) -> float:
+    """Halfway to the next of the `others`, since a threshold far above them misses images for nothing."""
+    next_lower = float(others[others < threshold].max(initial=0))
+    return min(threshold, max(EVEN_ODDS, (threshold + next_lower) / 2))
 
 
 def _too_few_note(point: OperatingPoint) -> str:

@@ -86,7 +86,13 @@ def export(
     card = model.card
     given, thresholds = describe_input(card.preparation, input_type), asdict(card.thresholds)
     multi_label, by_class = card.decision.multi_label, card.class_thresholds
-    facts = {"input": asdict(given), "classes": card.classes, "thresholds": thresholds, "multi_label": multi_label, "class_thresholds": by_class}
+    facts = {
+        "input": asdict(given),
+        "classes": card.classes,
+        "thresholds": thresholds,
+        "multi_label": multi_label,
+        "class_thresholds": by_class,
+    }
     try:
         content, check = _checked_export(model.file, input_type, facts | {"backbone": card.backbone})
     except (ValueError, InferenceError) as error:

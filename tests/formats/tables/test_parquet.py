@@ -4,7 +4,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tellapart import DataError
 from tests.formats.samples import encoded, labels, noise, pixels_of, put, read
 
 IMAGES = noise(3, 4, 4)

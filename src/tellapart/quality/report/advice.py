@@ -20,7 +20,18 @@ SURE = 0.95  # a mistake with this much confidence is often a wrong label
 
 def advise(findings: Findings) -> list[str]:
     """Most important first: whether the score can be believed, then what holds it down."""
-    rules = (_doubts, _promises, _shift, _pairs, _weak_classes, _weak_labels, _sure_mistakes, _verdicts, _calibration, _effort)
+    rules = (
+        _doubts,
+        _promises,
+        _shift,
+        _pairs,
+        _weak_classes,
+        _weak_labels,
+        _sure_mistakes,
+        _verdicts,
+        _calibration,
+        _effort,
+    )
     return [line for rule in rules for line in rule(findings)]
 
 
@@ -34,7 +45,9 @@ def named_classes(findings: Findings, advice: list[str]) -> list[int]:
 def left_out(findings: Findings) -> str | None:
     """A warning that the score does not cover all the data, if that is so."""
     if findings.score.multi_label and findings.unknown_classes:
-        return f"These figures leave out {_names(list(findings.unknown_classes))}: the model has no such label."
+        return (
+            f"These figures leave out {_names(list(findings.unknown_classes))}: the model has no such label."
+        )
     if not findings.skipped:
         return None
     warning = f"These figures leave out {counted(len(findings.skipped), 'image')}, listed under Skipped."
@@ -81,7 +94,10 @@ def _promises(findings: Findings) -> Iterator[str]:
     by_name = {entry.name: entry for entry in findings.score.by_class}
     for point in findings.card.scores.get("operating_points", ()):
         entry = by_name[point["name"]]
-        if entry.recall is not None and interval(entry.recall * entry.images, entry.images)[1] < point["wanted"]:
+        if (
+            entry.recall is not None
+            and interval(entry.recall * entry.images, entry.images)[1] < point["wanted"]
+        ):
             yield (
                 f"Only {percent(entry.recall)} of “{entry.name}” is found here, short of the "
                 f"{percent(point['wanted'])} asked for. That promise is for images like the training images."
@@ -154,9 +170,9 @@ def _weak_labels(findings: Findings) -> Iterator[str]:
     worst = int(errors.argmax())
     missed = int(np.sum(findings.labels[:, worst] > findings.answers[:, worst]))
     yield (
-        f"“{findings.card.classes[worst]}” causes most errors: it is missed in {counted(missed, 'image')}, and "
-        f"wrongly given to {errors[worst] - missed:,}. Check that every image that shows it is labelled with it, "
-        "and add more. To miss fewer at the cost of false alarms, train with --recall."
+        f"“{findings.card.classes[worst]}” causes most errors: it is missed in {counted(missed, 'image')}, "
+        f"and wrongly given to {errors[worst] - missed:,}. Check that every image that shows it is labelled "
+        "with it, and add more. To miss fewer at the cost of false alarms, train with --recall."
     )
 
 

@@ -30,7 +30,9 @@ def trade_offs(findings: Findings) -> list[TradeOff]:
         drawn = sorted(drawn, key=lambda entry: (entry.name not in wanted, entry.images))[:1]
     thresholds = card.class_thresholds
     return [
-        TradeOff(entry, _points(findings.curves[entry.name]), thresholds.get(entry.name), wanted.get(entry.name))
+        TradeOff(
+            entry, _points(findings.curves[entry.name]), thresholds.get(entry.name), wanted.get(entry.name)
+        )
         for entry in drawn[:MOST_DRAWN]
     ]
 
