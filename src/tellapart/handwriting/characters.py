@@ -37,6 +37,8 @@ _COMMA_SHAPE = 1.4  # its least height, in its own widths
 
 def require_characters(model: ModelFile) -> None:
     """Refuse a model of photos, unless its classes are single characters. It would write `catdog`."""
+    if model.card.decision.multi_label:
+        raise UsageError("This model gives an image several labels, so it cannot read characters one by one.")
     words = [name for name in model.card.classes if len(name) > 1]
     if words and not model.card.preparation.ink:
         raise UsageError(
