@@ -19,6 +19,13 @@ def images():
     return pixels
 
 
+def bar_and_post():
+    pixels = images()[0]
+    pixels[6:10, 3:13] = 40
+    pixels[1:4, 2:12] = pixels[5:15, 11:14] = 220
+    return pixels
+
+
 def test_format_1():
     answers = tellapart.load(FOLDER / "format-1.onnx").predict(images())
     assert [(answer.label, answer.verdict) for answer in answers[:3]] == [
@@ -40,10 +47,7 @@ def test_format_2():
 
 def test_format_3_with_several_labels():
     model = tellapart.load(FOLDER / "format-3-labels.onnx")
-    two = images()[0]
-    two[6:10, 3:13] = 40
-    two[1:4, 2:12] = two[5:15, 11:14] = 220
-    answers = model.predict([two, images()[3]])
+    answers = model.predict([bar_and_post(), images()[3]])
     assert [(answer.labels, answer.verdict) for answer in answers] == [
         (["bar", "post"], "review"),
         ([], "unfamiliar"),

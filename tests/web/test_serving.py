@@ -143,3 +143,16 @@ def test_the_command_serves_without_the_training_packages(shapes_model):
                 assert json.load(response)["classes"] == ["bar", "dot", "post"]
         finally:
             process.kill()
+
+
+def test_a_model_of_several_labels_answers_with_all_of_them(client_for):
+    client = client_for(create_app(tellapart.load(test_stored.FOLDER / "format-3-labels.onnx")))
+    files = form(("two", encoded(test_stored.bar_and_post())))
+    (answer,) = schemas.Predictions.model_validate(client.post("/predict", files=files).json()).predictions
+    assert (answer.labels, list(answer.probabilities)) == (["bar", "post"], ["bar", "dot", "post"])
+    assert [rival["label"] for rival in client.post("/explain", files=files).json()["top"]] == [
+        "bar",
+        "post",
+        "dot",
+    ]
+    assert client.get("/health").json()["thresholds"] == {"bar": 0.5, "dot": 0.5, "post": 0.5}

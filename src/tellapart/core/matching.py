@@ -21,7 +21,7 @@ def match_truth(
     if not multi_label:
         if dataset.multi_hot is not None:
             raise DataError(
-                f"An image of {dataset.name} may have several labels, and this model gives each one. "
+                "In this data an image may have several labels, and this model gives each one. "
                 "Use data with one label for each image, or a model that was trained on several."
             )
         labels, unknown, skipped = match_classes(classes, dataset, rows)

@@ -43,8 +43,8 @@ def able_to_learn(candidates: list[Choice], selection: Selection) -> list[Choice
     able = [choice for choice in candidates if choice.recipe.multi_label or not selection.multi_label]
     if not able:
         raise UsageError(
-            f"The {candidates[0].name} recipe gives each image one label, and an image of "
-            f"{selection.dataset.name} may have several. Leave out --recipe."
+            f"The {candidates[0].name} recipe gives each image one label, and in this data an image may "
+            "have several. Leave out --recipe."
         )
     return able
 

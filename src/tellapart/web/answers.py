@@ -53,11 +53,9 @@ def answer(model: Model, upload: Upload) -> Answer:
     (result,) = predict(model.file, [dataset], ignore)
     if isinstance(result, Skipped):
         raise DataError(result.reason)
-    classes = model.card.classes
-    likeliest = np.argsort(-result.probabilities, kind="stable")[:TOP_CLASSES].tolist()
-    top = [{"label": classes[at], "probability": float(result.probabilities[at])} for at in likeliest]
+    top = max(TOP_CLASSES, len(result.labels or ()))
     (seen,) = prepare_and_redraw(dataset, np.arange(1), model.card.preparation).pixels
-    return result.to_json() | {"source": upload.name, "top": top, "seen": _data_url(as_image(seen))}
+    return result.to_json(top) | {"source": upload.name, "seen": _data_url(as_image(seen))}
 
 
 def explanation(model: Model, upload: Upload) -> Answer:

@@ -9,10 +9,12 @@ from tellapart.core.dataset import Skipped
 
 class Prediction(BaseModel):
     source: str = Field(description="The uploaded file's name")
-    label: str
-    confidence: float = Field(description="The calibrated probability that the label is right")
+    label: str = Field(description="Of several `labels`, the first, or empty if there is none")
+    confidence: float = Field(description="The calibrated probability that the answer is right")
     verdict: Literal["accept", "review", "unfamiliar"]
     unfamiliarity: float = Field(description="Higher is stranger")
+    labels: list[str] | None = Field(None, description="Only if an image may have several: likeliest first")
+    probabilities: dict[str, float] | None = Field(None, description="Each label's; only beside `labels`")
 
 
 class Predictions(BaseModel):
@@ -26,7 +28,7 @@ class Rival(BaseModel):
 
 
 class Explanation(Prediction):
-    top: list[Rival] = Field(description="The likeliest classes, best first")
+    top: list[Rival] = Field(description="The answer, and then the runners-up")
     seen: str = Field(description="A data URL of the pixels that the model was given")
     heat_map: str = Field(description="A data URL of the image, red where the answer comes from")
 
@@ -53,6 +55,8 @@ class Health(BaseModel):
     model: str
     recipe: str
     classes: list[str]
+    multi_label: bool = Field(description="Whether an image may have several labels, or none")
+    thresholds: dict[str, float] = Field(description="The probability from which a class is answered, if set")
     ink: bool = Field(description="Whether the model knows strokes on a plain ground, and so can read a page")
 
 

@@ -88,7 +88,9 @@ def try_routes(current_model: Callable[[], Model | None], intake: Intake, decode
             model=model.path.name if model.path else "model",
             recipe=model.card.recipe,
             classes=model.classes,
-            ink=model.card.preparation.ink is not None,
+            multi_label=model.card.decision.multi_label,
+            thresholds=model.thresholds,
+            ink=model.card.preparation.ink is not None and not model.card.decision.multi_label,
         )
 
     return router

@@ -157,7 +157,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = self.recipe not in ("mlp", "lenet")
         tags.non_deterministic = self.time is not None
         return tags
 

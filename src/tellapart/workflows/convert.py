@@ -150,7 +150,7 @@ def _check_labels_fit(dataset: Dataset, rows: Rows, format: Format, listener: Li
         return
     if not format.multi_label:
         raise DataError(
-            f"An image of {dataset.name} may have several labels, and the output's format ({format.name}) "
+            f"In this data an image may have several labels, and the output's format ({format.name}) "
             "is written with one. End its name in .parquet or .npz."
         )
     if dataset.multi_hot[rows].sum(axis=1).max() < 2:

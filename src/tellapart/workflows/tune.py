@@ -99,7 +99,7 @@ def tune(
     selection = select(dataset, validation)
     if selection.multi_label:
         raise DataError(
-            f"tune compares trials by one label for each image, and an image of {dataset.name} may have "
+            "tune compares trials by one label for each image, and in this data an image may have "
             "several. Use train, which chooses its own settings."
         )
     training = read_and_split(selection, choice.form(selection.job(run)), seed, listener)

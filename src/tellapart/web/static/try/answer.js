@@ -15,8 +15,11 @@ export function listClasses(classes) {
   part("classes").replaceChildren(...names.map((name) => make("li", { className: "clipped", title: name }, name)));
 }
 
-export function showAnswer({ label, verdict, top, seen }) {
-  part("label").textContent = label;
+/** The label or, where an image may have several, all of them. */
+const inWords = ({ label, labels }) => (labels ? labels.join(", ") || "None of the labels" : label);
+
+export function showAnswer({ verdict, top, seen, ...answer }) {
+  part("label").textContent = inWords(answer);
   Object.assign(part("verdict"), { textContent: verdict, className: verdict });
   part("meaning").textContent = MEANINGS[verdict];
   part("top").replaceChildren(...top.map(bar));
@@ -25,8 +28,8 @@ export function showAnswer({ label, verdict, top, seen }) {
 }
 
 /** A prediction in a few words, for the list of several images. */
-export const briefAnswer = ({ label, confidence, verdict }) => [
-  make("b", {}, label),
+export const briefAnswer = ({ confidence, verdict, ...answer }) => [
+  make("b", {}, inWords(answer)),
   make("span", { className: verdict }, `${percent(confidence)} · ${verdict}`),
 ];
 
