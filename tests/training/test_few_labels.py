@@ -20,7 +20,7 @@ def train(tmp_path, monkeypatch):
         labeller = unsorted.open()
         labeller.answer(unsorted.truth(labeller.ask(20)))
         session = labeller.session
-        return train_on_answers(labeller._described, session.likeness, session.answers(), Run())[0]
+        return train_on_answers(labeller._prepared[0], session.likeness, session.answers(), Run())[0]
 
     return run
 
