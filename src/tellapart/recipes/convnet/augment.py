@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from tellapart.core.dataset import Floats
 
@@ -31,6 +30,7 @@ class Warp:
         ]
         fields = np.stack([x, y, np.ones_like(x), *waves]).reshape(-1, height * width)
         self._fields = torch.from_numpy(np.kron(fields, np.eye(2)).astype(np.float32)).to(device)
+        self._sides = height, width
         self._narrow = min(height, width) / np.array([width, height])  # a long side moves no further
 
     def draw(self, random: np.random.Generator, mirror: NDArray[np.bool_], strength: float) -> Floats:
@@ -50,6 +50,6 @@ class Warp:
         mix[mirror, :, 0] *= -1
         return mix.reshape(len(mirror), -1).astype(np.float32)
 
-    def __call__(self, images: Tensor, mix: Tensor) -> Tensor:
-        grid = (mix @ self._fields).view(len(images), *images.shape[2:], 2)
-        return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    def grid(self, mix: Tensor) -> Tensor:
+        """N x H x W x 2: the x and y that each new pixel comes from, in half-sides from the middle."""
+        return (mix @ self._fields).view(len(mix), *self._sides, 2)

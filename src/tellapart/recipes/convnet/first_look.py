@@ -11,12 +11,13 @@ from tellapart.core.events import Note, Progress
 from tellapart.core.intervals import interval
 from tellapart.core.machine import cores
 from tellapart.core.ranking import Curve
-from tellapart.core.scratch import stretches
+from tellapart.core.scratch import stretches, take
 from tellapart.core.splitting import Split, hold_out
+from tellapart.ink.measuring import detect_ink
 from tellapart.recipes.contract import Examples, Run
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.network import ConvNet, parse_layers
-from tellapart.recipes.convnet.plan import Plan, choose_plan
+from tellapart.recipes.convnet.plan import PLENTY_PER_CLASS, Plan, choose_plan
 from tellapart.recipes.loop import run_steps
 
 JUDGED = 2000  # the most held-out images that it is scored on
@@ -25,6 +26,8 @@ EASY_ERROR = 0.03  # data is easy if the error is surely under this
 OVERHEAD = 1e6  # what an image costs besides its multiplications, counted as more of them
 ANSWERING_SHARE = 0.4  # of the time that it takes to learn from an image
 CORE_SPEED = 2e10  # multiplications a second, on a slow processor
+TRIED_BOTH_WAYS_PER_CLASS = 50  # training images, up to which it is run with and without centring
+CLEAR_GAIN = 2.5  # standard errors
 MIRROR_SAMPLE = 2000  # training images whose mirrors are tried
 MIRROR_SAMPLE_PER_CLASS = 20  # if that makes more
 MIRROR_LOSS = 0.1  # the share of its right answers that mirroring may cost
@@ -130,13 +133,35 @@ class FirstLook:
         return self.examples.train[:: max(1, len(self.examples.train) // size)]
 
 
-def take_first_look(examples: Examples, run: Run) -> FirstLook:
+def take_first_look(examples: Examples, run: Run, centre: bool | None = None) -> FirstLook:
+    """`centre` says whether to crop images to their ink. By default, that is done to scarce pen strokes.
+
+    Not all writing is plain enough to pass for those, and stray marks can mislead a crop. So with very few
+    images per class the other choice is tried too, and kept if it is clearly better.
+    """
+    if centre is not None:
+        return _look(examples, run, centre)
+    per_class = len(examples.train) / examples.classes
+    centre = per_class < PLENTY_PER_CLASS and detect_ink(take(examples.pixels, examples.train)) is not None
+    first = _look(examples, run, centre)
+    hurried = run.effort == "fast" or run.deadline is not None
+    if hurried or first.easy or per_class > TRIED_BOTH_WAYS_PER_CLASS or not len(first.judged):
+        return first
+    other = _look(examples, run, not centre)
+    before, after = (
+        examples.credit(first.judged, look.learner.logits(first.judged)) for look in (first, other)
+    )
+    gains = after - before
+    return other if gains.sum() > CLEAR_GAIN * np.linalg.norm(gains) else first
+
+
+def _look(examples: Examples, run: Run, centre: bool) -> FirstLook:
     if not len(examples.validation):
         count = min(JUDGED, len(examples.train) // HELD_OUT_ONE_IN)
         groups = examples.split.groups
         train, validation = hold_out(examples.train, examples.labels, groups, count, run.seed)
         examples = replace(examples, split=Split(train, validation, groups))
-    plan = choose_plan("fast", easy=True, images=len(examples.train), classes=examples.classes)
+    plan = choose_plan("fast", easy=True, images=len(examples.train), classes=examples.classes, centre=centre)
     marks = [time.perf_counter()]  # the clock at each report of progress
 
     def mark(event: Progress | Note) -> None:

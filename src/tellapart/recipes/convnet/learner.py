@@ -45,14 +45,15 @@ class ConvLearner:
     ) -> None:
         _, height, width, channels = examples.pixels.shape
         layers = parse_layers(plan.layers, plan.width)
-        self.network = ConvNet(layers, (channels, height, width), examples.classes, run.seed).to(run.device)
+        network = ConvNet(layers, (channels, height, width), examples.classes, run.seed, centre=plan.centre)
+        self.network = network.to(run.device)
         self._optimiser = Optimiser(self.network, MOMENTUM)
         self.state = self.network.state_dict() | self._optimiser.state
         self.examples, self.plan, self.batch, self._run = examples, plan, plan.batch, run
         self._doubt = np.ones(len(examples.train), np.float32) if doubt is None else doubt
         self._pixels = on_device(examples.pixels, run.device)
-        self._mirrored = np.zeros(examples.classes, bool) if mirrored is None else mirrored
-        self._warp = Warp(height, width, run.device) if plan.augment or self._mirrored.any() else None
+        self.mirrored = np.zeros(examples.classes, bool) if mirrored is None else mirrored
+        self._warp = Warp(height, width, run.device) if plan.augment or self.mirrored.any() else None
         self._half = self.network.cost > HALF_PRECISION_COST and _has_bfloat16(run.device)
 
         # Rare classes are drawn more often, which evens out half of the imbalance. The loss sees to the rest.
@@ -69,7 +70,7 @@ class ConvLearner:
         self._prior = torch.tensor(prior, dtype=torch.float32, device=run.device)
 
     def job(self) -> Message:
-        arrays = {"doubt": self._doubt, "mirrored": self._mirrored, **self.examples.optional_arrays()}
+        arrays = {"doubt": self._doubt, "mirrored": self.mirrored, **self.examples.optional_arrays()}
         return Message("convnet", {"plan": asdict(self.plan)}, arrays)
 
     @classmethod
@@ -95,15 +96,14 @@ class ConvLearner:
 
     def _may_mirror(self, rows: Rows) -> NDArray[np.bool_]:
         if self.examples.multi_hot is None:
-            return self._mirrored[self.examples.labels[rows]]
-        return np.full(len(rows), self._mirrored.all())
+            return self.mirrored[self.examples.labels[rows]]
+        return np.full(len(rows), self.mirrored.all())
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
         images = as_batch(self._pixels.index_select(0, drawn["rows"]))
-        if self._warp:
-            images = self._warp(images, drawn["mix"])
+        grid = self._warp.grid(drawn["mix"]) if self._warp else None
         with torch.autocast(self._run.device, torch.bfloat16, self._half, cache_enabled=False):
-            logits = network(images)
+            logits = network(images, grid)
         loss = batch_loss(logits + self._prior, drawn["targets"], self.examples, LABEL_SMOOTHING)
         loss.backward()
         self._optimiser.step(*drawn["rates"])

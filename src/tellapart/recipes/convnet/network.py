@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from tellapart.core.dataset import Floats
 from tellapart.model.graph import Graph, Outputs
-from tellapart.recipes.convnet import integer
+from tellapart.recipes.convnet import centring, integer
 
 # Each image is standardised by itself, so that a dark photo looks like a bright one of the same thing.
 CONTRAST_FLOOR = 16.0  # grey levels added to the deviation, so that a faint image stays faint
@@ -24,6 +24,8 @@ USUAL_FEATURES = 512  # the head is scaled to act as one with this many inputs, 
 CHANNEL_MULTIPLE = 8  # a layer's channels are rounded to this
 NORM_MOMENTUM = 0.3
 NORM_EPSILON = 1e-5
+BOX_EPSILON = 0.05**2  # in half-sides squared; boxes that differ by less than this hardly count as different
+BOX_GAIN = 2.0  # how much faster the head learns from a box than from one of its many other inputs
 VIEWS = ((1, 1), (1, 2), (2, 1), (0, 0))  # where each starts, in an image padded by one pixel
 
 _LAYER = re.compile(r"(\d+)k(\d)(s?)(p?)(m?)(r?)")
@@ -116,11 +118,36 @@ class _Block(nn.Module):
         return x
 
 
+class _BoxHead(nn.Module):
+    """What the size and place of the ink add to each logit."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(classes, centring.BOX_VALUES))
+        self.register_buffer("mean", torch.zeros(centring.BOX_VALUES))
+        self.register_buffer("variance", torch.ones(centring.BOX_VALUES))
+
+    def forward(self, boxes: Tensor) -> Tensor:
+        x = functional.batch_norm(
+            boxes, self.mean, self.variance, None, None, self.training, NORM_MOMENTUM, BOX_EPSILON
+        )
+        return functional.linear(x, BOX_GAIN * self.weight)
+
+    def write(self, graph: Graph, boxes: str) -> str:
+        weight = BOX_GAIN * self.weight * (self.variance + BOX_EPSILON).rsqrt()
+        return graph.add("Gemm", boxes, _array(weight), _array(-weight @ self.mean), transB=1)
+
+
 class ConvNet(nn.Module):
     """Standardising, a block for each layer, and a linear head."""
 
-    def __init__(self, layers: list[Layer], shape: tuple[int, int, int], classes: int, seed: int) -> None:
-        """`shape` is an image's channels, height and width."""
+    def __init__(
+        self, layers: list[Layer], shape: tuple[int, int, int], classes: int, seed: int, centre: bool = False
+    ) -> None:
+        """`shape` is an image's channels, height and width. With `centre`, it is first cropped to its ink."""
         super().__init__()
         random = np.random.default_rng(seed)
         self.sides = shape[1:]
@@ -131,43 +158,68 @@ class ConvNet(nn.Module):
             shape = self.blocks[-1].shape
         self.head = nn.Parameter(torch.zeros(classes, shape[0] * shape[1] * shape[2]))
         self.bias = nn.Parameter(torch.zeros(classes))
+        self.box_head = _BoxHead(classes) if centre else None
         self.cost = sum(block.cost for block in self.blocks) + self.head.numel()  # multiplications an image
         self._gain = (USUAL_FEATURES / self.head.shape[1]) ** 0.5
         self._units: list[integer.Units] = []
 
-    def forward(self, images: Tensor) -> Tensor:
-        """Logits for N x C x H x W images from 0 to 255."""
+    def forward(self, images: Tensor, grid: Tensor | None = None) -> Tensor:
+        """Logits for N x C x H x W images from 0 to 255. A `grid` from `augment.Warp` warps them first."""
+        if self.box_head:
+            boxes = centring.find_boxes(images)
+            return self._logits(centring.crop(images, boxes, grid)) + self.box_head(boxes)
+        if grid is not None:
+            images = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        return self._logits(images)
+
+    def _logits(self, images: Tensor) -> Tensor:
         x = _standardised(images)
         for block in self.blocks:
             x = block(x)
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), self.head * self._gain, self.bias)
 
     @torch.no_grad()
+    def level_logits(self) -> None:
+        """Make each image's logits sum to 0. Softmax ignores their sum, so in training it wanders."""
+        for parameter in (self.head, self.bias, *(self.box_head.parameters() if self.box_head else ())):
+            parameter -= parameter.mean(dim=0)
+
+    @torch.no_grad()
     def write_in_integers(self, sample: Tensor) -> None:
         """From now on, write the convolutions in 8 bits, with room for what these images give."""
         self.eval()
+        if self.box_head:
+            sample = centring.crop(sample, centring.find_boxes(sample), None)
         x, peaks = _standardised(sample), []
         for block in self.blocks:
             x = block(x)
             peaks.append(float(x.max()))
         self._units = integer.choose_units(peaks, [block.residual for block in self.blocks])
 
-    def write_views(self, graph: Graph, images: str) -> Outputs:
+    def write(self, graph: Graph, images: str, views: bool = False) -> Outputs:
+        """`forward`, as nodes. With `views`, the answer is a mean over several."""
+        write_layers = self._write_views if views else self._write_layers
+        if not self.box_head:
+            return write_layers(graph, images)
+        cropped, boxes = centring.write_crop(graph, images, *self.sides)
+        logits, features = write_layers(graph, cropped)
+        return Outputs(graph.add("Add", logits, self.box_head.write(graph, boxes)), features)
+
+    def _write_views(self, graph: Graph, images: str) -> Outputs:
         """The mean over a few shifts of one pixel, each of which meets the strides and pools differently."""
         padded = graph.add("Pad", images, np.array([0, 0, 1, 1] * 2), mode="edge")
         views = [
             graph.add("Slice", padded, np.array(start), np.add(start, self.sides), np.array([2, 3]))
             for start in VIEWS
         ]
-        together = self.write(graph, graph.add("Concat", *views, axis=0))
+        together = self._write_layers(graph, graph.add("Concat", *views, axis=0))
         means = []
         for value, length in zip(together, self.head.shape, strict=True):
             by_view = graph.add("Reshape", value, np.array([len(VIEWS), -1, length]))
             means.append(graph.add("ReduceMean", by_view, np.array([0]), keepdims=0))
         return Outputs(*means)
 
-    def write(self, graph: Graph, images: str) -> Outputs:
-        """`forward`, as nodes."""
+    def _write_layers(self, graph: Graph, images: str) -> Outputs:
         mean, deviation = _write_moments(
             graph, images, self.blocks[0].weight.shape[1] * math.prod(self.sides)
         )

@@ -1,5 +1,6 @@
 """How large a convnet to train, and for how long."""
 
+import math
 from dataclasses import dataclass, replace
 
 from tellapart.recipes.contract import Effort, FewLabels
@@ -18,6 +19,7 @@ class Plan:
     fade: float = 0.7  # how much of the augmentation is gone by the end
     focus: float = 0.0  # how strongly doubtful images are favoured
     views: bool = False  # answer from several shifts of the image, which is slower and a little surer
+    centre: bool = False  # crop each image to its ink
 
 
 # For data that a first look finds easy, and for the rest.
@@ -42,6 +44,11 @@ BATCHES_IN_A_PASS = 64  # at least, until the batch is at its smallest
 MANY_CLASSES = 64  # past this, the network widens
 WIDENING = 0.25  # the width grows as this power of the number of classes
 MOST_WIDTH = 2
+# No two people write alike, so for centred ink, augmentation stands in for missing images. It grows from the
+# plan's own to this as the images per class fall. Rigid things, such as road signs, would lose by it.
+SCARCE_AUGMENT = 1.2
+SCARCE_PER_CLASS = 20
+PLENTY_PER_CLASS = 200  # with more images, a network learns every size, place and style by itself
 
 
 # With few labels, strong augmentation stands in for the missing ones.
@@ -52,8 +59,8 @@ FEW_LABELS_MOST_STEPS = 4000
 FEW_LABELS_TRIAL_PASSES = 160  # at most, so that a handful of labels is soon tried
 
 
-def choose_plan(effort: Effort, easy: bool, images: int, classes: int = 2) -> Plan:
-    """The effort's plan, with its batch, length and width fitted to the numbers of images and classes."""
+def choose_plan(effort: Effort, easy: bool, images: int, classes: int = 2, centre: bool = False) -> Plan:
+    """The effort's plan, fitted to the numbers of images and classes."""
     plan = EASY[effort] if easy else HARD[effort]
 
     least_shown, most_shown = (passes * images for passes in PASSES[effort])
@@ -64,7 +71,12 @@ def choose_plan(effort: Effort, easy: bool, images: int, classes: int = 2) -> Pl
     next_power_of_two = 2 ** (images // BATCHES_IN_A_PASS).bit_length()
     batch = min(plan.batch, max(SMALLEST_BATCH, next_power_of_two))
     width = round(min(MOST_WIDTH, max(1, classes / MANY_CLASSES) ** WIDENING), 2)
-    return replace(plan, batch=batch, steps=max(LEAST_STEPS, shown // batch), width=width)
+    plan = replace(plan, batch=batch, steps=max(LEAST_STEPS, shown // batch), width=width, centre=centre)
+    if not centre or effort == "fast":  # a fast run is too short to learn from strong changes
+        return plan
+    scarcity = math.log(PLENTY_PER_CLASS * classes / images, PLENTY_PER_CLASS / SCARCE_PER_CLASS)
+    augment = plan.augment + min(1, max(0, scarcity)) * (SCARCE_AUGMENT - plan.augment)
+    return replace(plan, augment=round(augment, 2))
 
 
 def plan_for_few_labels(few: FewLabels) -> Plan:

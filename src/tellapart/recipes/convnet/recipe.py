@@ -4,15 +4,18 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.model.graph import Network
 from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Run, ShortRun
 from tellapart.recipes.convnet.first_look import FirstLook, take_first_look
+from tellapart.recipes.convnet.held_out import Responder, further_plan, learn_held_out
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan, plan_for_few_labels
 from tellapart.recipes.loop import as_batch, run_steps
@@ -39,6 +42,7 @@ class Settings:
     width: float | None = setting(None, "what the number of filters is multiplied by", low=0.1, high=8)
     augment: float | None = setting(None, "strength of random turns and shifts; 0 is none", low=0, high=3)
     flip: bool | None = setting(None, "learn from mirror images too")
+    centre: bool | None = setting(None, "crop each image to its ink")
     size: int | None = setting(None, "side of a square with as many pixels as the input", low=4, high=256)
 
 
@@ -54,10 +58,10 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     if run.few_labels:  # they are too few for a first look to judge by
         return _fit_few_labels(examples, settings, plan_for_few_labels(run.few_labels), run)
 
-    first: FirstLook = run.warm_start or take_first_look(examples, run)
+    first: FirstLook = run.warm_start or take_first_look(examples, run, settings.centre)
     plans = _plans_up_to(run.effort, first, examples, settings)
     plan = plans[-1]
-    seconds_left = math.inf if run.deadline is None else run.deadline - time.monotonic()
+    seconds_left = _seconds_left(run)
     already_done = first.has_carried_out(plan, examples) and not settings.flip
     if already_done or seconds_left < WORTH_RESTARTING * first.seconds:
         return _fitted(first.learner, first.history, flip=False)
@@ -74,7 +78,25 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     doubt = first.doubt(examples.train, plan.focus) if plan.focus else None
     learner, checkpoint = ConvLearner(examples, plan, run, doubt, mirrored), checkpoint_of(plan)
     history = run_steps(learner, plan.steps, run, checkpoint)
-    return replace(_fitted(learner, history, flip=bool(mirrored.any())), release=checkpoint.discard)
+    fitted = replace(_fitted(learner, history, flip=bool(mirrored.any())), release=checkpoint.discard)
+
+    further = further_plan(plan, examples.split)
+    is_trial = not run.resumable
+    if further is None or is_trial or first.easy or first.seconds_for(further) > _seconds_left(run):
+        return fitted
+    further_checkpoint = checkpoint_of(further)
+    network = _network_of(learn_held_out(learner, further, run, further_checkpoint))
+
+    def release() -> None:
+        checkpoint.discard()
+        further_checkpoint.discard()
+
+    respond = Responder(examples, earlier=fitted.network, final=network)
+    return replace(fitted, network=network, respond=respond, release=release)
+
+
+def _seconds_left(run: Run) -> float:
+    return math.inf if run.deadline is None else run.deadline - time.monotonic()
 
 
 def _fit_few_labels(examples: Examples, settings: Settings, plan: Plan, run: Run) -> Fitted:
@@ -86,8 +108,9 @@ def _fit_few_labels(examples: Examples, settings: Settings, plan: Plan, run: Run
 def _plans_up_to(effort: Effort, first: FirstLook, examples: Examples, settings: Settings) -> list[Plan]:
     """The plan of each effort, from the least up to this one."""
     efforts = list(EASY)
+    images, centre = len(examples.train), first.learner.plan.centre
     return [
-        _overridden(choose_plan(one, first.easy, len(examples.train), examples.classes), settings)
+        _overridden(choose_plan(one, first.easy, images, examples.classes, centre), settings)
         for one in efforts[: efforts.index(effort) + 1]
     ]
 
@@ -122,18 +145,22 @@ def _settings_of(plan: Plan) -> Settings:
 
 
 def _fitted(learner: ConvLearner, history: list[dict[str, float]], *, flip: bool) -> Fitted:
+    plan, steps = learner.plan, int(history[-1]["step"])
+    size = round(math.prod(learner.network.sides) ** 0.5)
+    chosen = replace(_settings_of(plan), steps=steps, flip=flip, centre=plan.centre, size=size)
+    return Fitted(_network_of(learner), chosen, history)
+
+
+def _network_of(learner: ConvLearner) -> Network:
     plan, network, examples = learner.plan, learner.network, learner.examples
-    size = round(math.prod(network.sides) ** 0.5)
-    chosen = replace(_settings_of(plan), steps=int(history[-1]["step"]), flip=flip, size=size)
     if network.cost > INTEGER_COST and not plan.views:  # views are for those who want every last answer
         rows = examples.train[:: math.ceil(len(examples.train) / RANGE_SAMPLE)]
         network.write_in_integers(as_batch(torch.tensor(examples.pixels[rows], device=network.head.device)))
-    write = network.write_views if plan.views and plan.augment else network.write
-    return Fitted(write, chosen, history)
+    return partial(network.write, views=plan.views and plan.augment > 0)
 
 
 def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
-    first = take_first_look(examples, run)
+    first = take_first_look(examples, run, settings.centre)
     return ShortRun(first.learner.logits, first.easy, warm_start=first)
 
 
@@ -158,13 +185,15 @@ def seconds(job: Job, settings: Settings) -> float | None:
 
 def usual_settings(job: Job, settings: Settings) -> Settings:
     plan = _overridden(_usual_plan(job, job.run.effort), settings)
-    return replace(_settings_of(plan), flip=settings.flip, size=settings.size)
+    return replace(_settings_of(plan), flip=settings.flip, centre=settings.centre, size=settings.size)
 
 
 def _usual_plan(job: Job, effort: Effort) -> Plan:
     """Data counts as hard unless a first look has found it easy."""
     first: FirstLook | None = job.run.warm_start
-    return choose_plan(effort, first is not None and first.easy, job.images, job.classes)
+    if first is None:
+        return choose_plan(effort, easy=False, images=job.images, classes=job.classes)
+    return choose_plan(effort, first.easy, job.images, job.classes, first.learner.plan.centre)
 
 
 def own_settings(given: Mapping[str, object]) -> dict[str, object]:
