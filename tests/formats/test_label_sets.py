@@ -30,7 +30,9 @@ def columns(yes=1, no=0):
 
 
 @pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "parquet list"])
-@pytest.mark.parametrize("marks", [(1, 0), (True, False), (1.0, 0.0), ("Yes", "no"), ("x", "")])
+@pytest.mark.parametrize(
+    "marks", [(1, 0), (True, False), (1.0, 0.0), ("1.0e+00", "0.0e+00"), ("Yes", "no"), ("x", "")]
+)
 def test_a_column_for_each_label(tmp_path, kind, marks):
     dataset = read(table(tmp_path, kind, split=["train"] * 3 + ["test"], **columns(*marks)))
     assert (labels_in(dataset), dataset.parts.tolist()) == (SETS, [0, 0, 0, 2])
@@ -54,16 +56,17 @@ def test_other_columns_beside_the_marks(tmp_path):
     path = table(
         tmp_path, "csv", age=[30, 41, 52, 63], stage=["train", "train", "train", "test"], **columns()
     )
-    with pytest.raises(DataError, match="--multi-label"):
-        read(path)
-    dataset = read(path, multi_label=True)
+    dataset = read(path, **first_remedy(path))
     assert (labels_in(dataset), dataset.parts.tolist()) == (SETS, [0, 0, 0, 2])
     assert labels(path, label_column="a,c") == ["a", "(none)", "(none)", "a, c"]
 
 
-def test_a_slip_in_a_column_of_marks_is_named(tmp_path):
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_slip_in_a_column_of_marks_is_named(tmp_path, multi_label):
     with pytest.raises(DataError, match='line 3: "11" in column "d"'):
-        read(table(tmp_path, "csv", **columns(), d=[0, 11, 0, 1]), multi_label=True)
+        read(table(tmp_path, "csv", **columns(), d=[0, 11, 0, 1]), multi_label=multi_label)
+    remarked = table(tmp_path, "csv", **columns(), remarks=["", "torn", "", ""])
+    assert labels(remarked, multi_label=True) == SETS
 
 
 @pytest.mark.parametrize("kind", ["parquet", "parquet list"])

@@ -13,7 +13,7 @@ class Remedy(NamedTuple):
 
 
 BY_FOLDER = Remedy("take the folders as they are", ["--by-folder"])
-MULTI_LABEL = Remedy("give each image all of its labels", ["--multi-label"])
+MULTI_LABEL = Remedy("let each image have several labels", ["--multi-label"])
 
 
 class AmbiguousDataError(DataError):

@@ -120,9 +120,13 @@ def _label_cells(table: Table, roles: Roles) -> list[str]:
     if len(roles.labels) == 1:
         return list(without_boxes(table.cells(roles.labels[0])))
     error = columns.undecided(table.source, [table.name(column) for column in roles.labels])
-    if mark_columns(table, roles.labels, unnamed=True):
-        raise AmbiguousDataError(error.cause, [*error.remedies, MULTI_LABEL])
-    raise error
+    check_no_slips(table, roles.labels)
+    marks = mark_columns(table, roles.labels, unnamed=True)
+    if not marks:
+        raise error
+    mostly_marks = 2 * len(marks) > len(roles.labels)
+    remedies = [MULTI_LABEL, *error.remedies] if mostly_marks else [*error.remedies, MULTI_LABEL]
+    raise AmbiguousDataError(error.cause, remedies)
 
 
 def describe_labels(table: Table, roles: Roles) -> str:

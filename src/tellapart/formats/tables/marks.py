@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from tellapart.core.errors import DataError
@@ -10,8 +11,9 @@ from tellapart.formats.tables import columns
 from tellapart.formats.tables.split_columns import NO, YES
 from tellapart.formats.tables.table import Table
 
-_YES = YES | {"1.00", "1,00", "✓", "✔"}
-_NO = NO | {"0.00", "0,00"}
+_TICKS = {"✓", "✔"}
+_ZERO_OR_ONE = re.compile(r"([01])([.,]0*)?(e[+-]?0+)?")
+_FEWEST_MARKS = 3  # that make a column with one other cell a column of marks
 _MOSTLY = 0.9  # of a column's filled cells; if so many are marks, the others are slips
 
 
@@ -22,16 +24,22 @@ def mark_columns(table: Table, among: Sequence[int], *, unnamed: bool = False) -
 
 
 def check_no_slips(table: Table, among: Sequence[int], *, all_meant: bool = False) -> None:
-    """Refuse a column of marks that holds something else too, since leaving it out would lose a label."""
+    """Refuse columns of marks if one holds something else too, since leaving it out would lose a label."""
+    slips: dict[int, list[int]] = {}  # for each column of marks, the rows that hold none
     for column in among:
         cells = table.cells(column)
-        if _are_marks(cells) or not (all_meant or columns.may_hold_labels(table.header[column])):
-            continue
-        odd = [row for row, cell in enumerate(cells) if not _are_marks([cell])]
-        if all_meant or len(odd) == 1 or len(odd) <= (1 - _MOSTLY) * sum(map(bool, cells)):
+        others = {cell for cell in set(cells) if _meaning(cell) is None}
+        rows = [row for row, cell in enumerate(cells) if cell in others]
+        filled = sum(map(bool, cells))
+        mostly_marks = filled > _FEWEST_MARKS and len(rows) <= max(1, (1 - _MOSTLY) * filled)
+        if all_meant or not rows or (mostly_marks and columns.may_hold_labels(table.header[column])):
+            slips[column] = rows
+    for column, rows in slips.items():
+        if rows and len(slips) > 1:
             raise DataError(
-                f'{table.place(odd[0])}: "{cells[odd[0]][:40]}" in column "{table.name(column)}" is neither '
-                "0 nor 1. Mend it, or name the labels' columns with --label-column A,B,C."
+                f'{table.place(rows[0])}: "{table.cells(column)[rows[0]][:40]}" in column '
+                f'"{table.name(column)}" is neither 0 nor 1. Mend it, or say which columns hold the labels '
+                "with --label-column."
             )
 
 
@@ -39,12 +47,13 @@ def marked_labels(table: Table, chosen: Sequence[int]) -> list[str]:
     """Each row's labels. A row of blanks is unlabelled, unless blank is how the table says no."""
     names = label_headers(table, chosen)
     cells = [table.cells(column) for column in chosen]
-    spells_no = any(cell and cell.casefold() in _NO for column in cells for cell in set(column))
+    meanings = {cell: _meaning(cell) for column in cells for cell in set(column)}
+    spells_no = any(cell and not present for cell, present in meanings.items())
 
     def labels_of(row: tuple[str, ...]) -> str:
         if spells_no and not any(row):
             return ""
-        present = (name for name, cell in zip(names, row, strict=True) if cell.casefold() in _YES)
+        present = (name for name, cell in zip(names, row, strict=True) if meanings[cell])
         return SEPARATOR.join(present) or NO_LABELS
 
     texts = {row: labels_of(row) for row in set(zip(*cells, strict=True))}
@@ -61,4 +70,14 @@ def label_headers(table: Table, chosen: Sequence[int]) -> list[str]:
 
 
 def _are_marks(cells: Sequence[str]) -> bool:
-    return all(cell.casefold() in _YES or cell.casefold() in _NO for cell in set(cells))
+    return all(_meaning(cell) is not None for cell in set(cells))
+
+
+def _meaning(cell: str) -> bool | None:
+    """Whether the cell says that the label is there. None if it is no mark."""
+    text = unicodedata.normalize("NFKC", cell).casefold()
+    if number := _ZERO_OR_ONE.fullmatch(text):
+        return number[1] == "1"
+    if text in YES or text in _TICKS:
+        return True
+    return False if text in NO else None
