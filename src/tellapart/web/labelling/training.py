@@ -68,10 +68,8 @@ class Training:
             "images": model.summary.images,
             "score": score and replace(score, by_class=()),
             "weakest": score.weakest(len(score.by_class)) if score else [],
-            "notes": [
-                *(f"Warning: {problem.text}" for problem in model.summary.problems),
-                *model.summary.notes,
-            ],
+            "warnings": [f"Warning: {problem.text}" for problem in model.summary.problems],
+            "notes": model.summary.notes,
             "judged": outcome.judged,
             "mistakes": mistakes,
         }

@@ -15,21 +15,22 @@ let shooting = false;
 
 export function stopCamera() {
   camera.stop();
-  $("studio").hidden = true;
+  $("studio").hidden = $("camera-advice").hidden = true;
   $("use-camera").textContent = "Use the camera";
 }
 
 async function toggleCamera() {
   if (!Camera.available) return $("capture").click(); // a phone then offers its own camera
   if (!$("studio").hidden) return stopCamera();
-  [$("studio").hidden, $("shoot").disabled] = [false, true];
+  $("studio").hidden = $("camera-advice").hidden = false;
+  $("shoot").disabled = true;
   $("use-camera").textContent = "Turn the camera off";
   await camera.start().catch((error) => {
     stopCamera();
     report(error);
   });
   $("shoot").disabled = false;
-  $("shoot").scrollIntoView({ block: "nearest" });
+  $("camera-advice").scrollIntoView({ block: "nearest" });
 }
 
 async function burst() {

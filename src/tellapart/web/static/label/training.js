@@ -3,6 +3,7 @@ import { $, call, counted, make, percent, showProblem } from "../common.js";
 import { act, desk, open, report, update } from "./desk.js";
 import { follow, number, showNotes } from "./jobs.js";
 import { showMistakes } from "./mistakes.js";
+import { readFolder } from "./reading.js";
 
 const WEAKEST_SHOWN = 5;
 
@@ -26,12 +27,12 @@ async function show() {
 
 export const trainView = { show };
 
-function showScore({ score, weakest, path, bytes, recipe, images, notes }) {
+function showScore({ score, weakest, path, bytes, recipe, images, warnings, notes }) {
   $("score").textContent = score ? percent(score.accuracy) : "No score yet";
   $("score-words").textContent = score ? "right on images that it had not seen" : "";
   $("proof").textContent = score
-    ? `Likely ${score.interval.map(percent).join(" to ")}, from ${counted(score.images, "image")}. ` +
-      `With each class counted alike: ${percent(score.balanced_accuracy)}.`
+    ? `Likely ${score.interval.map(percent).join(" to ")}, from ${counted(score.images, "image")} ` +
+      `that came sorted or were drawn at random. With each class counted alike: ${percent(score.balanced_accuracy)}.`
     : "A fair score takes spot checks, or several separate photos or bursts added to each class.";
   const recalls = weakest.slice(0, WEAKEST_SHOWN).map(({ name, recall }) => `${name} ${percent(recall)}`);
   $("weakest").textContent = `Found least often: ${recalls.join(", ")}.`;
@@ -39,6 +40,7 @@ function showScore({ score, weakest, path, bytes, recipe, images, notes }) {
   const facts = `${(bytes / 1e6).toFixed(1)} MB, by the ${recipe} recipe, from ${number(images)} labels. `;
   const place = path ? ["Saved as ", make("code", {}, path)] : ["It could not be saved here, so download it."];
   $("model-facts").replaceChildren(facts, ...place);
+  showNotes("warnings", warnings);
   showNotes("train-notes", notes);
 }
 
@@ -64,9 +66,10 @@ export async function followTraining() {
 }
 
 async function train() {
-  if (running) return;
   showProblem();
   showOutcome();
+  await readFolder(false); // images that were just added belong in the model
+  if (running) return;
   showRunning(true);
   await call("train", { small: $("small").checked }).catch((error) => {
     showRunning(false);
