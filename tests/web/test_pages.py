@@ -1,6 +1,7 @@
 """The labelling page, in a real browser."""
 
 import re
+import shutil
 import threading
 from contextlib import ExitStack, closing
 
@@ -153,8 +154,12 @@ def test_doubtful_labels_can_be_put_right(unsorted, serve, visit, monkeypatch):
     monkeypatch.setitem(transfer.PLANS, "normal", (unsorted.settings["backbone"], 28, 28))
     images, names = coloured(30, seed=1)
     write_folders(unsorted.folder, images, ["blue", *names[1:]])
+    for name in ("green", "red"):
+        shutil.copy(unsorted.folder / "0.png", unsorted.folder / name / "copy.png")
     page = visit(serve(unsorted))
     press(page, "Alt+r")
+    expect(page.locator("#advice")).to_contain_text("copies of it in “green”, “red”")
+    answer(page, unsorted)
     expect(page.locator("#title")).to_have_text("Is this really “blue”?")
     press(page, "ArrowDown", "Enter")
     expect(page.locator("#title")).to_have_text("No doubtful labels")
