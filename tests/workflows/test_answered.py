@@ -9,7 +9,7 @@ import pytest
 import tellapart
 from tellapart import formats
 from tellapart.formats.building import label_texts
-from tellapart.labelling.filing import key_of
+from tellapart.labelling.collection import key_of
 from tellapart.labelling.store import NAME
 from tellapart.workflows.inputs import open_data
 from tests.shapes import write_folders

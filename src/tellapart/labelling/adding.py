@@ -10,7 +10,7 @@ from tellapart.core.files import NewName, unwritable, write_output
 from tellapart.formats.writing.file_names import safe_name
 from tellapart.imaging.decoding import check_readable
 from tellapart.imaging.signatures import SUFFIXES, image_kind
-from tellapart.labelling.filing import key_of
+from tellapart.labelling.collection import key_of
 from tellapart.labelling.placing import Layout
 from tellapart.labelling.session import Session
 from tellapart.labelling.store import AnswerLog, Step

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from tellapart import formats
-from tellapart.core.dataset import UNLABELLED, Dataset, Part, Rows, Skipped
+from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part, Rows, Skipped
 from tellapart.core.errors import DataError, UsageError
 from tellapart.formats.building import build
 from tellapart.formats.folders.walking import walk
@@ -17,9 +18,14 @@ from tellapart.formats.storage.nodes import DiskNode, natural_order
 from tellapart.formats.storage.stores import OnDemand
 from tellapart.imaging.batches import each_image
 from tellapart.labelling.answers import Answers
-from tellapart.labelling.filing import filing_of, key_of, read_sorted
+from tellapart.labelling.filing import filing_of, read_sorted
 from tellapart.labelling.history import recorded_classes
 from tellapart.labelling.store import AnswerLog
+
+
+def key_of(content: Original) -> str:
+    """What an image is known by: a hash of its file's bytes. Pixels that are in no file have none."""
+    return xxhash.xxh3_128_hexdigest(content) if isinstance(content, bytes) else ""
 
 
 def read_folder(folder: Path, ignore_labels: bool, store: Path | None) -> Dataset:
@@ -126,7 +132,7 @@ class Collection:
             stamps = {source: _stamp(source) for source in dataset.sources}
             new = np.flatnonzero([stamps[path] != self._stamps.get(path, ()) for path in dataset.sources])
             keys = self.files | {dataset.sources[row]: key for row, key in each_image(dataset, new, key_of)}
-            learnable = (dataset.sources[row] for row in np.flatnonzero(dataset.parts != Part.TEST))
+            learnable = (dataset.sources[row] for row in np.flatnonzero(dataset.parts != Part.TEST).tolist())
             found = ((source, keys[source]) for source in learnable)
             self.files = {source: key for source, key in found if isinstance(key, str) and key in self.rows}
             self._stamps = {path: stamps[path] for path in self.files}

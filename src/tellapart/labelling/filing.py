@@ -6,17 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-import xxhash
-
 from tellapart import formats
-from tellapart.core.dataset import UNLABELLED, Dataset, Original, Part
+from tellapart.core.dataset import UNLABELLED, Dataset, Part
 from tellapart.formats.building import label_texts
 from tellapart.formats.options import ReadOptions
-
-
-def key_of(content: Original) -> str:
-    """What an image is known by: a hash of its file's bytes. Pixels that are in no file have none."""
-    return xxhash.xxh3_128_hexdigest(content) if isinstance(content, bytes) else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +57,7 @@ def filing_of(folder: str | os.PathLike[str], dataset: Dataset, keys: Mapping[st
     in_test = (dataset.parts == Part.TEST).tolist()
     learnable = {keys.get(source) for source, test in zip(dataset.sources, in_test, strict=True) if not test}
     labels: dict[str, list[str]] = {}
-    subfolders = {}
+    subfolders: dict[str, str] = {}
     for source, label, test in zip(dataset.sources, label_texts(dataset), in_test, strict=True):
         key = keys.get(source)
         if key is None or (test and key in learnable):  # the labeller never sees a copy in the test part

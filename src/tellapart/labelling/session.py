@@ -44,6 +44,8 @@ class Session:
         self._spreader, self._blind_spreader = Spreader(likeness), Spreader(likeness)
         self.unsaved_ignored = tuple(ignored)
         self.steps = store.since(0)  # by id; replaced, never changed
+        self._shares: Floats | None = None
+        self._blind: Floats | None = None
         self._add_up()
         if self._answers.history.unrecorded.places:
             with suppress(OutputError):  # answers that cannot be added to can still be read
@@ -160,8 +162,7 @@ class Session:
     def _add_up(self) -> None:
         self._filing = self.images.filing
         self._answers = add_up(self.steps, self.images.rows, self._filing, self.unsaved_ignored)
-        self._shares: Floats | None = None
-        self._blind: Floats | None = None
+        self._shares = self._blind = None
 
     def _rows(self, keys: Iterable[str]) -> list[int]:
         return [self.images.rows[key] for key in keys]

@@ -15,7 +15,8 @@ from tellapart.formats.class_names import name_classes
 from tellapart.formats.options import ReadOptions, names_a_column
 from tellapart.formats.parts import part_named
 from tellapart.imaging.batches import each_image
-from tellapart.labelling.filing import filing_of, key_of, read_sorted
+from tellapart.labelling.collection import key_of
+from tellapart.labelling.filing import filing_of, read_sorted
 from tellapart.labelling.history import History, recorded_classes, standing
 from tellapart.labelling.store import AnswerLog, Step, existing_place
 

@@ -20,7 +20,8 @@ def describe_again(earlier: Description, dataset: Dataset, run: Run) -> Descript
     form = choice.recipe.preparation(surveyed, choice.settings, run.effort)
     keeps_its_form = form == choice.recipe.preparation(earlier.survey, choice.settings, run.effort)
     unchanged = earlier.images.unchanged_files()
-    is_known = np.array([dataset.sources[row] in unchanged for row in rows])
+    sources = [dataset.sources[row] for row in rows.tolist()]
+    is_known = np.array([source in unchanged for source in sources])
     if not (keeps_its_form and earlier.extractor and is_known.any()):
         return describe(folder, dataset, choice, run)
 
@@ -33,7 +34,6 @@ def describe_again(earlier: Description, dataset: Dataset, run: Run) -> Descript
         return describe(folder, dataset, choice, run)
 
     keys = unchanged | new.images.files
-    sources = (dataset.sources[row] for row in rows)
     images = Collection(
         folder, {source: keys[source] for source in sources if source in keys}, new.images.skipped
     )

@@ -36,7 +36,7 @@ def browse_routes(desk: Desk) -> APIRouter:
         number = answers.classes.index(label) if label else UNLABELLED
         marked = kinds_of(answers)[kind] & session.images.present
         rows = np.flatnonzero(marked & (classes_of(answers.labels, shares) == number))
-        sureness = np.zeros(len(rows))
+        sureness: Floats = np.zeros(len(rows), np.float32)
         if label:
             sureness = (_agreement(session, shares[number]) if kind == "given" else shares[number])[rows]
         order = np.argsort(sureness, kind="stable")
