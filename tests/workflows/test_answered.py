@@ -130,6 +130,7 @@ def test_a_rename_reaches_the_test_part_and_an_option_can_name_other_labels(tmp_
     labels, notes = read(photos.folder, by_folder=True)
     assert set(labels.values()) == set(COLOURS)
     assert "are not used" in notes
+    assert "are not used" in read(photos.folder, multi_label=True)[1]
 
 
 def test_a_folder_that_was_only_looked_at_is_read_as_ever(photos):

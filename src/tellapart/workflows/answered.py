@@ -8,6 +8,7 @@ import numpy as np
 
 from tellapart import formats
 from tellapart.core.dataset import Dataset
+from tellapart.core.errors import DataError
 from tellapart.core.events import Listener
 from tellapart.core.wording import counted, listed
 from tellapart.formats.building import label_texts, relabel
@@ -28,14 +29,24 @@ def read_with_answers(path: str, options: ReadOptions, listener: Listener) -> Da
     steps = AnswerLog(store).since(0) if store else {}
     if not any(step.labels or step.can_be_undone for step in standing(steps).values()):
         return formats.read(path, options)
+    unused = f"The answers in {store} are not used, since"
     if options.by_folder or options.labels_from_pattern or names_a_column(options.label_column):
-        note = f"The answers in {store} are not used, since an option says where the labels are."
-        return _noting(formats.read(path, options), note)
-
-    # The answers know the classes by their stored names, so `--classes` is applied last.
-    dataset = read_sorted(path, replace(options, classes=None), recorded_classes(steps))
+        return _noting(formats.read(path, options), f"{unused} an option says where the labels are.")
+    dataset = _with_one_label_each(path, options, steps)
+    if dataset is None:
+        return _noting(formats.read(path, options), f"{unused} images here may have several labels.")
     answered, changes = _apply(steps, folder, dataset, listener)
     return _noting(name_classes(answered, None, options), f"Using the answers in {store}: {changes}.")
+
+
+def _with_one_label_each(path: str, options: ReadOptions, steps: dict[int, Step]) -> Dataset | None:
+    """The folder as the labeller reads it. None if it cannot; a plain reading then names any fault."""
+    if options.multi_label:
+        return None
+    try:  # the answers know the classes by their stored names, so `--classes` has to wait
+        return read_sorted(path, replace(options, classes=None), recorded_classes(steps))
+    except DataError:
+        return None
 
 
 def _store_for(folder: Path) -> Path | None:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.core.dataset import Labels, Rows
-from tellapart.core.errors import DataError
 from tellapart.core.splitting import Split
 from tellapart.imaging.neighbours import merge
 from tellapart.labelling.answers import Answers
@@ -32,12 +31,8 @@ class Answered:
 
 
 def read_answered(described: Description, answers: Answers, candidates: list[Choice], run: Run) -> Answered:
-    """Read the images that have an answer. Refuses fewer than two classes."""
+    """Read the images that have an answer."""
     dataset, folder_rows = described.images.labelled(answers)
-    if len(dataset.classes) < 2:
-        raise DataError(
-            f"Telling apart takes two classes, and {dataset.name} has {len(dataset.classes)} so far."
-        )
     # With the whole folder's survey, a recipe asks for the same form as the features were made from.
     selection = replace(select(dataset, validation=0), survey=described.survey)
     data = read_for(candidates, selection, run, budget=None)

@@ -1,11 +1,11 @@
-"""Reading a folder once: each image's key, any label that it has, and its features."""
+"""Reading a folder once: each image's key and its features."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from tellapart.core.dataset import UNLABELLED, Dataset, Floats, Original, Part, Pixels, Rows, Skipped
+from tellapart.core.dataset import Dataset, Floats, Original, Part, Pixels, Rows, Skipped
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.embedding import BackboneUnavailableError
@@ -24,7 +24,6 @@ class Description:
     """A folder's images, and the features that they are compared by."""
 
     images: Collection
-    earlier: dict[str, str]  # the labels that the folder came with, by key
     survey: Survey
     features: Floats  # a row for each of `images`
     choice: Choice  # the recipe that was asked for the features
@@ -32,8 +31,13 @@ class Description:
     backbone_problem: str = ""  # why it is unavailable
 
 
-def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Description:
-    """Read every image outside the test part, and embed it with the recipe's feature extractor."""
+def describe(
+    folder: Path, dataset: Dataset, choice: Choice, run: Run, surveyed: Survey | None = None
+) -> Description:
+    """Read every image outside the test part, and embed it with the recipe's feature extractor.
+
+    If `dataset` holds only some of the folder's images, `surveyed` is the survey of them all.
+    """
     rows = np.flatnonzero(dataset.parts != Part.TEST)
     done = 0
 
@@ -43,7 +47,7 @@ def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Descri
             event = replace(event, done=max(0, done - left_in_chunk), total=len(rows))
         run.listener(event)
 
-    surveyed = survey(dataset, rows)
+    surveyed = surveyed or survey(dataset, rows)
     form = choice.recipe.preparation(surveyed, choice.settings, run.effort)
     extractor, problem = None, ""
     try:
@@ -72,7 +76,7 @@ def describe(folder: Path, dataset: Dataset, choice: Choice, run: Run) -> Descri
     parts.clear()  # to free their memory before the next copy
     places = {key: place for place, key in enumerate(keys.values())}
     features = features[[places[key] for key in images.keys]]
-    return Description(images, _labels_by_key(dataset, keys), surveyed, features, choice, extractor, problem)
+    return Description(images, surveyed, features, choice, extractor, problem)
 
 
 def _read(
@@ -97,14 +101,6 @@ def _read(
             keys[dataset.sources[row]], pixels[count] = result
             count += 1
     return pixels[:count]
-
-
-def _labels_by_key(dataset: Dataset, keys: dict[str, str]) -> dict[str, str]:
-    return {
-        keys[source]: dataset.classes[label]
-        for source, label in zip(dataset.sources, dataset.labels.tolist(), strict=True)
-        if label != UNLABELLED and source in keys
-    }
 
 
 def _pixel_features(pixels: Pixels) -> Floats:

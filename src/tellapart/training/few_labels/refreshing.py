@@ -25,11 +25,9 @@ def describe_again(earlier: Description, dataset: Dataset, run: Run) -> Descript
     if not (keeps_its_form and earlier.extractor and is_known.any()):
         return describe(folder, dataset, choice, run)
 
-    # The new images take the whole folder's form. One known image joins them, since none may be readable.
-    in_that_form = replace(choice, recipe=replace(choice.recipe, preparation=lambda *_: form))
-    new = describe(
-        folder, select(dataset, np.union1d(rows[~is_known], rows[is_known][:1])), in_that_form, run
-    )
+    # One known image joins the new ones, since none of those may be readable.
+    to_read = np.union1d(rows[~is_known], rows[is_known][:1])
+    new = describe(folder, select(dataset, to_read), choice, run, surveyed)
     if new.extractor is None:
         return describe(folder, dataset, choice, run)
 
@@ -41,4 +39,4 @@ def describe_again(earlier: Description, dataset: Dataset, run: Run) -> Descript
     for part in (earlier, new):
         kept = [key for key in part.images.keys if key in images.rows]
         features[[images.rows[key] for key in kept]] = part.features[[part.images.rows[key] for key in kept]]
-    return replace(new, images=images, survey=surveyed, features=features, choice=choice)
+    return replace(new, images=images, features=features)
