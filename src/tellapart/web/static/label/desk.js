@@ -83,10 +83,12 @@ export async function save(route, body) {
 async function outcomeOf(query) {
   for (;;) {
     const response = await fetch(`saved?${query}`).catch(() => null);
-    if (response && response.status !== 503) {
+    if (response?.ok) {
       showProblem();
-      return response.json().catch(() => ({}));
+      return response.json();
     }
+    const refuses = response?.status < 500; // as a new server with another token does
+    if (refuses) throw new Error("It is not known whether that was saved. Open the address that the server printed.");
     showProblem("The server does not answer. Once it does, this page will say whether your last step was saved.");
     await pause(RETRY_MILLISECONDS);
   }
