@@ -17,6 +17,7 @@ from tellapart.web.decoding import Decoders
 from tellapart.web.server import add_page
 from tellapart.web.trying import try_routes
 from tellapart.web.uploads import Intake
+from tests.model import test_stored
 from tests.shapes import shapes, write_folders
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -217,3 +218,12 @@ def test_a_token_can_be_typed_in_and_is_in_the_api_pages_curl_command(start, vis
     command = page.locator(".curl-command pre").inner_text()
     with urlopen(Request(f"{url}health", headers=dict(re.findall(r"-H '(.+): (.+)'", command)))) as response:
         assert response.status == 200
+
+
+def test_all_of_an_images_labels_are_shown(start, visit):
+    page = visit(start(serving.create_app(tellapart.load(test_stored.FOLDER / "format-3-labels.onnx"))))
+    expect(part(page, "classes li")).to_have_count(3)
+    choose(page, saved(test_stored.bar_and_post()))
+    expect(part(page, "label")).to_have_text("bar, post")
+    choose(page, saved(test_stored.images()[3]))
+    expect(part(page, "label")).to_have_text("None of the labels")
