@@ -1,5 +1,6 @@
 """`--recall`: its promise on fresh images, and its way from training to every answer."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import tellapart
 from tellapart.core.errors import UsageError
 from tellapart.quality.operating_point import choose_decision
 from tellapart.recipes.table import RECIPES, Row
+from tellapart.training.fitting import Choice
+from tests import toy_recipe
 from tests.shapes import shapes
 
 
@@ -95,6 +98,19 @@ def test_the_point_travels_in_the_model(run_cli, monkeypatch, names):
 def test_what_cannot_be_promised_is_refused_before_training(arguments, cause):
     with pytest.raises(UsageError, match=cause):
         tellapart.train(*shapes(2), recipe="convnet", **arguments)
+
+
+def test_enough_is_held_out_for_the_promise_and_never_learnt():
+    splits = []
+
+    def fit(examples, settings, run):
+        splits.append(examples.split)
+        return toy_recipe.fit(examples, settings, run)
+
+    recipe = Choice("toy", replace(toy_recipe.RECIPE, fit=fit), toy_recipe.Settings())
+    model = tellapart.train(*shapes(220), groups=range(660), recipe=recipe, recall={"dot": 0.95})
+    assert model.summary.operating_points[0].promised  # a fifth of 220 would be too few
+    assert splits[0].reserved
 
 
 def test_top_adds_the_runners_up(run_cli, shapes_model):

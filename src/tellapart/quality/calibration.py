@@ -47,8 +47,9 @@ def calibrated(logits: Floats, calibration: float | Scaling) -> Floats:
     """The probabilities that the model's graph will give for these N x K logits."""
     if isinstance(calibration, Scaling):
         return sigmoid(calibration.log_odds(logits))
-    weights = np.exp((logits - logits.max(axis=1, keepdims=True)) / np.float32(calibration))
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights: Floats = np.exp((logits - logits.max(axis=1, keepdims=True)) / np.float32(calibration))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def _golden_section(loss: Callable[[float], float], low: float, high: float) -> float:
