@@ -38,8 +38,13 @@ def test_scaling_finds_each_labels_slope_and_offset():
     assert np.abs(found - sigmoid(log_odds)).mean(axis=0).max() < 0.01
 
 
+def test_a_label_that_no_held_out_image_has_can_still_be_found():
+    scaling = fit_scaling(np.float32([[-6], [-5], [-7]]), np.zeros((3, 1), bool))
+    assert scaling.log_odds(np.float32([[2]])) == 2
+
+
 def test_a_few_images_that_are_told_apart_do_not_make_it_certain():
-    multi_hot = np.array([[True, False, True], [False, False, True]] * 4)
+    multi_hot = np.array([[True, False], [False, True]] * 4)
     logits = np.where(multi_hot, 30, -30).astype(np.float32)
     found = sigmoid(fit_scaling(logits, multi_hot).log_odds(logits))
     assert np.array_equal(found > 0.5, multi_hot)

@@ -29,10 +29,19 @@ class Scaling(NamedTuple):
 
 
 def fit_scaling(logits: Floats, multi_hot: MultiHot) -> Scaling:
-    """The scaling with the least log loss on these held-out N x K logits."""
+    """The scaling with the least log loss on these held-out N x K logits.
+
+    A label that none of the images has, or that all have, keeps its logits as they are.
+    """
+    slope, offset = np.ones(logits.shape[1], np.float32), np.zeros(logits.shape[1], np.float32)
+    varies = multi_hot.any(axis=0) & ~multi_hot.all(axis=0)
+    if varies.any():
+        slope[varies], offset[varies] = _by_newtons_method(logits[:, varies], multi_hot[:, varies])
+    return Scaling(slope, offset)
+
+
+def _by_newtons_method(logits: Floats, multi_hot: MultiHot) -> Scaling:
     images, labels = logits.shape
-    if not images:
-        return Scaling(np.ones(labels, np.float32), np.zeros(labels, np.float32))
     # Laplace's rule: a few images that are all told apart do not make the model certain.
     positives = multi_hot.sum(axis=0)
     targets = np.where(multi_hot, (positives + 1) / (positives + 2), 1 / (images - positives + 2))
