@@ -147,11 +147,11 @@ def cleanlab(dataset, truth):
     from sklearn.preprocessing import StandardScaler
 
     from tellapart.embedding import embed
-    from tellapart.recipes import transfer
+    from tellapart.recipes.transfer import plan
 
-    rows, settings = np.arange(len(dataset)), transfer.Settings()
-    form = transfer.preparation(survey(dataset, rows), settings, "normal")
-    features = embed(prepare(dataset, rows, form).pixels, transfer.backbone(form, settings, "normal"), ignore)
+    rows, settings = np.arange(len(dataset)), plan.Settings()
+    form = plan.preparation(survey(dataset, rows), settings, "normal")
+    features = embed(prepare(dataset, rows, form).pixels, plan.backbone(form, settings, "normal"), ignore)
     features = StandardScaler().fit_transform(features)
     model = LogisticRegression(alpha=100, max_iter=200)
     chances = cross_val_predict(model, features, dataset.labels, cv=5, method="predict_proba")

@@ -20,7 +20,7 @@ from tellapart.core.events import ignore
 from tellapart.core.machine import cores
 from tellapart.embedding.backbone import REVISIONS, SMALL
 from tellapart.embedding.weights import find_weights
-from tellapart.recipes.transfer import PLANS
+from tellapart.recipes.transfer.plan import PLANS
 
 CIFAR = DATA / "cifar100-11k.zip"
 PROBE_BATCH = 8  # quicker on a processor than larger batches
@@ -71,7 +71,7 @@ def cifar(efforts, recipe, full):
     print_header("cifar100-11k", "test accuracy", "whole command", "speed against the probe", "peak memory")
     print_row("DINOv2 probe", f"{accuracy:.1%}" if full else "", f"{baseline:.0f} s", "1x", "")
     for effort in efforts:
-        find_weights(PLANS[effort][0], ignore)  # the download is not timed
+        find_weights(PLANS[effort].backbone, ignore)  # the download is not timed
         with tempfile.TemporaryDirectory() as folder:
             options = ("--recipe", recipe, "--effort", effort, "-o", Path(folder) / "model.onnx")
             run = run_tellapart("train", CIFAR, *options, cache=Path(folder) / "cache")

@@ -52,12 +52,40 @@ def write_backbone(folder, seed=0):
 
 
 def write_resnet(folder):
+    return _write_timm(folder, "test_resnet")
+
+
+def write_mobilenet(folder):
+    """A MobileNetV4 with one block of each kind. timm knows it only in this process."""
     import timm
+    from timm.models import build_model_with_cfg
+    from timm.models._efficientnet_builder import decode_arch_def
+    from timm.models.mobilenetv3 import MobileNetV3
+
+    def mobilenetv4_conv_small_toy(pretrained=False, **options):
+        blocks = [
+            ["cn_r1_k3_s1_e1_c8"],
+            ["uir_r1_a3_k3_s2_e2_c16", "uir_r1_a0_k3_s1_e2_c16"],
+            ["cn_r1_k3_s1_c32"],
+        ]
+        layers = {"block_args": decode_arch_def(blocks), "stem_size": 8, "num_features": 32}
+        return build_model_with_cfg(MobileNetV3, "mobilenetv4_conv_small", pretrained, **layers, **options)
+
+    if not timm.is_model(mobilenetv4_conv_small_toy.__name__):
+        timm.models.register_model(mobilenetv4_conv_small_toy)
+    return _write_timm(folder, mobilenetv4_conv_small_toy.__name__)
+
+
+def _write_timm(folder, architecture):
+    import timm
+    import torch
 
     folder.mkdir(parents=True, exist_ok=True)
-    network = timm.create_model("test_resnet", num_classes=1000)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        network = timm.create_model(architecture, num_classes=1000)
     tensors = {name: value.numpy() for name, value in network.state_dict().items()}
     save_file(tensors, folder / "model.safetensors")
-    config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": network.pretrained_cfg}
+    config = {"architecture": architecture, "num_classes": 1000, "pretrained_cfg": network.pretrained_cfg}
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     return str(folder)

@@ -89,7 +89,7 @@ def test_positions_are_sampled_as_in_training():
     planes = torch.tensor(table.T.reshape(1, 5, 37, 37))
     for grid in (7, 16):
         expected = torch.nn.functional.interpolate(planes, scale_factor=(grid + 0.1) / 37, mode="bicubic")
-        np.testing.assert_allclose(place_positions(table, grid), expected.reshape(5, -1).T, atol=1e-4)
+        np.testing.assert_allclose(place_positions(table, (grid, grid)), expected.reshape(5, -1).T, atol=1e-4)
 
 
 def test_only_new_images_are_computed(backbone):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -32,7 +34,17 @@ def test_pytorch_gives_the_saved_graph_s_features(backbone, shape, device):
     assert (runner(body_of(backbone, shape), device)(pixels) - expected).std() < 0.03 * expected.std()
 
 
+def test_pytorch_merges_patches_as_the_saved_graph_does(backbone):
+    """Rounding may tip a merge, so only the features of the whole image are compared."""
+    merging = replace(backbone, aspect=2, merge=True)
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 56, 84, 3), np.uint8)
+    expected = embed(pixels, merging)
+    assert (runner(body_of(merging, (56, 84, 3)), "cpu")(pixels) - expected).std() < 0.1 * expected.std()
+
+
 def test_everything_is_held_on_the_device(backbone):
     """`meta` computes nothing, but refuses tensors of another device as a GPU does."""
-    features = translate(body_of(backbone, (16, 16, 3)), "meta")(torch.empty(4, 3, 16, 16, device="meta"))
+    features = translate(body_of(replace(backbone, merge=True), (16, 16, 3)), "meta")(
+        torch.empty(4, 3, 16, 16, device="meta")
+    )
     assert (features.shape, features.dtype, features.is_meta) == ((4, 2 * WIDTH), torch.float32, True)

@@ -21,11 +21,12 @@ from tellapart.training.fitting import respond
 from tellapart.training.tuning.spaces import space_of
 from tests.exports import assert_exports
 from tests.shapes import shapes
-from tests.tiny_backbone import write_backbone
+from tests.tiny_backbone import write_backbone, write_mobilenet
 
 QUICK = {
     "convnet": {"steps": 60, "batch": 16, "width": 0.5, "flip": False},
     "transfer": {"size": 42, "mirror": False, "penalty": 1e-4},
+    "mobile": {"steps": 80, "batch": 16, "rate": 0.01, "size": 16, "views": 0},
     "lenet": {"steps": 120, "batch": 16, "rate": 0.03, "hidden": 50},
     "mlp": {"epochs": 12, "hidden": 30},
     "toy": {},
@@ -56,15 +57,18 @@ class Subject:
 
 
 @pytest.fixture(scope="module")
-def backbone(tmp_path_factory):
-    return write_backbone(tmp_path_factory.mktemp("backbone"))
+def networks(tmp_path_factory):
+    """The settings that name a stand-in for each pretrained network."""
+    backbone = write_backbone(tmp_path_factory.mktemp("backbone"))
+    student = write_mobilenet(tmp_path_factory.mktemp("student"))
+    return {"transfer": {"backbone": backbone}, "mobile": {"backbone": backbone, "student": student}}
 
 
 @pytest.fixture(params=[*RECIPES, "toy"])
-def subject(request, backbone, monkeypatch):
+def subject(request, networks, monkeypatch):
     monkeypatch.setitem(RECIPES, "toy", Row("tests.toy_recipe"))
     name = request.param
-    return Subject(name, QUICK[name] | ({"backbone": backbone} if name == "transfer" else {}))
+    return Subject(name, QUICK[name] | networks.get(name, {}))
 
 
 def train(recipe, data=None, **options):

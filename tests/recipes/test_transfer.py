@@ -11,14 +11,15 @@ from tellapart.embedding.backbone import BASE, SMALL
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
-from tellapart.recipes import transfer
 from tellapart.recipes.contract import Examples, Job, Run
 from tellapart.recipes.head import Head
+from tellapart.recipes.transfer import cost, plan
+from tellapart.recipes.transfer import recipe as transfer
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone
 
 TINY, PHOTO = Survey(32, 32, 3), Survey(384, 512, 3)
-DEFAULT = transfer.Settings()
+DEFAULT = plan.Settings()
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_a_mirrored_view_that_helps_is_in_the_graph(folder, monkeypatch):
     monkeypatch.setattr(Head, "held_out_loss", lambda *arguments: next(losses))
     pixels, rows = shapes(20)[0], np.arange(60)
     examples = Examples(pixels, rows // 20, 3, Split(rows, rows[:0], rows))
-    fitted = transfer.fit(examples, transfer.Settings(folder, 42), Run(effort="best"))
+    fitted = transfer.fit(examples, plan.Settings(folder, 42), Run(effort="best"))
     assert fitted.settings.mirror
     run = Runner(bare_graph(fitted.network, Preparation(16, 16, 1)))
     np.testing.assert_array_equal(run(pixels)[1], fitted.respond(rows, None).features)
@@ -74,7 +75,7 @@ def test_classes_that_mirror_each_other_get_no_mirrored_view(folder, monkeypatch
     pixels[:20, :, :4] = 255
     pixels[20:40] = pixels[:20, :, ::-1]
     examples = Examples(pixels, rows // 20, 3, Split(rows, rows[:0], rows))
-    assert not transfer.fit(examples, transfer.Settings(folder, 42, mirror=True), Run()).settings.mirror
+    assert not transfer.fit(examples, plan.Settings(folder, 42, mirror=True), Run()).settings.mirror
 
 
 def test_rows_in_neither_part_are_not_learnt(folder):
@@ -82,50 +83,49 @@ def test_rows_in_neither_part_are_not_learnt(folder):
     examples = Examples(pixels, rows // 10, 3, Split(rows[4:], rows[:2], rows))
     relabelled = replace(examples, labels=np.where(np.isin(rows, [2, 3]), 2, examples.labels))
     one, other = (
-        transfer.fit(each, transfer.Settings(folder, 42, mirror=False), Run())
-        for each in (examples, relabelled)
+        transfer.fit(each, plan.Settings(folder, 42, mirror=False), Run()) for each in (examples, relabelled)
     )
     np.testing.assert_array_equal(one.respond(rows, None).logits, other.respond(rows, None).logits)
 
 
-@pytest.mark.parametrize("effort", transfer.PLANS)
+@pytest.mark.parametrize("effort", plan.PLANS)
 def test_prepared_images_get_the_backbone_that_their_survey_did(effort):
     for side in range(1, 300):
         survey = Survey(side, 1 + side // 2, 3)
-        form = transfer.preparation(survey, DEFAULT, effort)
-        assert transfer.backbone(form, DEFAULT, effort) == transfer.backbone(survey, DEFAULT, effort)
+        form = plan.preparation(survey, DEFAULT, effort)
+        assert (chosen := plan.backbone(form, DEFAULT, effort)).size == plan._size(survey, DEFAULT, effort)
+        if side > 128:
+            assert (form.height, form.width) == tuple(14 * count for count in chosen.grid)
 
 
 def test_small_images_stay_small_and_a_shifted_median_keeps_the_preparation():
-    assert transfer.preparation(TINY, DEFAULT, "best") == Preparation(32, 32, 3)
-    assert len({transfer.preparation(Survey(side, 40, 3), DEFAULT, "normal") for side in range(35, 60)}) == 1
+    assert plan.preparation(TINY, DEFAULT, "best") == Preparation(32, 32, 3)
+    assert len({plan.preparation(Survey(side, 40, 3), DEFAULT, "normal") for side in range(35, 60)}) == 1
 
 
 def test_only_large_images_with_no_size_given_can_do_with_fewer_pixels():
-    assert transfer.with_fewer_pixels(job(PHOTO), DEFAULT).size == 154
-    assert transfer.with_fewer_pixels(job(TINY), DEFAULT) is None
-    assert transfer.with_fewer_pixels(job(PHOTO), transfer.Settings(size=280)) is None
+    assert plan.with_fewer_pixels(job(PHOTO), DEFAULT).size == 154
+    assert plan.with_fewer_pixels(job(TINY), DEFAULT) is None
+    assert plan.with_fewer_pixels(job(PHOTO), plan.Settings(size=280)) is None
 
 
 @pytest.mark.parametrize("survey", [TINY, PHOTO])
 @pytest.mark.parametrize("downloaded", [False, True])
 def test_the_ladder_climbs_to_what_is_at_hand(survey, downloaded, monkeypatch):
-    monkeypatch.setattr(transfer, "is_downloaded", lambda name: downloaded)
-    monkeypatch.setattr(transfer, "_measure", lambda *arguments: 1.0)
-    rungs = transfer.ladder(job(survey, "best"), DEFAULT)
-    costs = [transfer.seconds(job(survey, "best"), rung) for rung in rungs]
+    monkeypatch.setattr(cost, "is_downloaded", lambda name: downloaded)
+    monkeypatch.setattr(cost, "_measure", lambda *arguments: 1.0)
+    rungs = cost.ladder(job(survey, "best"), DEFAULT)
+    costs = [cost.seconds(job(survey, "best"), rung) for rung in rungs]
     assert costs == sorted(costs)
     assert rungs[-1].backbone == (BASE if downloaded else SMALL)
-    assert rungs[-1].size == transfer.backbone(survey, DEFAULT, "best").size
+    assert rungs[-1].size == plan._size(survey, DEFAULT, "best")
 
 
 def test_the_ladder_keeps_what_the_user_set(folder):
-    assert {rung.backbone for rung in transfer.ladder(job(TINY, "best"), transfer.Settings(folder))} == {
-        folder
-    }
-    (rung,) = transfer.ladder(job(TINY, "best"), transfer.Settings(folder, 70))
+    assert {rung.backbone for rung in cost.ladder(job(TINY, "best"), plan.Settings(folder))} == {folder}
+    (rung,) = cost.ladder(job(TINY, "best"), plan.Settings(folder, 70))
     assert rung.size == 70
-    assert transfer.seconds(job(TINY, "best"), rung) > 0
+    assert cost.seconds(job(TINY, "best"), rung) > 0
 
 
 def test_the_real_backbone_learns_from_five_images_a_class():

@@ -5,8 +5,9 @@ import pytest
 
 import tellapart
 from tellapart.embedding import BackboneUnavailableError
-from tellapart.recipes import transfer
 from tellapart.recipes.contract import Fitted, Responses
+from tellapart.recipes.transfer import plan
+from tellapart.recipes.transfer import recipe as transfer
 from tellapart.training import auto
 from tellapart.training.candidates import candidates_for
 from tests.objects import objects
@@ -91,7 +92,7 @@ def test_fewer_pixels_are_used_only_on_evidence(error, size, pretend_transfer, m
     monkeypatch.setattr(auto, "GROWTH", 1)
 
     def stop(job, settings):
-        raise InterruptedError(transfer.input_size(job, settings)[0])
+        raise InterruptedError(plan.input_size(job, settings)[0])
 
     change_transfer(monkeypatch, download=stop)
     images, labels = noise_with_labels(400)
@@ -171,6 +172,6 @@ def test_a_common_class_does_not_make_data_look_easy(pretend_transfer):
 
 
 def test_a_short_budget_does_not_wait_for_a_download(monkeypatch):
-    monkeypatch.setattr(transfer, "is_downloaded", lambda name: False)
+    monkeypatch.setattr(plan, "is_downloaded", lambda name: False)
     monkeypatch.setattr(auto, "DOWNLOAD_SECONDS", 1000)
     assert "no time to download" in choice_for(*noise_with_labels(), time=60)

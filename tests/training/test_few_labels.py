@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tellapart.recipes import table, transfer
+from tellapart.recipes import table
 from tellapart.recipes.contract import Run
+from tellapart.recipes.transfer import recipe as transfer
 from tellapart.training.few_labels.choosing import train_on_answers
 from tellapart.training.fitting import respond
 from tests.unsorted import Unsorted

@@ -10,7 +10,7 @@ import pytest
 import tellapart
 from tellapart import formats
 from tellapart.core.events import Progress, ignore
-from tellapart.recipes import transfer
+from tellapart.recipes.transfer.plan import PLANS, Plan
 from tellapart.web import labelling
 from tests.shapes import write_folders
 from tests.unsorted import Unsorted, colour_of, coloured, only_transfer, png
@@ -151,7 +151,7 @@ def test_files_with_awkward_names_are_shown_and_exported(unsorted, serve, visit,
 
 
 def test_doubtful_labels_can_be_put_right(unsorted, serve, visit, monkeypatch):
-    monkeypatch.setitem(transfer.PLANS, "normal", (unsorted.settings["backbone"], 28, 28))
+    monkeypatch.setitem(PLANS, "normal", Plan(unsorted.settings["backbone"], 28, 28, 0))
     images, names = coloured(30, seed=1)
     write_folders(unsorted.folder, images, ["blue", *names[1:]])
     for name in ("green", "red"):

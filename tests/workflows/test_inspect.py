@@ -107,7 +107,7 @@ def test_pretrained_features_are_used_where_a_convnet_cannot_learn(tmp_path, mon
     labels[7] = NAMES[0]
     backbone = find_weights(write_backbone(tmp_path / "backbone"), ignore)
     monkeypatch.setattr("tellapart.embedding.extractor.find_weights", lambda *arguments: backbone)
-    monkeypatch.setattr("tellapart.recipes.transfer._seconds_per_image", lambda *arguments: 2.0)
+    monkeypatch.setattr("tellapart.recipes.transfer.cost._measure", lambda *arguments: 1.3)
     monkeypatch.setattr(
         "tellapart.embedding.extractor.Extractor.embed",
         lambda self, pixels: np.float32(np.arange(self.width) % 3 == pixels[:, 0, 0]),

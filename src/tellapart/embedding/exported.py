@@ -7,7 +7,7 @@ from tellapart.core.cache import cache_folder, keep, recall
 from tellapart.core.errors import UsageError, cause_of
 from tellapart.core.events import Listener, Note
 from tellapart.core.version import __version__
-from tellapart.embedding.backbone import Backbone
+from tellapart.embedding.backbone import PATCH, Backbone
 from tellapart.embedding.patches import resize_matrix
 from tellapart.embedding.quiet import quiet
 from tellapart.embedding.table import Body
@@ -18,11 +18,11 @@ from tellapart.model.graph import OPSET
 
 LIMIT_BYTES = 1 << 30  # for all exported graphs together
 STRIDE = 32  # sizes are multiples of this, so that a network's strides cut nothing off
-PATCH = 14  # the one common side of a patch that does not divide STRIDE
 
 
 def build(weights: Weights, backbone: Backbone, form: Preparation, listener: Listener) -> Body:
     """The features are the model's own pooled ones."""
+    # PATCH is the one common side of a patch that does not divide STRIDE.
     step = PATCH if f"patch{PATCH}" in str(weights.config["architecture"]) else STRIDE
     size = step * max(1, round(backbone.size / step))
     key = xxhash.xxh3_128_hexdigest(repr((__version__, weights.digest(), size, form)).encode())

@@ -5,6 +5,7 @@ checksum as a name. So processes need no locks, and a damaged file is noticed an
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,14 +19,14 @@ from tellapart.core.dataset import Floats
 from tellapart.core.events import Listener, Note
 
 INTERVAL_SECONDS = 2.0  # the most work that a kill can lose, against the number of files
-LIMIT_BYTES = 1 << 30  # for all backbones together
+LIMIT_BYTES = 1 << 31  # for all backbones together
 KEY_BYTES = 16
 FLOAT_BYTES = 4
 _CHECKSUM = "[0-9a-f]" * 32  # as a pattern for names
 
 
 class FeatureCache:
-    """The vectors of one backbone, each of `width` numbers. Use it in a `with` block."""
+    """The vectors of one backbone, each of `width` numbers. Use it in `with` blocks."""
 
     def __init__(self, name: str, width: int, listener: Listener) -> None:
         self._root = cache_folder("embeddings")
@@ -36,8 +37,11 @@ class FeatureCache:
         self._vectors: list[bytes] = []
         self._saved_at = time.monotonic()
         self._writable = True
+        self._places: dict[bytes, tuple[Path, int]] = {}  # each known key's file, and its place there
+        self._indexed: set[str] = set()  # the names of the files whose keys are known
 
     def __enter__(self) -> FeatureCache:
+        self._saved_at = time.monotonic()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -46,11 +50,16 @@ class FeatureCache:
 
     def fill(self, rows: dict[bytes, int], features: Floats) -> NDArray[np.bool_]:
         """Copy each key's stored vector, if any, to its row of `features`. Gives the rows filled."""
+        self._index_new_files()
+        by_file = defaultdict(list)
+        for key in rows.keys() & self._places.keys():
+            path, place = self._places[key]
+            by_file[path].append((place, rows[key]))
         filled = np.zeros(len(features), bool)
-        for path in self._root.glob(f"{self._name}-{_CHECKSUM}"):
+        for path, pairs in by_file.items():
+            places, wanted = map(list, zip(*pairs, strict=True))
             with suppress(OSError):  # another process may have trimmed it
-                places, wanted = self._look_in(path, rows)
-                if not filled[wanted].all() and (vectors := self._read(path)) is not None:
+                if (vectors := self._read(path)) is not None:
                     features[wanted] = vectors[places]
                     filled[wanted] = True
                     path.touch()  # what is in use is trimmed last
@@ -67,13 +76,15 @@ class FeatureCache:
         """How many vectors a file of this size holds."""
         return file_bytes // (KEY_BYTES + FLOAT_BYTES * self._width)
 
-    def _look_in(self, path: Path, rows: dict[bytes, int]) -> tuple[list[int], list[int]]:
-        """The places in a file that hold wanted keys, and those keys' rows."""
-        with path.open("rb") as file:
-            block = file.read(KEY_BYTES * self._count(path.stat().st_size))
-        keys = [block[start : start + KEY_BYTES] for start in range(0, len(block), KEY_BYTES)]
-        places = [place for place, key in enumerate(keys) if key in rows]
-        return places, [rows[keys[place]] for place in places]
+    def _index_new_files(self) -> None:
+        """Read the keys of each file that has appeared since the last look."""
+        for path in self._root.glob(f"{self._name}-{_CHECKSUM}"):
+            if path.name in self._indexed:
+                continue
+            with suppress(OSError), path.open("rb") as file:
+                for place in range(self._count(path.stat().st_size)):
+                    self._places[file.read(KEY_BYTES)] = path, place
+                self._indexed.add(path.name)
 
     def _read(self, path: Path) -> Floats | None:
         """A file's vectors. A damaged file is deleted, and gives None."""

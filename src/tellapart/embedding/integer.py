@@ -1,5 +1,7 @@
 """Linear layers in 8-bit integers, as standard ONNX nodes that onnxruntime fuses into one kernel."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from onnx import TensorProto
 
@@ -18,11 +20,16 @@ class IntegerGraph(Graph):
 
     def linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
         """tokens (T x in) times weight (out x in), plus bias. All tokens share one scale."""
-        levels = self.add("DynamicQuantizeLinear", tokens)
-        scale, zero = f"{levels}.scale", f"{levels}.zero"
-        self._nodes[-1].output.extend([scale, zero])
-        sums, weight_scale = self._multiply(levels, zero, weight)
-        return self.add("Add", self.add("Mul", sums, self.add("Mul", scale, weight_scale)), bias)
+        return self.linears(tokens, [(weight, bias)])[0]
+
+    def linears(self, tokens: str, layers: Iterable[tuple[Floats, Floats]]) -> list[str]:
+        """`linear` for each weight and bias. The tokens are rounded only once."""
+        levels, scale, zero = self.add_several("DynamicQuantizeLinear", 3, tokens)
+        results = []
+        for weight, bias in layers:
+            sums, weight_scale = self._multiply(levels, zero, weight)
+            results.append(self.add("Add", self.add("Mul", sums, self.add("Mul", scale, weight_scale)), bias))
+        return results
 
     def linear_after_gelu(self, tokens: str, count: int, weight: Floats, bias: Floats) -> str:
         """Like `linear`, with a scale for each of `count` tokens: a few dwarf all the others."""

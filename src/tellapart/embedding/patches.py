@@ -16,24 +16,24 @@ def resize_matrix(old: int, new: int, kind: Image.Resampling = Image.Resampling.
     return np.asarray(identity.resize((old, new), kind))
 
 
-def add_patches(graph: Graph, image: str, form: Preparation, grid: int, kernel: Floats) -> str:
-    """Stretch `image` (C x H x W) to grid x grid patches and apply `kernel` (D x 3 x side x side) to each.
+def add_patches(graph: Graph, image: str, form: Preparation, grid: tuple[int, int], kernel: Floats) -> str:
+    """Stretch `image` (C x H x W) to a grid of patches and apply `kernel` (D x 3 x side x side) to each.
 
     Both steps are linear. A patch of an enlarged image can hold only a few smooth patterns, so the graph
     measures those and never makes the large image.
     """
-    side = kernel.shape[-1]
+    side, (high, wide) = kernel.shape[-1], grid
     if form.channels == 1:
         kernel = kernel.sum(axis=1, keepdims=True)
-    rows, down = _patterns(form.height, grid, side)
-    columns, across = _patterns(form.width, grid, side)
-    if form.height != grid * side:
+    rows, down = _patterns(form.height, high, side)
+    columns, across = _patterns(form.width, wide, side)
+    if form.height != high * side:
         image = graph.add("MatMul", rows, image)
-    if form.width != grid * side:
+    if form.width != wide * side:
         image = graph.add("MatMul", image, columns.T)
-    cells = graph.add("Reshape", image, np.array([form.channels, grid, len(down), grid, len(across)]))
+    cells = graph.add("Reshape", image, np.array([form.channels, high, len(down), wide, len(across)]))
     patches = graph.add(
-        "Reshape", graph.add("Transpose", cells, perm=[1, 3, 0, 2, 4]), np.array([grid**2, -1])
+        "Reshape", graph.add("Transpose", cells, perm=[1, 3, 0, 2, 4]), np.array([high * wide, -1])
     )
     return graph.add("MatMul", patches, (down @ kernel @ across.T).reshape(len(kernel), -1).T)
 

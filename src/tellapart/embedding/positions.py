@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from tellapart.core.dataset import Floats
@@ -14,24 +15,28 @@ FULL_ATTENTION_GRID = 13
 SOFTENING_POWER = 0.27
 
 
-def place_positions(table: Floats, grid: int) -> Floats:
-    """A square table of position vectors, T x D, for another grid.
+def place_positions(table: Floats, grid: tuple[int, int]) -> Floats:
+    """A square table of position vectors, T x D, for a grid of other rows and columns.
 
     Training read the table only at the points of a few grids, and it is rough in between. So take the
     nearest of those grids just as training did, and stretch that.
     """
     stored = math.isqrt(len(table))
-    trained = min((stored, *TRAINED_GRIDS), key=lambda side: abs(math.log(side / grid)))
-    resize = resize_matrix(trained, grid, Image.Resampling.BICUBIC).astype(np.float64)
-    if trained != stored:
-        resize = resize @ _sampling_matrix(stored, trained)
-    planes = resize @ table.T.reshape(-1, stored, stored) @ resize.T
+    down, across = (_stretching_matrix(stored, side) for side in grid)
+    planes = down @ table.T.reshape(-1, stored, stored) @ across.T
     return planes.reshape(len(planes), -1).T.astype(np.float32)
 
 
-def attention_gain(grid: int) -> float:
+def attention_gain(patches: int) -> float:
     """What attention's scores are multiplied by. Over few patches it is too sharp, and softening it helps."""
-    return min(1.0, (grid / FULL_ATTENTION_GRID) ** SOFTENING_POWER)
+    return min(1.0, (patches**0.5 / FULL_ATTENTION_GRID) ** SOFTENING_POWER)
+
+
+def _stretching_matrix(stored: int, new: int) -> NDArray[np.float64]:
+    """new x stored: along one side, by way of the trained grid that is nearest to the new one."""
+    trained = min((stored, *TRAINED_GRIDS), key=lambda side: abs(math.log(side / new)))
+    resize = resize_matrix(trained, new, Image.Resampling.BICUBIC).astype(np.float64)
+    return resize if trained == stored else resize @ _sampling_matrix(stored, trained)
 
 
 def _sampling_matrix(old: int, new: int) -> Floats:

@@ -27,7 +27,8 @@ class Body:
     """A backbone as an ONNX graph, from one image (float32 C x H x W, 0 to 255) to its features."""
 
     graph: onnx.GraphProto
-    emphasis: Floats | float = 1.0  # how much a head should rely on each feature
+    emphasis: Floats | float = 1.0  # how much a head should rely on each feature of the whole image
+    patches: tuple[int, int] = (0, 0)  # how many patches' features come after those, and the width of each
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Family:
     needs: tuple[str, ...] = ()  # modules that only the `train` extra installs
     runs_on_gpu: bool = False  # whether `translation.py` covers the graph's operators
     # Whether a graph for another size is quick to make, and its time can be told from its number of patches.
-    # A time budget chooses the size only for such a family.
+    # Only such a family follows the images' shape, and has its size chosen by a time budget.
     resizable: bool = False
 
     @property
@@ -60,8 +61,12 @@ FAMILIES = {
 }
 
 
+def matching_family(architecture: str) -> Family:
+    return next(row for row in FAMILIES.values() if re.fullmatch(row.architectures, architecture))
+
+
 def family_of(architecture: str) -> Family:
     """Refuses an architecture whose family needs the `train` extra, if that is not installed."""
-    family = next(row for row in FAMILIES.values() if re.fullmatch(row.architectures, architecture))
+    family = matching_family(architecture)
     require_training(f"A backbone of the kind {architecture!r}", family.needs)
     return family

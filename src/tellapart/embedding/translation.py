@@ -4,7 +4,7 @@ So the network is defined once. It rounds wherever the graph does: a head then l
 as noisy as the saved model's, and as near to them as another processor's would be.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,22 +36,33 @@ def _integer_product(levels: Tensor, weight: Tensor, zero: Tensor) -> Tensor:
     return (((levels - zero) * _SHRINK).to(weight.dtype) @ weight).float() / _SHRINK
 
 
-def _gather(x: Tensor, places: int | list[int], axis: int = 0) -> Tensor:
+def _gather(x: Tensor, places: int | list[int] | Tensor, axis: int = 0) -> Tensor:
     return x[(slice(None),) * axis + (places,)]
 
 
-# Each covers what dinov2.py and integer.py ask of it, and no more.
+def _slice(x: Tensor, starts: list[int], ends: list[int], axes: Sequence[int] = (0,)) -> Tensor:
+    return x.narrow(axes[0], starts[0], ends[0] - starts[0])
+
+
+def _normalise(x: Tensor, gain: Tensor, bias: Tensor | None = None, epsilon: float = 1e-5) -> Tensor:
+    return functional.layer_norm(x, gain.shape, gain, bias, epsilon)
+
+
+# Each covers what dinov2.py, merging.py and integer.py ask of it, and no more.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
-    "Cast": lambda x, to: x,
+    "ArgMax": lambda x, axis: x.argmax(axis, keepdim=True),
+    "Cast": lambda x, to: x.float(),
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Div": torch.div,
     "DynamicQuantizeLinear": _quantise_by_range,
+    "Equal": torch.eq,
     "Erf": torch.erf,
     "Gather": _gather,
-    "LayerNormalization": lambda x, gain, bias, epsilon: functional.layer_norm(
-        x, gain.shape, gain, bias, epsilon
-    ),
+    "Greater": torch.gt,
+    "Identity": lambda x: x,
+    "LayerNormalization": _normalise,
+    "Log": torch.log,
     "MatMul": torch.matmul,
     "MatMulInteger": _integer_product,
     "Max": torch.maximum,
@@ -59,10 +70,14 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "QuantizeLinear": lambda x, scale, zero, axis: _quantise(x, scale[:, None], zero[:, None]),
     "ReduceMax": lambda x, axes, keepdims=1: x.amax(axes, bool(keepdims)),
     "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, bool(keepdims)),
+    "ReduceSum": lambda x, axes: x.sum(axes, keepdim=True),
     "Reshape": torch.reshape,
-    "Slice": lambda x, starts, ends: x[starts[0] : ends[0]],
+    "Slice": _slice,
     "Softmax": lambda x: x.softmax(-1),
-    "Transpose": lambda x, perm: x.permute(perm),
+    "Sqrt": torch.sqrt,
+    "Sub": torch.sub,
+    "TopK": lambda x, count: tuple(x.topk(*count)),
+    "Transpose": lambda x, perm=(1, 0): x.permute(perm),
     "Unsqueeze": lambda x, axes: x.unsqueeze(*axes),
 }
 

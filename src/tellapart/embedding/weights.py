@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,9 @@ from tellapart.core.events import Listener, Note
 from tellapart.embedding.backbone import CONFIG, REVISIONS, TENSORS
 from tellapart.embedding.download import PATIENCE_SECONDS, cached_folder, download
 from tellapart.embedding.hashes import is_intact, is_pinned_copy
-from tellapart.embedding.table import Family, family_of
+from tellapart.embedding.table import Family, family_of, matching_family
 
-__all__ = ["PATIENCE_SECONDS", "Weights", "find_weights", "is_downloaded", "unusable"]
+__all__ = ["PATIENCE_SECONDS", "Weights", "find_weights", "is_downloaded", "is_resizable", "unusable"]
 
 # Meta relicensed DINOv2 in August 2023 (facebookresearch/dinov2, pull request 182). The config.json files on
 # the hub are older than that.
@@ -45,6 +46,14 @@ class Weights:
 def is_downloaded(repository: str) -> bool:
     """Whether a pinned backbone can be used without the network."""
     return cached_folder(repository, REVISIONS[repository]) is not None
+
+
+def is_resizable(name: str) -> bool:
+    """Whether the backbone's family is `resizable`, told without a download. False if it cannot be told."""
+    architecture = name.rpartition("/")[2].partition(".")[0]  # as timm names its models on the hub
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        architecture = str(json.loads((Path(name).expanduser() / CONFIG).read_bytes())["architecture"])
+    return matching_family(architecture).resizable
 
 
 def find_weights(name: str, listener: Listener, seconds: float = math.inf) -> Weights:

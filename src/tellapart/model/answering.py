@@ -8,6 +8,7 @@ from tellapart.core.events import Listener, Note, Progress, ignore
 from tellapart.imaging.batches import Prepared, with_array_levels
 from tellapart.ink.preparing import prepare_and_redraw
 from tellapart.model.file import Answers, ModelFile
+from tellapart.model.runner import Stream
 
 CHUNK_BYTES = 8 * 2**20  # of pixels and probabilities at a time, which bounds memory
 CHUNK_IMAGES = 512  # few, since other cores wait while the first are decoded
@@ -16,7 +17,7 @@ _PROBABILITY_BYTES = 4
 
 
 def answer_rows(
-    file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
+    file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener, stream: Stream | None = None
 ) -> Iterator[tuple[Prepared, Answers]]:
     """Each chunk's images and the model's answers. One chunk is decoded while the last is answered."""
     form = with_array_levels(file.card.preparation, dataset)
@@ -43,7 +44,7 @@ def answer_rows(
             report(start + size)
         return prepared.pixels
 
-    for start, answers in zip(starts, file.answer_each(map(decode, starts)), strict=True):
+    for start, answers in zip(starts, file.answer_each(map(decode, starts), stream), strict=True):
         yield waiting.popleft(), answers
         if heavy:
             report(start + size)

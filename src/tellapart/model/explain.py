@@ -9,13 +9,14 @@ from tellapart.model.file import ModelFile
 
 # Cells along each side, and how many of them a side of the cover hides. Each place costs one prediction.
 GRID = (14, 3)
-HEAVY_GRID = (8, 2)  # for a pretrained backbone
+HEAVY_GRID = (8, 2)  # for a pretrained network
 FAINT = 0.1  # in log odds; a map whose peak is lower is not stretched to full heat
 OVERLAY_SIDE = 448
 _HOT = (255, 48, 0)
 _MOST_OPAQUE = 0.75
 _BLUR = 1 / 50  # of the picture's shorter side
 _LEAST_PROBABILITY = 1e-37  # about float32's smallest, so that odds stay finite
+_ROUNDING = 1e-7  # float32's step just below 1
 
 
 def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
@@ -26,17 +27,33 @@ def heat_map(file: ModelFile, pixels: Pixels) -> Floats:
     hidden = (down[:, None, :, None] & across[None, :, None, :]).reshape(-1, *pixels.shape[:2], 1)
     images = np.concatenate([pixels[None], np.where(hidden, background, pixels)])
 
-    # Odds still move when a probability is too near 1 to show it.
-    probabilities = file.answer(images).probabilities.astype(np.float64) + _LEAST_PROBABILITY
-    answer = probabilities[0].argmax()
-    other_classes = np.delete(probabilities, answer, axis=1).sum(axis=1)
-    odds = np.log(probabilities[:, answer] / other_classes)
+    probabilities = file.answer(images).probabilities
+    odds = log_odds(file, probabilities, explained=probabilities[0])
     losses = (odds[0] - odds[1:]).reshape(len(down), len(across))
     # A pixel's heat is the mean loss over the places that hide it.
     heat = (down / down.sum(axis=0)).T @ losses @ (across / across.sum(axis=0))
     # Where a blank would get this same answer, hiding the evidence can only strengthen it.
     if -heat.min() > 2 * heat.max():
         heat = np.abs(heat)
+    return scaled(heat)
+
+
+def log_odds(file: ModelFile, probabilities: Floats, explained: Floats) -> Floats:
+    """In each row, the log odds of the answer that the model gives for the `explained` probabilities.
+
+    Odds still move when a probability is too near 1 to show it. Of several labels, this is the likeliest.
+    """
+    decision = file.card.decision
+    probabilities = probabilities.astype(np.float64) + _LEAST_PROBABILITY
+    if decision.multi_label:
+        present = probabilities[:, explained.argmax()]
+        return np.log(present / (1 - present + _ROUNDING))
+    (answer,) = decision.answers(explained[None])
+    return np.log(probabilities[:, answer] / np.delete(probabilities, answer, axis=1).sum(axis=1))
+
+
+def scaled(heat: Floats) -> Floats:
+    """Changes in log odds as heat, from 0 to 1."""
     return (heat.clip(0) / max(heat.max(), FAINT)).astype(np.float32)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tellapart.core.dataset import Floats, Labels, MultiHot, Pixels
 from tellapart.core.errors import ModelError
 from tellapart.model.card import EXPORT_KEY, FORMAT, KEY, Card
-from tellapart.model.runner import Runner
+from tellapart.model.runner import Runner, Stream
 
 LIMIT_BYTES = 2**31  # protobuf's own
 
@@ -72,10 +72,13 @@ class ModelFile:
         (answers,) = self.answer_each([pixels])
         return answers
 
-    def answer_each(self, chunks: Iterable[Pixels]) -> Iterator[Answers]:
-        """The answers for each chunk of images. The next chunk is fetched while one is being answered."""
+    def answer_each(self, chunks: Iterable[Pixels], stream: Stream | None = None) -> Iterator[Answers]:
+        """The answers for each chunk of images. The next chunk is fetched while one is being answered.
+
+        `stream` is another way to get the graph's outputs, such as from cached features.
+        """
         no_outputs = [np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)]
-        for outputs in self._runner.stream(chunks):
+        for outputs in (stream or self._runner.stream)(chunks):
             probabilities, unfamiliarity, *_ = outputs or no_outputs
             labels = self.card.decision.answers(probabilities)
             confidence = self.card.decision.confidence(probabilities, labels)

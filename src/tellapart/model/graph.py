@@ -33,6 +33,12 @@ class Graph:
         self._nodes.append(helper.make_node(op, names, [output], name=output, **attrs))
         return output
 
+    def add_several(self, op: str, outputs: int, *inputs: str | NDArray[Any] | np.generic) -> list[str]:
+        """Append a node that has several outputs."""
+        first = self.add(op, *inputs)
+        self._nodes[-1].output.extend(f"{first}.{number}" for number in range(1, outputs))
+        return list(self._nodes[-1].output)
+
     def to_model(
         self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]
     ) -> onnx.ModelProto:

@@ -13,10 +13,11 @@ __all__ = ["InferenceSession", "open_session"]
 _FATAL_ONLY = 4  # errors reach us as exceptions, and would otherwise be printed as well
 
 
-def open_session(model: bytes) -> InferenceSession:
-    """A single-threaded session. Callers run one batch per core on it, which beats splitting each batch."""
+def open_session(model: bytes, threads: int = 1) -> InferenceSession:
+    """A session whose every run uses this many threads. For many images, one batch per core is quicker."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads sleep between runs
     options.log_severity_level = _FATAL_ONLY
     return InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)

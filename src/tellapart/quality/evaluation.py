@@ -1,6 +1,7 @@
 """Scoring a model on labelled images."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from tellapart.imaging.hashes import fingerprints
 from tellapart.model.answering import answer_rows
 from tellapart.model.decision import right_answers
 from tellapart.model.file import ModelFile
+from tellapart.model.runner import Stream
 from tellapart.quality.overlap import Hashes, trained_share
 from tellapart.quality.scores import Score, calibration_error, curves_of, score, traded_classes
 
@@ -102,7 +104,7 @@ def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
     if unknown:
         listener(Note(f"Left out of the score, since the model has no such class: {listed(unknown)}."))
     chunks = []
-    for prepared, answer in answer_rows(file, dataset, rows, listener):
+    for prepared, answer in answer_rows(file, dataset, rows, listener, _by_cached_features(file, listener)):
         skipped += prepared.skipped
         hashes = fingerprints(prepared.pixels)
         probabilities = answer.probabilities[:, traded]
@@ -137,3 +139,13 @@ def score_rows(file: ModelFile, dataset: Dataset, rows: Rows, listener: Listener
         verdicts=verdicts,
         hashes=hashes,
     )
+
+
+def _by_cached_features(file: ModelFile, listener: Listener) -> Stream | None:
+    """For a model on a frozen backbone, a way to answer that shares training's cache of features."""
+    if file.card.backbone is None:
+        return None
+    from tellapart.embedding.cut_model import CutModel  # imports onnx
+
+    cut = CutModel.of(file.content)
+    return partial(cut.stream_from_cache, listener=listener) if cut else None

@@ -20,6 +20,7 @@ from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.intervals import class_weights
 from tellapart.core.ranking import label_weights, precision_by_image
+from tellapart.core.scratch import take
 from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.core.version import __version__
@@ -127,6 +128,15 @@ class Examples:
             weights=arrays.get("weights"),
             targets=arrays.get("targets"),
             multi_hot=arrays.get("multi_hot"),
+        )
+
+    def only(self, rows: Rows) -> Examples:
+        """These rows alone, all for training."""
+        places = np.arange(len(rows))
+        split = Split(places, places[:0], self.split.groups[rows])
+        chosen = Examples(take(self.pixels, rows), self.labels[rows], self.classes, split)
+        return chosen.with_optional_arrays(
+            {name: array[rows] for name, array in self.optional_arrays().items()}
         )
 
     def digest(self, facts: object) -> str:

@@ -23,7 +23,8 @@ class Row:
 # `auto` tries its recipes in this order, so the quickest to try comes first.
 RECIPES = {
     "convnet": Row("tellapart.recipes.convnet.recipe", needs=("torch",), automatic=True, small=True),
-    "transfer": Row("tellapart.recipes.transfer", automatic=True),
+    "transfer": Row("tellapart.recipes.transfer.recipe", automatic=True),
+    "mobile": Row("tellapart.recipes.mobile.recipe", needs=("torch", "timm", "onnxscript"), small=True),
     "mlp": Row("tellapart.recipes.mlp", needs=("numba",)),
     "lenet": Row("tellapart.recipes.lenet", needs=("torch",)),
 }

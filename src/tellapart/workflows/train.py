@@ -98,17 +98,15 @@ def train(
     _check_arguments(seed, validation, accept_rate)
     shares = checked_recall(recall, validation)
     read_options = _read_options(options)
-    if isinstance(recipe, Choice):  # the demo's, which is not in the table
-        candidates = [recipe]
-    else:
-        candidates = candidates_for(recipe, settings, small=small)
+    # The demo passes a `Choice`, for a recipe that is not in the table.
+    candidates = [recipe] if isinstance(recipe, Choice) else candidates_for(recipe, settings, small=small)
     notes: list[str] = []
     listener = keeping_notes(_watched_by(budget, listener), notes)
     run = Run(seed, effort, listener, choose_device(device, team), team)
 
     # Open the data. Refuse an output that would overwrite it, and test data that cannot be scored.
     dataset = open_data(data, labels, read_options, listener, groups)
-    inputs = Inputs(data, test, settings.get("backbone"), options=read_options)
+    inputs = Inputs(data, test, settings.get("backbone"), settings.get("student"), options=read_options)
     inputs.add(dataset)
     test_data = None
     if test is not None:

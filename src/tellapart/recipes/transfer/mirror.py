@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from tellapart.core.dataset import Floats, Labels
+from tellapart.core.dataset import Floats, Rows
 from tellapart.embedding.extractor import Extractor
 from tellapart.model.graph import Graph
-from tellapart.recipes.head import Linear
+from tellapart.recipes.contract import Examples
 
 LEAST_KEPT = 0.5  # of each class's images, the share that must keep their label when mirrored
 
 
-def keeps_labels(head: Linear, mirrored: Floats, labels: Labels) -> bool:
-    """False if mirroring turns some class into another, as it does `b` into `d`."""
-    kept = head.logits(mirrored).argmax(axis=1) == labels
+def keeps_labels(logits: Floats, rows: Rows, examples: Examples) -> bool:
+    """False if the logits of these rows' mirrors turn some class into another, as `b` into `d`."""
+    labels, kept = examples.labels[rows], examples.credit(rows, logits)
     return bool((np.bincount(labels, kept) >= LEAST_KEPT * np.bincount(labels)).all())
 
 

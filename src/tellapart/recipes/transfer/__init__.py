@@ -1,0 +1,1 @@
+"""Transfer learning: a pretrained backbone describes each image, and linear heads learn the classes."""
