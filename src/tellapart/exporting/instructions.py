@@ -5,7 +5,7 @@ from typing import Any
 
 from tellapart.exporting.rewriting import INPUT, InputType
 from tellapart.imaging.levels import FULL_RANGE
-from tellapart.imaging.preparation import Ink, Levels, Preparation
+from tellapart.imaging.preparation import PADDING_LEVEL, Ink, Levels, Preparation
 from tellapart.model.card import Card
 
 
@@ -20,6 +20,7 @@ class ExportInput:
         colour: "grey", or "RGB" for three channels in that order.
         levels: The values in a 16-bit image that become 0 and 255.
         ink: If the model learnt pen strokes, how they looked: their usual measures, as shares of the frame.
+        padding: If images keep their shape and are not stretched, the level of the ground around them.
     """
 
     name: str
@@ -31,6 +32,7 @@ class ExportInput:
     colour: str
     levels: Levels
     ink: dict[str, Any] | None
+    padding: int | None
 
 
 def describe_input(form: Preparation, input_type: InputType) -> ExportInput:
@@ -40,7 +42,10 @@ def describe_input(form: Preparation, input_type: InputType) -> ExportInput:
     colour = "grey" if form.channels == 1 else "RGB"
     ink = _usual_measures(form.ink) if form.ink else None
     levels = form.levels or FULL_RANGE
-    return ExportInput(INPUT, input_type, layout, shape, form.height, form.width, colour, levels, ink)
+    padding = PADDING_LEVEL if form.padded else None
+    return ExportInput(
+        INPUT, input_type, layout, shape, form.height, form.width, colour, levels, ink, padding
+    )
 
 
 def _usual_measures(ink: Ink) -> dict[str, Any]:
@@ -86,10 +91,13 @@ def _steps(given: ExportInput, form: Preparation) -> list[str]:
             f"{ink['ground_level']}, with the character {ink['size']:.0%} of the frame long, strokes "
             f"{ink['stroke']:.1%} wide, and its centre of mass {ink['x']:.0%} across and {ink['y']:.0%} down."
         )
+    how = "Resize it, keeping its shape, to fit inside" if form.padded else "Stretch all of it to"
     steps.append(
-        f"Stretch all of it to {given.width} wide and {given.height} high, with an antialiased filter: "
+        f"{how} {given.width} wide and {given.height} high, with an antialiased filter: "
         "Pillow's BILINEAR or, nearly as good for shrinking, OpenCV's INTER_AREA."
     )
+    if form.padded:
+        steps.append(f"Centre it on a ground of that size, with the level {PADDING_LEVEL}.")
     return steps
 
 

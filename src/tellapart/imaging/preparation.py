@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+PADDING_LEVEL = 114  # a grey that few backgrounds have, so that the edge of a padded picture shows
+
 
 class Range(NamedTuple):
     """The usual value of a measure in the training images, between the least and most that fit in."""
@@ -46,12 +48,13 @@ class Preparation:
     channels: int  # 1 or 3
     ink: Ink | None = None  # if set, drawings and photos of ink are redrawn to look like the training images
     levels: Levels | None = None  # for 16-bit images; None if the model was not trained on any
+    padded: bool = False  # if set, an image keeps its shape, and is centred on a ground of `PADDING_LEVEL`
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> Preparation:
         ink = Ink.from_json(facts["ink"]) if facts.get("ink") else None
         levels = Levels(*facts["levels"]) if facts.get("levels") else None
-        return cls(facts["height"], facts["width"], facts["channels"], ink, levels)
+        return cls(facts["height"], facts["width"], facts["channels"], ink, levels, bool(facts.get("padded")))
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,11 @@ class Survey:
     width: int
     channels: int
     levels: Levels | None = None  # None if no image has 16 bits
+    padded: bool = False  # whether their shapes tell classes apart, so that they must not be stretched
 
     def sized(self, height: int, width: int, channels: int | None = None) -> Preparation:
         """The preparation of these images at a given size. Make every preparation for training with this."""
-        return Preparation(height, width, channels or self.channels, levels=self.levels)
+        return Preparation(height, width, channels or self.channels, levels=self.levels, padded=self.padded)
 
     def within(self, side: int) -> Preparation:
         """The images' own shape, shrunk if need be to about `side` x `side` pixels in all."""

@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info
 
-from tellapart.imaging.preparation import Preparation
+from tellapart.imaging.preparation import PADDING_LEVEL, Preparation
 from tellapart.model.card import KEY, Card
 from tellapart.model.file import sealed, unsealed_text
 from tellapart.model.graph import Graph, Network
@@ -50,7 +51,9 @@ def _add_preparation(graph: Graph, preparation: Preparation) -> str:
         pixels = _add_grey(graph, pixels)
     else:
         pixels = graph.add("Expand", pixels, np.array([1, 3, 1, 1]))
-    return graph.add("Cast", _add_resize(graph, pixels, preparation), to=TensorProto.FLOAT)
+    frame = np.array([preparation.height, preparation.width])
+    fit = _add_padding if preparation.padded else _add_resize
+    return graph.add("Cast", fit(graph, pixels, frame), to=TensorProto.FLOAT)
 
 
 def _add_grey(graph: Graph, pixels: str) -> str:
@@ -64,14 +67,27 @@ def _add_grey(graph: Graph, pixels: str) -> str:
     return graph.add("Cast", rounded, to=TensorProto.UINT8)
 
 
-def _add_resize(graph: Graph, pixels: str, preparation: Preparation) -> str:
-    """Resize uint8 images, on which onnxruntime rounds as Pillow does.
+def _add_resize(graph: Graph, pixels: str, size: str | NDArray[np.int64]) -> str:
+    """Resize uint8 images to a height and width. On those, onnxruntime rounds as Pillow does.
 
     Without `exclude_outside`, it would repeat the border.
     """
-    size = np.array([preparation.channels, preparation.height, preparation.width])
-    shape = graph.add("Concat", graph.add("Shape", pixels, end=1), size, axis=0)
+    shape = graph.add("Concat", graph.add("Shape", pixels, end=2), size, axis=0)
     return graph.add("Resize", pixels, "", "", shape, mode="linear", antialias=1, exclude_outside=1)
+
+
+def _add_padding(graph: Graph, pixels: str, frame: NDArray[np.int64]) -> str:
+    """Fit uint8 images inside the frame's height and width, and centre them there."""
+    sides, other_sides = graph.add("Shape", pixels, start=2), np.array([1, 0])
+    # Each side's length if the other side were to fill the frame.
+    scaled = graph.add(
+        "Div", graph.add("Mul", sides, frame[other_sides]), graph.add("Gather", sides, other_sides)
+    )
+    fitted = graph.add("Max", graph.add("Min", scaled, frame), np.array([1]))
+    spare = graph.add("Sub", frame, fitted)
+    before, none = graph.add("Div", spare, np.array([2])), np.array([0, 0])
+    margins = graph.add("Concat", none, before, none, graph.add("Sub", spare, before), axis=0)
+    return graph.add("Pad", _add_resize(graph, pixels, fitted), margins, np.uint8(PADDING_LEVEL))
 
 
 def _serialise(graph: Graph, **outputs: tuple[str, list[str | int]]) -> bytes:

@@ -10,7 +10,7 @@ from tellapart.model.trust import Thresholds
 
 KEY = "tellapart"
 EXPORT_KEY = "tellapart-export"  # in place of it, in a file from `tellapart export`
-FORMAT = 3  # the newest. 2 added the levels of 16-bit images, and 3 a `decision` with thresholds
+FORMAT = 3  # the newest. 2 added the levels of 16-bit images, and 3 a `decision` and padding
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ class Card:
         facts, needed_format = dataclasses.asdict(self), 3
         if not self.decision.thresholds:
             del facts["decision"]
+        if not self.preparation.padded:
+            del facts["preparation"]["padded"]
+        if not (self.decision.thresholds or self.preparation.padded):
             needed_format = 2 if self.preparation.levels else 1
         return {"format": needed_format, "channels": self.preparation.channels} | facts
 

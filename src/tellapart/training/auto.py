@@ -12,9 +12,10 @@ from tellapart.core.events import Note
 from tellapart.core.wording import counted, percent
 from tellapart.embedding import BackboneUnavailableError
 from tellapart.recipes.contract import Run
+from tellapart.training import aspect
 from tellapart.training.budget import Budget
 from tellapart.training.data import Selection, TrainingData, read_and_split
-from tellapart.training.fitting import Choice, Trained, affordable, train_named
+from tellapart.training.fitting import Choice, Trained, affordable, fit, train_named
 from tellapart.training.trials import GROWTH, USUAL_SLOPE, Trial, Trials
 
 WORTH_CHASING = 0.005  # a smaller gain does not pay for more work
@@ -27,11 +28,30 @@ NOTHING_TO_GAIN = 0.015  # an error at which quicker settings lose nothing
 
 
 def train_best(candidates: list[Choice], selection: Selection, run: Run, budget: Budget | None) -> Trained:
-    """Train whichever of the candidates suits the data best."""
+    """Train whichever of the candidates suits the data best, on stretched images or else on padded ones."""
     candidates = able_to_learn(candidates, selection)
     if len(candidates) == 1:
-        return train_named(candidates[0], selection, run, budget)
-    contest = Contest(candidates, read_for(candidates, selection, run, budget), run, budget)
+        stretched = train_named(candidates[0], selection, run, budget)
+    else:
+        stretched = _by_contest(candidates, read_for(candidates, selection, run, budget), run, budget)
+    if budget or not aspect.shape_matters(stretched):
+        return stretched
+
+    run.listener(Note("The pictures' shapes tell classes apart. Training again, without stretching them."))
+    data = aspect.padded(stretched.data)
+    if len(candidates) == 1:
+        padded = fit(candidates[0], data, run, None)
+    else:
+        padded = _by_contest(candidates, data, run, None)
+    better, worse = sorted([stretched, padded], key=aspect.held_out_error)
+    worse.fitted.release()
+    if better is stretched:
+        run.listener(Note("That was no better, so the first model stands."))
+    return better
+
+
+def _by_contest(candidates: list[Choice], data: TrainingData, run: Run, budget: Budget | None) -> Trained:
+    contest = Contest(candidates, data, run, budget)
     winner = contest.by_forecast() if budget else contest.to_the_end()
     reason = contest.reason_for(winner)
     run.listener(Note(f"Chose {winner.choice.name}: {reason}."))

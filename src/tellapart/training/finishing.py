@@ -55,7 +55,8 @@ def finish(
     examples, fitted, classes = trained.examples, trained.fitted, trained.data.classes
     split = examples.split
     learnable = split.train if split.reserved else split.rows
-    form = replace(trained.form, ink=detect_ink(take(examples.pixels, learnable)) if ink else None)
+    may_redraw = ink and not trained.form.padded  # redrawing would lose the shape that padding keeps
+    form = replace(trained.form, ink=detect_ink(take(examples.pixels, learnable)) if may_redraw else None)
     held_rows = split.rows if fitted.cross_validated else split.validation
     training, held = _observe(trained, held_rows, form)
     fair = np.ones(len(held_rows), bool) if fair is None else fair[held_rows]
