@@ -26,13 +26,18 @@ from tellapart.core.events import ignore
 from tellapart.exporting.checking import answer, as_input
 from tellapart.formats import ReadOptions
 from tellapart.ink.preparing import prepare_and_redraw
+from tellapart.model.decision import right_answers
 from tellapart.workflows.inputs import open_data
 
 CLIENT = Path(__file__).with_name("runtime_client.py")
 TRAININGS = {
     "convnet, floats": {"recipe": "convnet", "effort": "fast"},
-    "convnet, 8 bits": {"recipe": "convnet", "settings": {"steps": 150}},
-    "convnet, several views": {"recipe": "convnet", "effort": "best", "settings": {"steps": 100}},
+    "convnet, 8 bits": {"recipe": "convnet", "settings": {"steps": 80}},
+    "convnet, centred views": {
+        "recipe": "convnet",
+        "effort": "best",
+        "settings": {"steps": 60, "centre": True},
+    },
     "transfer": {"recipe": "transfer", "settings": {"mirror": False}},
     "transfer, with mirror": {"recipe": "transfer", "settings": {"mirror": True}},
     "transfer, ResNet-18": {"recipe": "transfer", "settings": {"backbone": "resnet18.a1_in1k"}},
@@ -61,7 +66,7 @@ def run_in(command, exported, tensors, expected, environment):
         return f"fails with status {done.returncode}: {done.stderr.strip()[-200:]!r}", None
     result = json.loads(done.stdout)
     probabilities, unfamiliarity = map(np.array, zip(*result["answers"], strict=True))
-    cell = f"{np.abs(probabilities - expected[0]).max():.0e}, {1000 * min(result['seconds']):.3g} ms"
+    cell = f"{np.abs(probabilities - expected[0]).max():.0e}, {1000 * min(result['seconds']):,.1f} ms"
     if not np.allclose(unfamiliarity.ravel(), expected[1], UNFAMILIARITY_TOLERANCE, UNFAMILIARITY_TOLERANCE):
         cell += ", wrong unfamiliarity"
     return cell, result["version"]
@@ -100,9 +105,9 @@ def main():
                 cell, version = run_in(command, exported, tensors, expected, environment)
                 versions[runtime] = version or versions.get(runtime)
                 cells.append(cell)
-        same = f"{np.sum(own.labels == expected[0].argmax(axis=1))} of {len(pixels)}"
+        same = right_answers(model.card.decision.answers(expected[0]), own.labels).sum()
         difference = np.abs(own.probabilities - expected[0]).max()
-        print_row(name, f"{len(content) / 1e6:.1f}", same, f"{difference:.4f}", *cells)
+        print_row(name, f"{len(content) / 1e6:.1f}", f"{same} of {len(pixels)}", f"{difference:.4f}", *cells)
     print("\n" + ", ".join(f"{runtime} {version}" for runtime, version in versions.items()))
 
 

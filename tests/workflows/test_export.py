@@ -18,7 +18,7 @@ STORED = Path(__file__).parents[1] / "model"
 
 @pytest.mark.parametrize(
     ("model", "input_type"),
-    [("digits", "uint8"), (STORED / "format-1.onnx", "float32"), (STORED / "format-2.onnx", "uint8")],
+    [("digits", "uint8"), (STORED / "format-1.onnx", "float32"), (STORED / "format-3-labels.onnx", "uint8")],
 )
 def test_released_models(model, input_type, tmp_path):
     assert_exports(tellapart.load(model), tmp_path, input_type)

@@ -16,7 +16,7 @@ from tellapart.model.graph import IR_VERSION, OPSET
 Constant = NDArray[Any]
 
 _MOST_SHAPE_VALUES = 64  # a larger constant is a weight, and has no say in a shape
-_LEAST_SHARED_VALUES = 4096
+_LAYERS = ("Conv", "Gemm", "MatMul")  # the second input of each is its weights
 _OPSETS = [helper.make_opsetid("", OPSET)]
 
 
@@ -93,15 +93,13 @@ def to_model(
     names = {variable: name for name, variable in ends.items()}
     weights: dict[object, onnx.TensorProto] = {}
 
-    def name_of(value: Value | None) -> str:
+    def name_of(value: Value | None, shared: bool = False) -> str:
         if value is None:
             return ""
         if isinstance(value, Variable):
             return names.setdefault(value, f"v{len(names)}")
-        # An unrolled loop repeats its large weights, so those are stored once. Each use of a small constant
-        # gets its own copy, since OpenCV 4 cannot read one as an operand here and as a setting there.
         key: object = len(weights)
-        if value.size >= _LEAST_SHARED_VALUES:
+        if shared:
             key = (value.dtype, value.shape, xxhash.xxh3_128_digest(value.tobytes()))
         if key not in weights:
             weights[key] = numpy_helper.from_array(value, f"w{len(weights)}")
@@ -109,7 +107,11 @@ def to_model(
 
     nodes = []
     for node in _in_running_order(list(outputs.values())):
-        used, made = list(map(name_of, node.inputs)), list(map(name_of, node.outputs))
+        # An unrolled loop repeats its layers, so their weights are stored once. Any other constant is copied
+        # for each use, since OpenCV 4 makes a layer of it, and then cannot use it again.
+        is_layer = node.op in _LAYERS
+        used = [name_of(value, shared=is_layer and place == 1) for place, value in enumerate(node.inputs)]
+        made = list(map(name_of, node.outputs))
         nodes.append(helper.make_node(node.op, used, made, name=made[0], **node.attributes))
     declared = {name: helper.make_value_info(name, _type_of(variable)) for name, variable in ends.items()}
     graph = helper.make_graph(

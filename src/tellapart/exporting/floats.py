@@ -69,7 +69,8 @@ def _as_levels(steps: Value, zero: Any) -> Value:
     """From steps on either side of the zero point, to levels within the range of its type."""
     limits = np.iinfo(zero.dtype)
     if zero.size > 1:
-        return apply("Clip", add(steps, zero.astype(np.float32)), *np.float32([limits.min, limits.max]))
+        levels = add(steps, zero.astype(np.float32))
+        return apply("Clip", levels, np.float32(limits.min), np.float32(limits.max))
     least, most = (np.float32(limit - int(zero)) for limit in (limits.min, limits.max))
     return add(apply("Clip", steps, least, most), zero.astype(np.float32))
 

@@ -7,8 +7,8 @@ from tellapart.exporting.fixed_graph import Value, Variable, apply, made_by
 
 def add(x: Value, term: Value) -> Value:
     """Adding 0 is dropped, and two single numbers in a row are added as one."""
-    if isinstance(x, Variable) and _is_number(term):
-        if not np.any(term):
+    if isinstance(x, Variable) and isinstance(term, np.ndarray) and term.ndim == 0:
+        if term == 0:
             return x
         earlier = made_by("Add", x)
         if earlier and earlier.inputs[0] is not None and _is_number(earlier.inputs[1]):
