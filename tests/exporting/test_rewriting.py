@@ -52,7 +52,7 @@ def model_with(layer, classes):
         logits = graph.add("Reshape", result, np.array([1, -1]))
         return Outputs(logits, logits)
 
-    return full_graph(network, FORM, Trust(temperature=100), classes)
+    return full_graph(network, FORM, Trust(calibration=100), classes)
 
 
 @pytest.mark.parametrize(
