@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, f1_score
 import tellapart
 from tellapart import formats
 from tellapart.core.errors import DataError, UsageError
-from tellapart.core.events import ignore
+from tellapart.core.events import Progress, ignore
 from tellapart.imaging.preparation import Preparation
 from tellapart.recipes import linear
 from tellapart.training.data import read_and_split, select
@@ -61,6 +61,16 @@ def test_it_finds_every_label_of_an_image_or_none(model):
     assert accepted[~multi_hot.any(axis=1)].mean() > 0.7  # an image without labels is no stranger
     stripes = np.tile(np.uint8([0, 255]), (16, 8))
     assert model.predict(stripes)[0].verdict == "unfamiliar"
+
+
+def test_a_convnet_keeps_the_network_that_its_thresholds_were_set_on():
+    events = []
+    settings = {"steps": 40, "width": 0.5}
+    tellapart.train(
+        *marked(60), groups=range(60), recipe="convnet", settings=settings, listener=events.append
+    )
+    assert {event.stage for event in events if isinstance(event, Progress)} >= {"training"}
+    assert not any("held-out" in event.stage for event in events if isinstance(event, Progress))
 
 
 def test_onnxruntime_alone_gives_the_same_labels(model):

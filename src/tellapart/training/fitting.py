@@ -75,7 +75,8 @@ def fit(
     """Fit on all the training data, or on `examples` that are already in the recipe's form."""
     job = data.selection.job(run)
     examples = data.with_unlabelled(examples or data.examples(choice.form(job)), choice.form(job))
-    if data.selection.recall and not choice.recipe.open_extractor:
+    has_thresholds = data.selection.multi_label or bool(data.selection.recall)
+    if has_thresholds and not choice.recipe.open_extractor:
         # A threshold holds only for the network that it was set on, so that may not go on to learn the
         # held-out images. Heads on fixed features are alike enough to share one.
         examples = replace(examples, split=replace(examples.split, reserved=True))
