@@ -15,10 +15,10 @@ from tellapart.recipes.mobile.teacher import Taught
 from tellapart.recipes.sampling import Sampler
 
 WARM_UP = 0.1  # the share of the run in which the rate rises; it then falls to 0
-HEAD_RATE = 2.0  # times that of the pretrained layers
+HEAD_RATE = 4.0  # times that of the pretrained layers
 BETAS = (0.9, 0.99)  # Adam's
 LABEL_SMOOTHING = 0.05
-FEATURE_WEIGHT = 3.0  # of the mean squared error in guessing the teacher's features, beside the labels' loss
+FEATURE_WEIGHT = 8.0  # of the mean squared error in guessing the teacher's features, beside the labels' loss
 WARP = 0.6  # the strength of the random turns and shifts, which are too small to change a target
 MOST_LIGHT = 0.15  # the log of the change in brightness
 

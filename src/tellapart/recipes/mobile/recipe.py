@@ -55,7 +55,7 @@ class Settings:
     views: int | None = setting(None, "images for the teacher to judge; 0 is no teacher", low=0, high=1e6)
     steps: int | None = setting(None, "batches to learn from", low=1, high=1e9)
     batch: int = setting(32, "images in a step", low=2, high=1024)
-    rate: float = setting(1e-3, "peak learning rate of the pretrained layers", low=1e-12)
+    rate: float = setting(5e-4, "peak learning rate of the pretrained layers", low=1e-12)
     size: int | None = setting(None, "side of a square with as many pixels as the input", low=16, high=512)
 
 
@@ -173,7 +173,7 @@ RECIPE = Recipe(
     input_size=input_size,
     short_run=short_run,
     search_space=SearchSpace(
-        {"rate": Range(2e-4, 4e-3), "batch": Range(16, 64, unit=8)},
+        {"rate": Range(1e-4, 2e-3), "batch": Range(16, 64, unit=8)},
         RunLength(steps_for, passes_in_steps, most_passes=100),
     ),
     usual_settings=usual_settings,

@@ -69,11 +69,14 @@ def backbone(form: Preparation, settings: Settings, effort: Effort) -> Backbone:
 
 def with_views(form: Preparation, settings: Settings, effort: Effort, images: int, classes: int) -> Settings:
     """The settings, with `mirror` and `patches` chosen if the user left them open."""
-    if settings.mirror is None:
-        settings = replace(settings, mirror=images <= PLANS[effort].mirror_up_to)
     if settings.patches is None:
         affordable = images <= MOST_IMAGES_WITH_PATCHES and classes <= MOST_CLASSES_WITH_PATCHES
         settings = replace(settings, patches=affordable and _is_detailed(form, _size(form, settings, effort)))
+    if settings.mirror is None:
+        most = PLANS[effort].mirror_up_to
+        if settings.patches:  # their heads gain from mirrors only on few images, whatever the effort
+            most = min(most, PLANS["normal"].mirror_up_to)
+        settings = replace(settings, mirror=images <= most)
     return settings
 
 
