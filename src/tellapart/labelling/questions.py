@@ -3,15 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Floats, Rows
+from tellapart.core.dataset import Floats, Labels, Rows
 from tellapart.labelling.likeness import CELL, SAMPLE, Likeness, nearest
+from tellapart.labelling.scoring import class_scores, evened, leads
 
 REACH = 200  # the most images that one answer is expected to speak for
 SHARPNESS = 6  # an image speaks for another by their cosine to this power
-FOCUS = (1, 4)  # the least and the most power that doubt is raised to
+EXPLORING = 2  # questions for each class found, until which new classes are still expected
+CLOSE_LEAD = 2.0  # in logits; with less, questions would go to odd images that speak for few others
 LEAST_DOUBT = 0.02  # of any guess, since its true class may not have been named yet
-LEAST_CLOSENESS = 1e-3  # between two leading classes; keeps its powers from vanishing
-LEAST_COSINE = 0.01  # likewise
+LEAST_COSINE = 0.01  # keeps its powers from vanishing
 
 
 class Chooser:
@@ -33,13 +34,13 @@ class Chooser:
         """The best of the `open_` rows to add to those `asked`, best first. `doubt` weighs each row."""
         cover = self._cover_by(asked).copy()
         chosen: list[int] = []
-        weights = doubt[:SAMPLE][self._reach]
-        gains = np.einsum("nr,nr->n", (self._coverage - cover[self._reach]).clip(0), weights)
+        gains = self._gains(cover, doubt)
         gains[~open_[:SAMPLE]] = -1
         # Gains only fall, so a row that still leads once it is brought up to date is the best.
         while len(chosen) < count and gains.max() >= 0:
             row = int(gains.argmax())
-            gains[row] = (self._coverage[row] - cover[self._reach[row]]).clip(0) @ weights[row]
+            reach = self._reach[row]
+            gains[row] = (self._coverage[row] - cover[reach]).clip(0) @ doubt[reach]
             if gains.argmax() == row:
                 chosen.append(row)
                 gains[row] = -1
@@ -48,6 +49,16 @@ class Chooser:
             rest = SAMPLE + np.flatnonzero(open_[SAMPLE:])
             chosen += rest[np.argsort(-doubt[rest])][: count - len(chosen)].tolist()
         return np.array(chosen, np.intp)
+
+    def _gains(self, cover: Floats, doubt: Floats) -> Floats:
+        """For each image of the sample, the doubt that it would speak for beyond the present `cover`."""
+        gains = np.empty(len(self._sample), np.float32)
+        for start in range(0, len(gains), CELL):  # a block at a time stays in the processor's cache
+            block = slice(start, start + CELL)
+            reach = self._reach[block]
+            uncovered = np.maximum(self._coverage[block] - cover.take(reach), 0)
+            gains[block] = np.vecdot(uncovered, doubt.take(reach))
+        return gains
 
     def _cover_by(self, asked: NDArray[np.bool_]) -> Floats:
         """How well the `asked` images speak for each image of the sample."""
@@ -61,20 +72,19 @@ class Chooser:
         return self._cover
 
 
-def doubts(shares: Floats, questions: int) -> Floats:
-    """For each column of classes x N `shares`, how close its two leading classes are.
+def doubts(likeness: Likeness, labels: Labels, shares: Floats, questions: int) -> Floats:
+    """For each image, how close its two leading classes are, given the `labels` and their spread `shares`.
 
-    While many questions still turn up a new class, doubt counts for little. Then it sharpens.
+    While many of the `questions` still turn up a new class, doubt is mild, so that they keep exploring.
+    Then it sharpens, and lies along the borders between classes.
     """
     if len(shares) < 2:
-        return np.ones(shares.shape[1], np.float32)
-    first, second = np.zeros((2, shares.shape[1]), np.float32)
-    for share in shares:  # several times quicker than a partition down the columns
-        np.maximum(second, np.minimum(first, share), out=second)
-        np.maximum(first, share, out=first)
-    closeness = (1 - first + second).clip(LEAST_CLOSENESS)
-    power = float(np.clip(questions / len(shares) - 1, *FOCUS))
-    return closeness**power + LEAST_DOUBT
+        return np.ones(len(labels), np.float32)
+    doubt = 1 - leads(shares) + LEAST_DOUBT  # beyond the sample, this is all that is used
+    if questions >= EXPLORING * len(shares):
+        scores = evened(class_scores(likeness.smoothed, labels, shares, slice(SAMPLE)))
+        doubt[:SAMPLE] = np.exp(-leads(scores) / CLOSE_LEAD)
+    return doubt
 
 
 def _speaks_for(cosines: Floats) -> Floats:

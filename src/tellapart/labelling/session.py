@@ -85,7 +85,8 @@ class Session:
             asked = ~answers.open & ~answers.drawn
             answered = asked & (answers.labels != UNLABELLED)
             questions = len(np.unique(answers.groups[answered]))
-            doubt = doubts(shares, questions)
+            labels = np.where(answered, answers.labels, UNLABELLED)
+            doubt = doubts(self.likeness, labels, shares, questions)
             return self._pick(answers, lambda open_: self._chooser.choose(count, open_, asked, doubt))
 
     def draw(self, count: int) -> Rows:

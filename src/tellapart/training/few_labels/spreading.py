@@ -1,6 +1,6 @@
 """Label spreading, for the recipe whose features describe the folder.
 
-Answers flow along the graph of nearest neighbours, and the recipe learns from the answers and the guesses.
+The answers give guesses at the other images, and the recipe learns from the answers and the clear guesses.
 Every image's features are at hand, so each fit is quick, and all the answers can be cross-validated.
 """
 
@@ -11,13 +11,14 @@ import numpy as np
 from tellapart.core.dataset import UNLABELLED, Labels, Pixels, Rows
 from tellapart.core.events import Progress
 from tellapart.labelling.likeness import Likeness
+from tellapart.labelling.scoring import class_scores, evened, leads
 from tellapart.labelling.spreading import Spreader
 from tellapart.recipes.contract import Embedded, FewLabels, Fitted, Responses, Run
 from tellapart.training.few_labels.data import Answered, holding_out, with_guesses
 from tellapart.training.few_labels.describing import Description
 from tellapart.training.fitting import Trained, respond
 
-LEAST_SHARE = 0.4  # of the flow that reaches an image, for its guess to be learnt from
+LEAST_LEAD = 1.5  # in logits, over the next class, for a guess to be learnt from
 
 
 class LabelSpreading:
@@ -28,7 +29,7 @@ class LabelSpreading:
     ) -> None:
         assert described.extractor
         self.choice, self._answered, self._run = described.choice, answered, run
-        self._spreader, self._folder_size = Spreader(likeness), len(described.images)
+        self._spreader, self._points = Spreader(likeness), likeness.smoothed
         self._job = answered.data.selection.job(run)
         features = described.features[np.concatenate([answered.folder_rows, answered.pool])]
         examples = answered.data.examples(self.choice.form(self._job))
@@ -58,16 +59,17 @@ class LabelSpreading:
 
     def _fit(self, held: Rows) -> Fitted:
         answered, examples = self._answered, holding_out(self._examples, held)
-        known = np.full(self._folder_size, UNLABELLED)
+        known = np.full(len(self._points), UNLABELLED)
         known[answered.folder_rows[examples.train]] = examples.labels[examples.train]
-        shares = self._spreader.shares(known, examples.classes, answered.ruled_out)[:, answered.pool]
-        trusted = np.flatnonzero(shares.max(axis=0) >= LEAST_SHARE)
+        shares = self._spreader.shares(known, examples.classes, answered.ruled_out)
+        scores = evened(class_scores(self._points, known, shares, answered.pool))
+        trusted = np.flatnonzero(leads(scores) >= LEAST_LEAD)
 
         # The held answers must not even help the recipe to choose its settings.
         examples = replace(examples, split=replace(examples.split, validation=np.empty(0, np.intp)))
         run = replace(self._run, few_labels=FewLabels(len(examples.train), "full"))
         return self.choice.recipe.fit(
-            with_guesses(examples, shares.argmax(axis=0), trusted), self.choice.settings, run
+            with_guesses(examples, scores.argmax(axis=0), trusted), self.choice.settings, run
         )
 
     def _respond_out_of_fold(self, rows: Rows, pixels: Pixels | None) -> Responses:
