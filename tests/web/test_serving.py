@@ -1,17 +1,22 @@
 import base64
 import io
 import json
+import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from urllib.request import urlopen
 
+import httpx2
 import numpy as np
 import pytest
 from PIL import Image
 
 import tellapart
-from tellapart.web import schemas
+from tellapart.web import answers, schemas, server
+from tellapart.web.access import Access
 from tellapart.web.serving import create_app
 from tests.formats.samples import encoded
 from tests.imaging.test_dicom import dicom
@@ -143,6 +148,25 @@ def test_the_command_serves_without_the_training_packages(shapes_model):
                 assert json.load(response)["classes"] == ["bar", "dot", "post"]
         finally:
             process.kill()
+
+
+def test_ctrl_c_during_a_heat_map_logs_nothing(monkeypatch, capsys):
+    app = create_app(tellapart.load(test_stored.FOLDER / "format-2.onnx"))
+    files, stopped = form(("a", encoded(test_stored.images()[0]))), threading.Event()
+
+    def interrupted(file, content):
+        signal.raise_signal(signal.SIGINT)
+        stopped.wait(60)
+
+    def ask(url):
+        asking = client.submit(httpx2.post, f"{url}explain", files=files, timeout=60, trust_env=False)
+        asking.add_done_callback(lambda _: stopped.set())
+
+    monkeypatch.setattr(answers, "explain_image", interrupted)
+    monkeypatch.setattr(server, "GRACE_SECONDS", 0.01)
+    with ThreadPoolExecutor(1) as client, server.listen(Access(), 0) as place, suppress(KeyboardInterrupt):
+        server.run(app, Access(), place, ask)
+    assert capsys.readouterr().err == ""
 
 
 def test_a_model_of_several_labels_answers_with_all_of_them(client_for):

@@ -1,6 +1,8 @@
 """What both servers share: their static files, their way of reporting errors, and uvicorn."""
 
+import asyncio
 import json
+import logging
 import mimetypes
 import socket
 from collections.abc import Callable
@@ -74,5 +76,12 @@ def run(app: FastAPI, access: Access, place: socket.socket, announce: Callable[[
         server_header=False,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
+    logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     announce(access.url(place.getsockname()[1]))
     uvicorn.Server(config).run([place])
+
+
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """False for what uvicorn logs when Ctrl-C cuts requests short."""
+    was_cancelled = record.exc_info is not None and isinstance(record.exc_info[1], asyncio.CancelledError)
+    return not (was_cancelled or "graceful shutdown" in record.getMessage())
