@@ -100,3 +100,16 @@ def test_only_new_files_are_read_again_and_the_result_is_the_same(tmp_path, monk
     fresh = photos.open()
     assert (labeller.session.images.files, labeller.skipped) == (fresh.session.images.files, fresh.skipped)
     np.testing.assert_allclose(labeller.session.likeness.points, fresh.session.likeness.points, atol=1e-4)
+
+
+@pytest.mark.parametrize("label", ["cat", None])
+def test_a_burst_stays_one_scene_when_it_is_labelled_anew(tmp_path, label):
+    labeller = laid_out(tmp_path, []).open()
+    with labeller.adding(label, together=True) as batch:
+        burst = [batch.add("photo.png", content) for content in IMAGES[:3]]
+    add(labeller, "dog", 3)
+    labeller.prepare()
+    labeller.answer(dict.fromkeys(burst, "lion"))
+    groups = labeller.session.answers().groups
+    assert len({groups[labeller.session.images.row_of(path)] for path in burst}) == 1
+    assert len(set(groups)) == 2

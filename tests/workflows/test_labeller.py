@@ -14,8 +14,9 @@ from tellapart.embedding import BackboneUnavailableError
 from tellapart.embedding.extractor import Extractor
 from tellapart.formats.building import label_texts
 from tellapart.recipes import table
+from tellapart.training.few_labels import small
 from tests.shapes import shapes, write_folders
-from tests.unsorted import COLOURS, Unsorted, coloured, only_transfer, shorten_convnets
+from tests.unsorted import COLOURS, Unsorted, coloured, only_transfer, png, shorten_convnets
 
 
 @pytest.fixture
@@ -79,6 +80,39 @@ def test_a_small_model_is_scored_on_the_spot_checks(unsorted, monkeypatch):
     summary, (mistake,) = outcome.model.summary, outcome.mistakes
     assert (summary.recipe, summary.skipped, summary.validation.accuracy) == ("toy", (), 7 / 8)
     assert (mistake.key, mistake.answer) == (labeller.session.images.files[wrong], checks[wrong])
+
+
+def test_a_small_model_keeps_the_labellers_backbone_and_finds_repeated_photos(tmp_path, monkeypatch):
+    photos, asked = Unsorted(tmp_path, each=0), []
+    for number, name in enumerate(["cat", "dog"] * 4):
+        (photos.folder / name).mkdir(exist_ok=True)
+        for view, image in enumerate(coloured(1, seed=number)[0][:2]):
+            (photos.folder / name / f"object{number}_view{view}.png").write_bytes(png(image))
+
+    def note_and_stop(candidates, selection, run, budget):
+        asked.extend([{choice.name: choice.settings for choice in candidates}, selection.dataset.groups])
+        raise InterruptedError
+
+    pytest.importorskip("timm")
+    monkeypatch.setattr(small, "train_best", note_and_stop)
+    with pytest.raises(InterruptedError):
+        photos.open().model(small=True)
+    settings, groups = asked
+    assert settings["mobile"].backbone == str(photos.settings["backbone"])
+    assert len(set(groups)) <= 8
+
+
+def test_a_score_says_how_many_of_its_labels_were_changed_or_skipped(tmp_path, monkeypatch):
+    only_transfer(monkeypatch)
+    photos = Unsorted(tmp_path, each=0)
+    write_folders(photos.folder, *coloured(4, seed=1))
+    labeller = photos.open()
+    labeller.answer({"green/1.png": "green"})
+    labeller.rename("green", "lime")
+    assert not labeller.learn().caution
+    labeller.answer({"red/0.png": "blue"})
+    labeller.session.leave_out([labeller.session.images.row_of("red/4.png")])
+    assert "2 labels" in "".join(labeller.model().summary.notes)
 
 
 def test_a_photo_in_two_class_folders_has_no_label_until_it_is_given_one(unsorted):

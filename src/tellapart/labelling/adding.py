@@ -1,7 +1,6 @@
 """Putting new images into a folder. No file that is there is ever changed."""
 
 import threading
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from tellapart.core.dataset import UNLABELLED, Dataset
@@ -31,8 +30,10 @@ class Batch:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._label and self._keys:
-            self._adder.save_label(self._keys, self._label, self._together)
+        scene = self._keys if self._together else []
+        labels = dict.fromkeys(self._keys, self._label) if self._label else {}
+        if labels or scene:
+            self._adder.save(labels, scene)
 
     def add(self, name: str, content: bytes) -> Path:
         """Write one image, and tell where. A `DataError` gives the reason for leaving it out."""
@@ -65,11 +66,11 @@ class Adder:
             self._written[key] = path, label
             return path
 
-    def save_label(self, keys: Sequence[str], label: str, together: bool) -> None:
-        """`together` says that the images show one scene, so that none may be scored by another."""
-        is_class_folder = {label: False} if label in self._new_class_folders else {}
-        labels = dict.fromkeys(keys, label)
-        self._store.add(Step(labels, list(keys), together, added=True, ignored=is_class_folder))
+    def save(self, labels: dict[str, str], scene: list[str]) -> None:
+        """Keep the new images' labels, by key. No image of the `scene` may be scored by another."""
+        new_classes = self._new_class_folders.intersection(labels.values())
+        ignored = dict.fromkeys(new_classes, False)
+        self._store.add(Step(labels, fair=list(labels), added=True, scene=scene, ignored=ignored))
 
     def _find(self, key: str) -> tuple[Path | None, str]:
         """Where the folder has this image, and its label."""

@@ -26,13 +26,11 @@ class Answers:
     labels: Labels  # UNLABELLED where no person has given one
     fair: NDArray[np.bool_]  # drawn at random, or labelled beforehand: these alone can prove an accuracy
     drawn: NDArray[np.bool_]  # drawn at random, as spot checks
-    groups: Rows  # images that got one answer together share a number
+    groups: Rows  # images of one scene, or that got one answer together, share a number
     skipped: NDArray[np.bool_]
     settled: NDArray[np.bool_]  # answered a second time, so it needs no review
     ruled_out: tuple[Rows, Labels]  # pairs of an image and a class that it is not in
-    disputed: dict[
-        int, list[str]
-    ]  # the classes of each unlabelled row whose copies the folder puts in several
+    disputed: dict[int, list[str]]  # the classes of each unlabelled row whose copies lie in several
     steps: tuple[int, ...]  # the ids of the steps that can be undone
     history: History
 
@@ -67,16 +65,12 @@ def add_up(
     odd = [(key, name) for key, names in history.odd.items() for name in names]
     pairs = [(rows[key], places[name]) for key, name in odd if key in rows and name in places]
     odd_rows, odd_labels = np.array(pairs, np.intp).reshape(-1, 2).T
-    groups = np.arange(len(rows))
-    for key, step_id in history.together.items():
-        if key in rows:
-            groups[rows[key]] = len(rows) + step_id
     return Answers(
         classes=classes,
         labels=labels,
         fair=mask(history.fair | (from_folder.keys() - history.answers.keys())),
         drawn=mask(history.fair - history.added - from_folder.keys()),
-        groups=groups,
+        groups=history.groups(list(rows)),
         skipped=mask(history.skipped) & (labels == UNLABELLED),
         settled=mask(history.confirmed),
         ruled_out=(odd_rows, odd_labels),

@@ -1,7 +1,11 @@
 """Playing a person's steps in order, to find what stands. Images are known by their keys."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
+from tellapart.core.dataset import Rows
+from tellapart.imaging.neighbours import merge
 from tellapart.labelling.filing import Filing
 from tellapart.labelling.store import Step
 
@@ -30,6 +34,8 @@ class History:
         self.fair: set[str] = set()  # answered without having been picked for their looks
         self.added: set[str] = set()  # came into the folder with their label
         self.together: dict[str, int] = {}  # the step in which an image was answered with its look-alikes
+        self.scenes: dict[str, int] = {}  # the step in which an image was added with the rest of its burst
+        self.revised: dict[str, str] = {}  # the first label of a fair image that was given another
         self.odd: dict[str, set[str]] = {}  # the classes that an image is not in
         self.skipped: set[str] = set()
         self.confirmed: set[str] = set()  # answered when they had a label already
@@ -58,9 +64,25 @@ class History:
         """The classes that the folder gives an image: none, one, or several if its copies disagree."""
         return sorted({self.class_for(label) for label in self._filing.labels.get(key, ())} - {""})
 
+    def groups(self, keys: Sequence[str]) -> Rows:
+        """A number for each image. Those of one scene share it, as do look-alikes with one answer."""
+        together = _grouped_by_step(keys, self.together)
+        return merge(together, _grouped_by_step(keys, self.scenes)) if self.scenes else together
+
+    def _fair_label(self, key: str) -> str:
+        """An image's label if a score may rest on it, or else ""."""
+        if key in self.answers:
+            return self.answers[key] if key in self.fair else ""
+        labels = self.folder_labels(key)
+        return labels[0] if len(labels) == 1 else ""
+
     def _play(self, number: int, step: Step) -> None:
         self.ignored |= step.ignored
-        for key in step.labels:
+        self.scenes |= dict.fromkeys(step.scene, number)
+        for key, label in step.labels.items():
+            earlier = self._fair_label(key)
+            if earlier and earlier != label:
+                self.revised.setdefault(key, earlier)
             if not (step.together or step.added) and (self.answers.get(key) or self.folder_labels(key)):
                 self.confirmed.add(key)
             self._forget(key)
@@ -94,6 +116,7 @@ class History:
                 classes.difference_update((old, new))
             self.odd[key] = {new if name == old else name for name in classes}
         self.answers = {key: new if label == old else label for key, label in self.answers.items()}
+        self.revised = {key: new if label == old else label for key, label in self.revised.items()}
         self._renamed |= {label: new for label in folder_classes if self._renamed.get(label, label) == old}
 
     def _changes_on_disk(self) -> Step:
@@ -127,3 +150,9 @@ class History:
                 self._forget(key)
                 self.overruled.add(key)
         self._renamed = {label: name for label, name in self._renamed.items() if label not in gone}
+
+
+def _grouped_by_step(keys: Sequence[str], steps: Mapping[str, int]) -> Rows:
+    """A number for each key. Only keys with the same entry in `steps` share one."""
+    numbers = [len(keys) + steps[key] if key in steps else place for place, key in enumerate(keys)]
+    return np.array(numbers, np.intp)

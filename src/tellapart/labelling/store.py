@@ -38,9 +38,8 @@ class Step:
     renamed: dict[str, str] = field(default_factory=dict)
     undoes: int | None = None  # an earlier step's id
     added: bool = False  # `labels` are those of images that were put into the folder
-    ignored: dict[str, bool] = field(
-        default_factory=dict
-    )  # whether to pass over labels that the folder gives
+    scene: list[str] = field(default_factory=list)  # images of one scene, whatever their labels come to be
+    ignored: dict[str, bool] = field(default_factory=dict)  # for each label that the folder gives
     request: str = ""  # a page's own name for the step, by which it finds it if the reply is lost
     # How the folder was sorted at the time, which shows up a later move. See `Filing`.
     places: dict[str, list[str]] = field(default_factory=dict)

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from tellapart.core.dataset import Rows
+from tellapart.core.dataset import UNLABELLED, Rows
 from tellapart.core.errors import DataError
 from tellapart.core.events import Note, ignore, keeping_notes
+from tellapart.core.wording import counted
+from tellapart.labelling.answers import Answers
 from tellapart.labelling.collection import Collection
 from tellapart.labelling.session import Session
 from tellapart.quality.diagnosis import diagnose
@@ -36,6 +38,7 @@ class Outcome:
     model: Model
     mistakes: list[Mistake]  # those that it was surest of come first
     judged: int  # the images that they are among
+    caution: str  # how the score may flatter, if it may
 
 
 def learn(
@@ -51,7 +54,7 @@ def learn(
         )
     run, began = replace(run, listener=keeping_notes(run.listener, notes)), time.perf_counter()
     if small:
-        trained, rows = train_small(images, answers, run)
+        trained, rows = train_small(described, answers, run)
     else:
         trained, answered = train_on_answers(described, session.likeness, answers, run)
         rows = answered.folder_rows
@@ -67,6 +70,9 @@ def learn(
                 f"its surest answers are right {accept_rate:.0%} of the time; it has {scored:,}."
             )
         )
+    caution = _caution(images, answers) if finished.validation else ""
+    if caution:
+        run.listener(Note(caution))
     class_sizes = trained.data.class_sizes()
     problems = diagnose(
         finished.validation, None, unfamiliar=0, class_sizes=class_sizes, transfer_untried=False
@@ -87,9 +93,24 @@ def learn(
         backbone_unavailable=trained.backbone_unavailable,
         problems=tuple(problems),
     )
-    outcome = Outcome(model, *_mistakes(trained, images, rows))
+    outcome = Outcome(model, *_mistakes(trained, images, rows), caution)
     trained.fitted.release()
     return outcome
+
+
+def _caution(images: Collection, answers: Answers) -> str:
+    """People look again at the labels that a model disputes, so their changes can only raise its score."""
+    changed = 0
+    for key, first in answers.history.revised.items():
+        if key in images.rows:
+            label = answers.labels[images.rows[key]]
+            changed += label == UNLABELLED or answers.classes[label] != first
+    if not changed:
+        return ""
+    return (
+        f"This score follows a second look, at which you changed or skipped {counted(changed, 'label')}. "
+        "If the model only talked you into that, the score is too high. New images give a fair one."
+    )
 
 
 def _mistakes(trained: Trained, images: Collection, rows: Rows) -> tuple[list[Mistake], int]:

@@ -1,43 +1,49 @@
 """A small model from the answers, by the contest that `train --small` holds."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart import formats
 from tellapart.core.dataset import Part, Rows
-from tellapart.formats.building import label_texts
-from tellapart.imaging.neighbours import merge
 from tellapart.labelling.answers import Answers
-from tellapart.labelling.collection import Collection
-from tellapart.labelling.likeness import SAMPLE
 from tellapart.recipes.contract import Run
 from tellapart.training.auto import train_best
 from tellapart.training.candidates import candidates_for
 from tellapart.training.data import select
-from tellapart.training.fitting import Trained
+from tellapart.training.few_labels.data import read_answered
+from tellapart.training.few_labels.describing import Description
+from tellapart.training.fitting import Choice, Trained
 
 
-def train_small(images: Collection, answers: Answers, run: Run) -> tuple[Trained, Rows]:
+def train_small(described: Description, answers: Answers, run: Run) -> tuple[Trained, Rows]:
     """The model, and each of its examples' rows in the folder. A recipe may use the unlabelled images too."""
-    candidates = candidates_for("auto", {}, small=True)
-    labelled, rows = images.labelled(answers)
-    pool = np.flatnonzero(answers.open & images.present)[:SAMPLE]
-    both = np.concatenate([rows, pool])
-    dataset = formats.from_memory(images.paths(both), label_texts(labelled) + [""] * len(pool))
+    images, backbone = described.images, described.choice.settings.backbone
+    candidates = [_taught_by(backbone, choice) for choice in candidates_for("auto", {}, small=True)]
+    answered = read_answered(
+        described, answers, candidates, run
+    )  # this finds their groups
+    rows, examples, classes = answered.folder_rows, answered.data.first, answered.data.classes
+    both = np.concatenate([rows, answered.pool])
+    labels = [classes[label] for label in examples.labels] + [""] * len(answered.pool)
+    dataset = formats.from_memory(images.paths(both), labels)
 
-    groups = answers.groups[both]
-    if labelled.groups is not None:
-        groups = merge(groups, np.concatenate([labelled.groups, len(rows) + np.arange(len(pool))]))
     parts = dataset.parts.copy()
     parts[np.flatnonzero(_to_score_on(answers, rows))] = Part.VALIDATION
-    dataset = replace(
-        dataset, name=labelled.name, parts=parts, groups=np.unique(groups, return_inverse=True)[1]
-    )
-    selection = replace(select(dataset), skipped=())  # the pool has no labels, and that is no fault
+    groups = np.unique(examples.split.groups, return_inverse=True)[1]
+    groups = np.concatenate([groups, len(rows) + np.arange(len(answered.pool))])
+    dataset = replace(dataset, name=images.folder.name, parts=parts, groups=groups)
+    selection = replace(select(dataset), skipped=answered.data.skipped)  # the pool lacks labels, by no fault
     trained = train_best(candidates, selection, run, budget=None)
     return trained, both[trained.data.rows]
+
+
+def _taught_by(backbone: str | None, choice: Choice) -> Choice:
+    """A recipe that has a teacher takes the backbone that the user chose for the labeller."""
+    if "backbone" not in {entry.name for entry in fields(choice.settings)}:
+        return choice
+    return replace(choice, settings=replace(choice.settings, backbone=backbone))
 
 
 def _to_score_on(answers: Answers, rows: Rows) -> NDArray[np.bool_]:

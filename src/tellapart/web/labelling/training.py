@@ -69,7 +69,8 @@ class Training:
             "score": score and replace(score, by_class=()),
             "weakest": score.weakest(len(score.by_class)) if score else [],
             "warnings": [f"Warning: {problem.text}" for problem in model.summary.problems],
-            "notes": model.summary.notes,
+            "caution": outcome.caution,
+            "notes": [note for note in model.summary.notes if note != outcome.caution],
             "judged": outcome.judged,
             "mistakes": mistakes,
         }

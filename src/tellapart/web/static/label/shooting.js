@@ -34,11 +34,12 @@ async function toggleCamera() {
 }
 
 async function burst() {
-  const time = new Date().toISOString().replaceAll(/[-:.Z]/g, "").replace("T", "-");
+  // By a name of this form, `train` keeps a burst on one side of its split, wherever the files go.
+  const scene = `scene-${new Date().toISOString().replaceAll(/\D/g, "")}`;
   const photos = [];
   do {
     const frame = await camera.frame(LONGEST_SIDE);
-    photos.push(new File([frame], `photo-${time}-${photos.length + 1}.jpg`));
+    photos.push(new File([frame], `${scene}-${photos.length + 1}.jpg`));
     $("shoot").textContent = `Taken: ${photos.length}`;
     if (held) await pause(photos.length === 1 ? HOLD_MILLISECONDS : GAP_MILLISECONDS);
   } while (held && camera.running && photos.length < MOST_IN_BURST);

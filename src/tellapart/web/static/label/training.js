@@ -27,7 +27,7 @@ async function show() {
 
 export const trainView = { show };
 
-function showScore({ score, weakest, path, bytes, recipe, images, warnings, notes }) {
+function showScore({ score, weakest, path, bytes, recipe, images, caution, warnings, notes }) {
   $("score").textContent = score ? percent(score.accuracy) : "No score yet";
   $("score-words").textContent = score ? "right on images that it had not seen" : "";
   $("proof").textContent = score
@@ -40,7 +40,7 @@ function showScore({ score, weakest, path, bytes, recipe, images, warnings, note
   const facts = `${(bytes / 1e6).toFixed(1)} MB, by the ${recipe} recipe, from ${number(images)} labels. `;
   const place = path ? ["Saved as ", make("code", {}, path)] : ["It could not be saved here, so download it."];
   $("model-facts").replaceChildren(facts, ...place);
-  showNotes("warnings", warnings);
+  showNotes("warnings", caution ? [caution, ...warnings] : warnings);
   showNotes("train-notes", notes);
 }
 

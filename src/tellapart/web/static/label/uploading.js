@@ -23,7 +23,7 @@ function* batches(files) {
 async function send(batch, label, together) {
   const body = new FormData();
   batch.forEach((file) => body.append("files", file));
-  const query = new URLSearchParams(label ? { label, together } : {});
+  const query = new URLSearchParams(label ? { label, together } : { together });
   return call(`add?${query}`, body).catch(({ message: reason }) => ({
     added: 0,
     skipped: batch.map(({ name: source }) => ({ source, reason })),
