@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.request import urlopen
@@ -152,15 +152,14 @@ def test_the_command_serves_without_the_training_packages(shapes_model):
 
 def test_ctrl_c_during_a_heat_map_logs_nothing(monkeypatch, capsys):
     app = create_app(tellapart.load(test_stored.FOLDER / "format-2.onnx"))
-    files, stopped = form(("a", encoded(test_stored.images()[0]))), threading.Event()
+    files = form(("a", encoded(test_stored.images()[0])))
 
     def interrupted(file, content):
         signal.raise_signal(signal.SIGINT)
-        stopped.wait(60)
+        time.sleep(1)  # past the grace period
 
     def ask(url):
-        asking = client.submit(httpx2.post, f"{url}explain", files=files, timeout=60, trust_env=False)
-        asking.add_done_callback(lambda _: stopped.set())
+        client.submit(httpx2.post, f"{url}explain", files=files, timeout=60, trust_env=False)
 
     monkeypatch.setattr(answers, "explain_image", interrupted)
     monkeypatch.setattr(server, "GRACE_SECONDS", 0.01)

@@ -83,5 +83,6 @@ def run(app: FastAPI, access: Access, place: socket.socket, announce: Callable[[
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
     """False for what uvicorn logs when Ctrl-C cuts requests short."""
-    was_cancelled = record.exc_info is not None and isinstance(record.exc_info[1], asyncio.CancelledError)
+    error = record.exc_info[1] if record.exc_info else None
+    was_cancelled = isinstance(error, asyncio.CancelledError)
     return not (was_cancelled or "graceful shutdown" in record.getMessage())

@@ -36,7 +36,9 @@ def try_routes(current_model: Callable[[], Model | None], intake: Intake, decode
             raise HTTPException(409, "There is no model yet. Train one first.")
         return model
 
-    batcher = Batcher(lambda requests: answers.predictions_by_request(require_model().file, requests))
+    batcher = Batcher[list[Upload], list[Outcome]](
+        lambda requests: answers.predictions_by_request(require_model().file, requests)
+    )
 
     async def about_one(
         request: Request, work: Callable[[Model, Upload], Answer], lane: Decoders
