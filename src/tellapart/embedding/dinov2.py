@@ -26,6 +26,7 @@ MEAN_PATCH_EMPHASIS = 0.5  # it says less about the class than the class token d
 # Merging earlier costs more accuracy than a smaller image would.
 MERGES = {5 / 12: 0.6, 8 / 12: 0.37}
 PATCHES = "patches"  # the name of the patches' features, before the last block
+WHOLE_ROWS = 2  # the class token and the mean patch, which come before any patches in the features
 _EPSILON = 1e-6  # of layer normalisation, as in training
 _DEPTHS = {"small": 12, "base": 12, "large": 24}  # blocks
 _UNUSED = ("head.", "mask_token")  # tensors that a file may have, though features do not depend on them
@@ -39,7 +40,7 @@ def build(weights: Weights, backbone: Backbone, form: Preparation, listener: Lis
     except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise unusable(backbone.name, error) from error
     emphasis = np.repeat(np.array([1, MEAN_PATCH_EMPHASIS], np.float32), transformer.width)
-    patches = graph.output[0].type.tensor_type.shape.dim[0].dim_value // transformer.width - 2
+    patches = graph.output[0].type.tensor_type.shape.dim[0].dim_value // transformer.width - WHOLE_ROWS
     return Body(graph, emphasis, (patches, transformer.width))
 
 

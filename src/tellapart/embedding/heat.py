@@ -14,13 +14,15 @@ from PIL import Image
 
 from tellapart.core.dataset import Floats, Pixels
 from tellapart.embedding.cut_model import CutModel
-from tellapart.embedding.dinov2 import PATCHES
+from tellapart.embedding.dinov2 import PATCHES, WHOLE_ROWS
 from tellapart.embedding.extractor import PREFIX
 from tellapart.embedding.merging import OWNERS
 from tellapart.model.explain import log_odds, scaled
 from tellapart.model.file import ModelFile
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import open_session
+
+LEAST_HOT = 0.1  # the share of the patches that get heat, even if none alone is surer than the whole image
 
 _opened: WeakKeyDictionary[ModelFile, Callable[[ModelFile, Pixels], Floats] | None] = WeakKeyDictionary()
 
@@ -48,14 +50,16 @@ class _PatchHeat:
         image = pixels.transpose(2, 0, 1).astype(np.float32, "C")
         features, patches, *merges = self._backbone.run(None, {self._cut.body.input[0].name: image})
 
-        # The first row is the image as it is. Each other keeps the class token, and has one patch everywhere.
+        # The first row is the image as it is. Each other has one patch in place of all the patches, or
+        # in place of their mean if no head reads them. The mean is the noisier guide.
         rows = np.tile(features.reshape(1, -1, patches.shape[1]), (1 + len(patches), 1, 1))
-        rows[1:, 1:] = patches[:, None]
+        first_replaced = WHOLE_ROWS if rows.shape[1] > WHOLE_ROWS else WHOLE_ROWS - 1
+        rows[1:, first_replaced:] = patches[:, None]
         views = np.tile(rows.reshape(len(rows), -1), (2 if self._cut.has_mirrors else 1, 1))
         probabilities = self._cut.finish(np.broadcast_to(pixels, (len(rows), *pixels.shape)), views)[0]
         odds = log_odds(file, probabilities, explained=file.answer(pixels[None]).probabilities[0])
 
-        heat = odds[1:] - odds[0]
+        heat = odds[1:] - min(odds[0], np.quantile(odds[1:], 1 - LEAST_HOT))
         for owners in reversed(merges):
             heat = heat[owners[0]]
         height, width, _ = pixels.shape
