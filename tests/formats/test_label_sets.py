@@ -183,3 +183,20 @@ def test_convert_keeps_every_label_or_refuses(tmp_path):
     for name in ("out.csv", "out.zip", "out.txt", "out.tfrecord", "out.idx", "out"):
         with pytest.raises(DataError, match=r"several labels.*\.parquet or \.npz"):
             tellapart.convert(source, tmp_path / name)
+
+
+@pytest.mark.parametrize("stray", ["a, c", "a b,", "b;", "a|b c"])
+def test_one_other_separator_among_spaces_is_refused(tmp_path, stray):
+    path = table(tmp_path, "parquet", labels=["a b", "b", "a c", stray])
+    with pytest.raises(DataError, match='"a b" are parted by spaces'):
+        read(path, multi_label=True)
+
+
+def test_one_space_among_other_separators_is_refused():
+    with pytest.raises(DataError, match='"a b" are parted by spaces'):
+        formats.from_memory(digits(4)[0], ["a;b", "b;c", "a;c", "a b"], formats.ReadOptions(multi_label=True))
+
+
+def test_a_name_that_holds_another_stays_whole_among_other_separators(tmp_path):
+    cells = ["sea;boat", "sea lion", "sea;sea lion"]
+    assert labels(table(tmp_path, "csv", tags=cells), multi_label=True)[1] == "sea lion"

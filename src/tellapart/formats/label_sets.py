@@ -5,6 +5,7 @@ just as they do with one label. `with_multi_hot` takes those texts apart once ev
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ from tellapart.formats.labels import (
 )
 from tellapart.formats.options import ReadOptions
 
+_MOST_QUOTED = 60  # characters of a cell, in a message
 _SIGNS = re.compile(r"[,;|，；、]")
 _BRACKETS = re.compile(r"\[(.*)\]|\((.*)\)|\{(.*)\}")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
@@ -45,18 +47,43 @@ def settle_empty_sets(labels: list[str], options: ReadOptions) -> list[str]:
 def split_cells(cells: Sequence[str], known: Collection[str] = ()) -> list[str]:
     """The labels in cells such as `rust; miner` and `['rust', 'miner']`. A `known` name is never split.
 
-    Spaces part labels only where nothing else does, and the words recur in changing company.
+    Spaces part labels only where nothing else does, and the words recur in changing company. Refuses
+    cells that are parted by spaces among others that are parted by signs.
     """
     distinct = set(cells) - {""}
     if has_several(distinct) or NO_LABELS in distinct:  # the cells are lists already
         return list(cells)
     names = {cell: [cell] if cell in known else _names_between_signs(cell) for cell in distinct}
-    if not any(map(_SIGNS.search, distinct)):
-        unsplit = {name for own in names.values() for name in own}
-        if combined_labels(unsplit | set(known), plural=True):
-            names = {cell: [cell] if cell in known else " ".join(own).split() for cell, own in names.items()}
+    all_names = {visible(name) for own in names.values() for name in own} | set(known)
+    phrases = combined_labels(all_names - {""}, plural=True).keys() - set(known)  # may be parted by spaces
+    with_signs = {cell for cell in distinct - set(known) if _SIGNS.search(cell)}
+    if phrases and with_signs:
+        _check_one_separator(Counter(cells), phrases & distinct, with_signs, all_names)
+    elif phrases:
+        names = {cell: [cell] if cell in known else " ".join(own).split() for cell, own in names.items()}
     texts = {cell: joined(map(visible, own)) for cell, own in names.items()}
     return [texts.get(cell, "") for cell in cells]
+
+
+def _check_one_separator(
+    counts: Counter[str], with_spaces: set[str], with_signs: set[str], names: set[str]
+) -> None:
+    """Refuse if spaces seem to part labels in some cells, though commas or other signs do in others.
+
+    They seem to if as many rows have them as have signs. Otherwise `sea lion` is one label, unless both of
+    its words are labels too and no cell has it beside a sign.
+    """
+    doubtful = with_spaces
+    if sum(counts[cell] for cell in with_spaces) < sum(counts[cell] for cell in with_signs):
+        beside_signs = {visible(name) for cell in with_signs for name in _names_between_signs(cell)}
+        doubtful = {cell for cell in with_spaces - beside_signs if names.issuperset(cell.split())}
+    if doubtful:
+        spaced, signed = min(doubtful), min(with_signs)
+        raise DataError(
+            f'The labels in "{spaced[:_MOST_QUOTED]}" are parted by spaces, it seems, and those in '
+            f'"{signed[:_MOST_QUOTED]}" are not. Part them in the same way in every cell. If the first is '
+            "one label, end each such cell with a semicolon."
+        )
 
 
 def _names_between_signs(cell: str) -> list[str]:
