@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import tellapart
 from tellapart.core.errors import UsageError
+from tellapart.core.sigmoid import fit_scaling, sigmoid
 from tellapart.quality.operating_point import choose_decision
 from tellapart.recipes.table import RECIPES, Row
 from tellapart.training.fitting import Choice
@@ -125,3 +126,12 @@ def test_top_adds_the_runners_up(run_cli, shapes_model):
         assert next(file).endswith(f",{second['label']},{second['probability']}\n")
     cells = run_cli("predict", shapes_model, "data.npz", "--top", 9).out.splitlines()[0].split("\t")
     assert len(cells) == 6 and cells[4].startswith(second["label"])
+
+
+@pytest.mark.parametrize("rows_with_it", [[0], range(30), [40, 70]])
+def test_a_label_that_was_not_learnt_is_not_given_to_every_image(rows_with_it):
+    multi_hot = np.isin(np.arange(100), rows_with_it)[:, None]
+    logits = np.linspace(-9, -3, 100, dtype=np.float32)[:, None]
+    probabilities = sigmoid(fit_scaling(logits, multi_hot).log_odds(logits))
+    decision, _, _ = choose_decision(probabilities, multi_hot, np.arange(100), ("rare",), {})
+    assert not decision.answers(probabilities).any()

@@ -13,7 +13,9 @@ from tellapart.core.wording import counted
 from tellapart.model.decision import Decision, having
 
 DOUBT = 0.05  # the chance that a promised recall is not truly reached
-EVEN_ODDS = 0.5  # the threshold of a label that no held-out image has
+EVEN_ODDS = 0.5  # the threshold of a label that held-out images do not show to be learnt
+LEAST_THRESHOLD = 0.1  # unless `--recall` asks for less
+CHANCE_AUC = 0.5
 ROUNDING_MARGIN = 1e-4  # of a threshold, since runtimes round differently
 
 
@@ -91,13 +93,16 @@ def independent_images(groups: Rows) -> float:
 def _best_for_f1(probabilities: Floats, present: NDArray[np.bool_]) -> float:
     """Half of the best F1, which is the best threshold for calibrated probabilities (Lipton et al., 2014).
 
-    It varies far less than the place where a few images happen to peak.
+    It varies far less than the place where a few images happen to peak. But a label that was hardly
+    learnt has its best F1 when nearly every image is given it, which would spoil every answer.
     """
     if not present.any():
         return EVEN_ODDS
     curve = Curve.of(probabilities, present)
+    if curve.auc is None or curve.auc <= CHANCE_AUC:
+        return EVEN_ODDS
     f1 = 2 * curve.hits / (curve.hits + curve.false_alarms + present.sum())
-    return float(np.float32(f1.max() / 2))
+    return float(np.float32(max(f1.max() / 2, LEAST_THRESHOLD)))
 
 
 def _point(
