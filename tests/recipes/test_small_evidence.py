@@ -9,6 +9,7 @@ from tellapart.core.splitting import Split
 from tellapart.embedding import extractor
 from tellapart.embedding.heat import patch_heat_map
 from tellapart.recipes.contract import Examples
+from tellapart.recipes.head import fit_head
 from tellapart.recipes.transfer.blending import fit_blend
 from tellapart.recipes.transfer.patch_head import VARIANTS, fit_patch_head
 from tests.exports import assert_exports
@@ -90,3 +91,20 @@ def test_a_blend_leans_on_the_source_that_knows():
     knowing = noise[1] + 2 * np.eye(2, dtype=np.float32)[rows % 2]
     weights = fit_blend([noise[0], knowing], examples_of(rows % 2), rows).weights
     assert weights[1] > 5 * weights[0] >= 0
+
+
+def test_a_class_of_one_group_does_not_weigh_the_heads():
+    """A fit that leaves such a class out must get it wrong, however good the features are."""
+    rows = np.arange(40)
+    labels = rows // 2
+    examples = Examples(np.zeros((40, 1, 1, 1), np.uint8), labels, 20, Split(rows, rows[:0], labels))
+    features = np.eye(20, dtype=np.float32)[labels]
+    logits = fit_head(features, examples).held_out_logits(rows, features)
+    assert fit_blend([logits], examples, rows).weights[0] == 1
+
+
+def test_a_blend_favours_no_class_for_being_the_only_one_held_out():
+    labels = np.repeat([0, 1], [300, 100])
+    logits = np.random.default_rng(0).normal(size=(100, 2)).astype(np.float32) + np.float32([1, 0])
+    bias = fit_blend([logits], examples_of(labels), np.arange(100)).bias
+    assert bias[0] == pytest.approx(bias[1])

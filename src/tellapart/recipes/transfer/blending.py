@@ -40,6 +40,8 @@ def fit_blend(sources: Sequence[Floats], examples: Examples, rows: Rows) -> Blen
     """
     from scipy.optimize import minimize
 
+    fair = _known_when_held_out(examples, rows)
+    rows, sources = rows[fair], [logits[fair] for logits in sources]
     usual = np.array([USUAL_WEIGHTS[0], *[USUAL_WEIGHTS[1]] * (len(sources) - 1), 0])
     if not len(rows):
         return Blend(usual[:-1].astype(np.float32), np.zeros(examples.classes, np.float32))
@@ -47,6 +49,9 @@ def fit_blend(sources: Sequence[Floats], examples: Examples, rows: Rows) -> Blen
     if examples.multi_hot is None:
         loss_of, centres = softmax_loss, np.zeros((len(sources), examples.classes))
         prior = np.log(np.bincount(examples.labels[examples.train], minlength=examples.classes) + 1)
+        # The rows cannot show what a class that they lack would lose, so it counts as one of the usual size.
+        is_held_out = np.isin(np.arange(examples.classes), examples.labels[rows])
+        prior[~is_held_out] = prior[is_held_out].mean()
         row_weights = (class_weights(examples.labels[rows]) + row_weights) / 2
     else:
         loss_of, centres = sigmoid_loss, np.mean(sources, axis=1)
@@ -65,3 +70,13 @@ def fit_blend(sources: Sequence[Floats], examples: Examples, rows: Rows) -> Blen
     weights = minimize(objective, usual, method="L-BFGS-B", jac=True, bounds=bounds).x
     bias = weights[-1] * prior - weights[:-1] @ centres
     return Blend(weights[:-1].astype(np.float32), bias.astype(np.float32))
+
+
+def _known_when_held_out(examples: Examples, rows: Rows) -> NDArray[np.bool_]:
+    """Which rows were answered by a fit that knew their class. One without a class's only group does not."""
+    split = examples.split
+    if split.reserved or examples.multi_hot is not None:
+        return np.ones(len(rows), bool)
+    pairs = np.unique([examples.labels[split.rows], split.groups[split.rows]], axis=1)
+    groups_of_class = np.bincount(pairs[0], minlength=examples.classes)
+    return groups_of_class[examples.labels[rows]] > 1
