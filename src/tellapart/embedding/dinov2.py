@@ -1,6 +1,7 @@
 """DINOv2's vision transformer, written node by node from its weights. Needs neither torch nor an exporter."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -108,12 +109,12 @@ class _Transformer:
         add, block = self._graph.add, f"blocks.{number}"
         change, attention = self._attend(block, tokens, wanted)
         first = self._first(tokens.values, tokens.count, wanted, axis=0)
-        tokens = tokens._replace(values=add("Add", first, change), count=wanted)
+        tokens = replace(tokens, values=add("Add", first, change), count=wanted)
         keep = self._kept_at.get(number, wanted)
         if keep < wanted - 1:
             tokens = merge(self._graph, tokens, attention, keep, self.width, block)
         change = self._feed_forward(block, tokens.values, tokens.count)
-        return tokens._replace(values=add("Add", tokens.values, change))
+        return replace(tokens, values=add("Add", tokens.values, change))
 
     def _attend(self, block: str, tokens: Tokens, wanted: int) -> tuple[str, str]:
         """The change to the first `wanted` tokens, and their attention: heads x wanted x count."""

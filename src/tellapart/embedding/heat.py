@@ -13,6 +13,7 @@ import onnx
 from PIL import Image
 
 from tellapart.core.dataset import Floats, Pixels
+from tellapart.core.scratch import stretches
 from tellapart.embedding.cut_model import CutModel
 from tellapart.embedding.dinov2 import PATCHES, WHOLE_ROWS
 from tellapart.embedding.extractor import PREFIX
@@ -50,16 +51,26 @@ class _PatchHeat:
         image = pixels.transpose(2, 0, 1).astype(np.float32, "C")
         features, patches, *merges = self._backbone.run(None, {self._cut.body.input[0].name: image})
 
-        # The first row is the image as it is. Each other has one patch in place of all the patches, or
-        # in place of their mean if no head reads them. The mean is the noisier guide.
-        rows = np.tile(features.reshape(1, -1, patches.shape[1]), (1 + len(patches), 1, 1))
-        first_replaced = WHOLE_ROWS if rows.shape[1] > WHOLE_ROWS else WHOLE_ROWS - 1
-        rows[1:, first_replaced:] = patches[:, None]
-        views = np.tile(rows.reshape(len(rows), -1), (2 if self._cut.has_mirrors else 1, 1))
-        probabilities = self._cut.finish(np.broadcast_to(pixels, (len(rows), *pixels.shape)), views)[0]
-        odds = log_odds(file, probabilities, explained=file.answer(pixels[None]).probabilities[0])
+        explained = file.answer(pixels[None]).probabilities[0]
+        tokens = features.reshape(-1, patches.shape[1])
 
-        heat = odds[1:] - min(odds[0], np.quantile(odds[1:], 1 - LEAST_HOT))
+        def odds_of(rows: Floats) -> Floats:
+            """The answer's log odds for N x tokens x D features, in place of the image's own."""
+            views = np.tile(rows.reshape(len(rows), -1), (2 if self._cut.has_mirrors else 1, 1))
+            probabilities = self._cut.finish(np.broadcast_to(pixels, (len(rows), *pixels.shape)), views)[0]
+            return log_odds(file, probabilities, explained)
+
+        # Each row has one patch in place of all the patches, or in place of their mean if no head reads
+        # them. The mean is the noisier guide.
+        first_replaced = WHOLE_ROWS if len(tokens) > WHOLE_ROWS else WHOLE_ROWS - 1
+        odds = np.empty(len(patches))
+        for part in stretches(len(patches), image.nbytes + features.nbytes):
+            rows = np.tile(tokens, (len(patches[part]), 1, 1))
+            rows[:, first_replaced:] = patches[part, None]
+            odds[part] = odds_of(rows)
+
+        (own_odds,) = odds_of(tokens[None])
+        heat = odds - min(own_odds, np.quantile(odds, 1 - LEAST_HOT))
         for owners in reversed(merges):
             heat = heat[owners[0]]
         height, width, _ = pixels.shape

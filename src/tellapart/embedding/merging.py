@@ -5,7 +5,7 @@ patch joins the kept one that it is most like. So a plain background shrinks to 
 defect keeps its own. As in ToMe (Bolya et al., 2023), attention then counts a token as its patches would.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from onnx import TensorProto
@@ -18,7 +18,8 @@ _LEAST_SIZE = np.float32(1e-3)  # a kept patch that ties with another may be lef
 _DOWN, _ACROSS = np.array([0]), np.array([1])
 
 
-class Tokens(NamedTuple):
+@dataclass(frozen=True)
+class Tokens:
     """The class token, then the patches."""
 
     values: str  # count x width

@@ -85,7 +85,8 @@ class Responder:
         rows = even_sample(examples.train, examples.labels, count)
         pixels, labels = take(examples.pixels, rows), examples.labels[rows]
         moves = self._final(pixels)[1] - self._earlier(pixels)[1]
-        drift = np.zeros((examples.classes, moves.shape[1]), np.float32)
+        # With several labels, the images that have none take a row after the last label's.
+        drift = np.zeros((examples.classes + 1, moves.shape[1]), np.float32)
         for places in rows_by_class(labels):
             drift[labels[places[0]]] = moves[places].mean(axis=0)
         return drift
