@@ -39,8 +39,9 @@ TRAININGS = {
         "settings": {"steps": 60, "centre": True},
     },
     "transfer": {"recipe": "transfer", "settings": {"mirror": False}},
-    "transfer, with mirror": {"recipe": "transfer", "settings": {"mirror": True}},
+    "transfer, with mirror": {"recipe": "transfer", "settings": {"mirror": True, "patches": False}},
     "transfer, ResNet-18": {"recipe": "transfer", "settings": {"backbone": "resnet18.a1_in1k"}},
+    "mobile": {"recipe": "mobile", "effort": "fast"},
     "mlp": {"recipe": "mlp"},
     "lenet": {"recipe": "lenet", "settings": {"steps": 200}},
 }
