@@ -1,6 +1,7 @@
 import shutil
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
 import uvicorn
@@ -12,6 +13,13 @@ from tellapart.web.server import listen
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+# These spare Chromium a new process for each page, and the drawing of its own toolbar.
+LEAN = [
+    "--renderer-process-limit=1",
+    "--disable-site-isolation-trials",
+    "--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup",
+]
+DESKTOP = {"viewport": {"width": 960, "height": 720}}
 PHONE = {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True}
 
 
@@ -54,24 +62,41 @@ def browser():
     if path is None:
         pytest.skip("no chromium is on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET + CAMERA)
+        yield playwright.chromium.launch(executable_path=path, args=QUIET + LEAN + CAMERA)
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    """Gives the desktop's page or the phone's. Tests share them, since a new one costs more than a test."""
+    return cache(lambda phone: browser.new_page(**PHONE if phone else DESKTOP))
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Opens a page. The test fails if a script there fails, or if anything is fetched from elsewhere."""
-    pages, faults = [], []
+    faults = []
 
     def open_page(url, phone=False):
-        pages.append(page := browser.new_page(**PHONE if phone else {}))
-        own = ("/".join(url.split("/")[:3]), "data:", "blob:")
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page, own = window(phone), ("/".join(url.split("/")[:3]), "data:", "blob:")
+        handlers = {
+            "pageerror": lambda error: faults.append(error),
+            "request": lambda request: request.url.startswith(own) or faults.append(request.url),
+        }
+        for event, handler in handlers.items():
+            page.on(event, handler)
+            stack.callback(page.remove_listener, event, handler)
+        stack.callback(_reset, page, page.viewport_size)
         page.goto(url)
         return page
 
     pytest.importorskip("playwright.sync_api").expect.set_options(timeout=60_000)
-    yield open_page
-    for page in pages:
-        page.close()
+    with ExitStack() as stack:
+        yield open_page
     assert not faults
+
+
+def _reset(page, size):
+    page.goto("about:blank")
+    page.set_viewport_size(size)
+    page.unroute_all()
+    page.emulate_media(media="null", color_scheme="light")

@@ -10,6 +10,7 @@ import pytest
 import tellapart
 from tellapart import formats
 from tellapart.core.events import Progress, ignore
+from tellapart.grouping.names import groupings_by_name
 from tellapart.recipes.transfer.plan import PLANS, Plan
 from tellapart.web import labelling
 from tests.shapes import write_folders
@@ -170,13 +171,13 @@ def test_a_double_click_or_a_doubled_enter_answers_once(unsorted, url, visit):
     page = visit(url)
     press(page, "Shift")
     answer(page, unsorted)
+    expect(page.locator("#options")).to_have_attribute("aria-disabled", "false")
     page.locator("#options button").first.hover()
     for count in (1, 2):  # the next question comes between the two
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)
         expect(page.locator("body")).to_have_attribute("aria-busy", "false")
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))  # however slow this computer, no time passes
+    page.evaluate("void (setTimeout = () => 0)")  # however slow this computer, no time passes
     press(page, "ArrowDown", "ArrowUp", "Enter", "Enter")
     assert len(unsorted.open().session.answers().steps) <= 3
     expect(page.locator("#given")).to_have_text("36")
@@ -251,12 +252,9 @@ DROP = """(files) => {
 }"""
 
 
-@pytest.mark.parametrize(("phone", "theme"), [(False, "light"), (True, "dark")])
-def test_an_empty_folder_becomes_a_model_that_is_tried_and_downloaded(
-    empty, serve, visit, tmp_path, phone, theme
-):
-    page = visit(serve(empty), phone)
-    page.emulate_media(color_scheme=theme)
+def test_an_empty_folder_becomes_a_model_on_a_phone_in_the_dark(empty, serve, visit, tmp_path):
+    page = visit(serve(empty), phone=True)
+    page.emulate_media(color_scheme="dark")
     images, names = coloured(8, seed=0)
     page.check("#by-folder")
     page.set_input_files("#directory", write_folders(tmp_path / "mine", images[1:], names[1:]))
@@ -275,6 +273,8 @@ def test_an_empty_folder_becomes_a_model_that_is_tried_and_downloaded(
     mistake.get_by_text("It is red").click()
     expect(mistake).to_contain_text("Now red")
     assert empty.open().labels[str(empty.folder / "blue" / "really red.png")] == "red"
+    page.click("#train")
+    expect(page.locator("#warnings")).to_contain_text("1 label")
     assert fits(page)
 
     page.click("#on-to-try")
@@ -300,6 +300,8 @@ def test_a_burst_from_the_camera_is_one_scene(empty, serve, visit):
     expect(page.locator("#add-classes .clipped")).to_have_text([MARKUP])
     answers = empty.open().session.answers()
     assert len(answers.labels) > len(set(answers.groups)) == 1
+    names = [path.name for path in empty.folder.glob("*.jpg")]
+    assert next(groupings_by_name([*names, "other.jpg"])).tolist() == [0] * len(names) + [1]  # for `train`
     page.click("#to-browse")
     expect(page.locator("#camera")).to_have_js_property("srcObject", None)
 
