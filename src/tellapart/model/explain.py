@@ -44,12 +44,12 @@ def log_odds(file: ModelFile, probabilities: Floats, explained: Floats) -> Float
     Odds still move when a probability is too near 1 to show it. Of several labels, this is the likeliest.
     """
     decision = file.card.decision
-    probabilities = probabilities.astype(np.float64) + _LEAST_PROBABILITY
+    nonzero = probabilities.astype(np.float64) + _LEAST_PROBABILITY
     if decision.multi_label:
-        present = probabilities[:, explained.argmax()]
+        present = nonzero[:, explained.argmax()]
         return np.log(present / (1 - present + _ROUNDING))
     (answer,) = decision.answers(explained[None])
-    return np.log(probabilities[:, answer] / np.delete(probabilities, answer, axis=1).sum(axis=1))
+    return np.log(nonzero[:, answer] / np.delete(nonzero, answer, axis=1).sum(axis=1))
 
 
 def scaled(heat: Floats) -> Floats:

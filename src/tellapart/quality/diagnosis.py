@@ -95,9 +95,9 @@ def _never_found(score: Score, where: str, class_sizes: dict[str, ClassSize]) ->
     images, groups = class_sizes[rarest]
     if groups >= FEW_OBJECTS:
         return Problem(f"{finding} The labels may be wrong, or the class may look like another.", _INSPECT)
-    size = (
-        f"{images:,} images" if groups == images else f"{images:,} images, in only {counted(groups, 'group')}"
-    )
+    size = counted(images, "image")
+    if groups < images:
+        size += f", in only {counted(groups, 'group')}"
     cause = f"It probably has too few examples: {rarest} has {size}. Add images of other objects."
     return Problem(f"{finding} {cause}", _INSPECT)
 

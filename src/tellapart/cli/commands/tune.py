@@ -87,11 +87,13 @@ def _show(tuning: Tuning) -> None:
     show(f"Trials of {tuning.recipe}: {counts}.")
     if tuning.usual:
         leader = max(trial.accuracy or 0 for trial in tuning.trials)
-        usual = tuning.usual.accuracy
+        usual = tuning.usual.accuracy or 0
         show(f"  The best scored {percent(leader, 2)}, and the usual settings {percent(usual, 2)}.")
-    if scores := [percent(trial.accuracy, 2) for trial in tuning.finals if trial.outcome == "finished"]:
+    if scores := [percent(trial.accuracy or 0, 2) for trial in tuning.finals if trial.outcome == "finished"]:
         show(f"  Longer runs of the leaders scored {', '.join(scores)}.")
-    show(f"Winner: {percent(tuning.best.accuracy, 2)} on {tuning.validation_images:,} validation images.")
+    show(
+        f"Winner: {percent(tuning.best.accuracy or 0, 2)} on {tuning.validation_images:,} validation images."
+    )
     show("  They also chose it, so expect a little less on new images.")
     if tuning.validation_images < TOO_FEW:
         show("  That is too few images to tell close trials apart.")

@@ -30,7 +30,8 @@ class MobileLearner:
         self.network, self.examples, self.batch = network.to(run.device), taught.examples, batch
         self._taught, self._peak_rate, self._run = taught, peak_rate, run
         self._pixels = on_device(self.examples.pixels, run.device)
-        self._warp = Warp(*self.examples.pixels.shape[1:3], run.device)
+        _, height, width, _ = self.examples.pixels.shape
+        self._warp = Warp(height, width, run.device)
         self._learnt = {name: value for name, value in network.named_parameters() if value.requires_grad}
         self.state = network.state_dict() | {
             f"{name}.{moment}": torch.zeros_like(value)
@@ -42,7 +43,9 @@ class MobileLearner:
         labels, weights = self.examples.labels, self.examples.weights_of(self.examples.train)
         chances = np.bincount(labels, weights)[labels].clip(min=1) ** -0.5 * weights
         self._sampler = Sampler(self.examples.train, run.seed, chances)
-        self.guess_loss = guessing_loss(self.examples, chances) + FEATURE_WEIGHT * bool(taught.features.size)
+        self.guess_loss = guessing_loss(self.examples, chances)
+        if taught.features.size:
+            self.guess_loss += FEATURE_WEIGHT
 
     def rate(self, step: int, steps: int) -> float:
         return self._peak_rate * min((step + 1) / (WARM_UP * steps + 1), (1 - step / steps) / (1 - WARM_UP))

@@ -50,7 +50,7 @@ class MobileNet(nn.Module):
         self.head_bias = nn.Parameter(torch.zeros(classes))
         for name in ("mean", "std"):
             self.register_buffer(name, 255 * torch.tensor(facts[name]).reshape(3, 1, 1))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.train()
 
     def train(self, mode: bool = True) -> MobileNet:
@@ -78,7 +78,7 @@ class MobileNet(nn.Module):
             pixels = graph.add("MatMul", pixels, _array(self.get_buffer("across")))
         value = graph.add("Sub", pixels, _array(self.get_buffer("mean")))
         stem, *fixed_stages = self.fixed
-        convolution, norm = stem  # type: ignore[misc]
+        convolution, norm = stem.children()
         value = _write_layer(graph, value, convolution, norm, gain=1 / self.get_buffer("std"))
         for stage in (*fixed_stages, *self.tuned):
             for block in stage.children():

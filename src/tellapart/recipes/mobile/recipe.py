@@ -70,8 +70,9 @@ def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparati
     return survey.sized(height, UNIT * max(1, size**2 // height // UNIT))
 
 
-def _sides(height: int, width: int, settings: Settings) -> tuple[int, int]:
-    """What the network sees, for prepared images of this height and width."""
+def _sides(held: tuple[int, ...], settings: Settings) -> tuple[int, int]:
+    """What the network sees, for images that are `held` at this height and width."""
+    height, width = held
     if height != width or height not in SMALL_SIDES:
         return height, width
     side = height * max(1, (settings.size or SIZE_FOR_SMALL_IMAGES) // height)
@@ -80,7 +81,7 @@ def _sides(height: int, width: int, settings: Settings) -> tuple[int, int]:
 
 def input_size(job: Job, settings: Settings) -> tuple[int, int]:
     form = preparation(job.survey, settings, job.run.effort)
-    return _sides(form.height, form.width, settings)
+    return _sides((form.height, form.width), settings)
 
 
 def usual_settings(job: Job, settings: Settings) -> Settings:
@@ -98,7 +99,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     assert settings.views is not None and settings.steps
 
     taught = teach(examples, settings.backbone, settings.views, run)
-    sides = _sides(*shape[:2], settings)
+    sides = _sides(shape[:2], settings)
     network = MobileNet(weights, shape[:2], sides, examples.classes, taught.features.shape[1])
     learner = MobileLearner(network, taught, settings.batch, settings.rate, run)
     identity = asdict(settings) | {"recipe": "mobile", "weights": weights.credit, "budget": run.budget}
@@ -124,7 +125,7 @@ def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
     shape = examples.pixels.shape[1:]
     weights = _fetch(Job(Survey(*shape), len(examples.train), examples.classes, run), settings)
     network = (
-        MobileNet(weights, shape[:2], _sides(*shape[:2], settings), examples.classes).eval().to(run.device)
+        MobileNet(weights, shape[:2], _sides(shape[:2], settings), examples.classes).eval().to(run.device)
     )
 
     @torch.no_grad()

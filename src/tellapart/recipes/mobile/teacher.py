@@ -106,7 +106,8 @@ def _view(pixels: Pixels, turn: int, seed: int) -> Pixels:
     squeeze = np.exp(random.uniform(-MOST_SQUEEZE, MOST_SQUEEZE) * np.array([0.5, -0.5]))
     kept = size * np.minimum(1, random.uniform(LEAST_AREA, 1) ** 0.5 * squeeze)
     corner = random.random(2) * (size - kept)
-    left, top, right, bottom = *corner, *np.minimum(corner + kept, size)
+    left, top = corner
+    right, bottom = np.minimum(corner + kept, size)
     view = as_pixels(image.resize(image.size, Image.Resampling.BILINEAR, (left, top, right, bottom)))
     if random.random() < 0.5:
         view = view[:, ::-1]
@@ -119,7 +120,7 @@ def _joined(labelled: Examples, extra: Pixels, logits: Floats) -> Examples:
     """The labelled rows, then the extra ones with the teacher's probabilities as their targets."""
     given = labelled.targets_of(labelled.train)
     if given.ndim == 1:
-        given = np.eye(labelled.classes, dtype=np.float32)[given]
+        given = np.eye(labelled.classes, dtype=np.float32)[labelled.labels]
     multi_hot = None
     if labelled.multi_hot is None:
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))

@@ -82,7 +82,11 @@ def fit_patch_head(
     split, classes = examples.split, examples.classes
     learnt = split.train if split.reserved else split.rows
     left_out = [] if split.reserved else parts
-    counts_in = np.stack([~np.isin(np.arange(len(examples.labels)), held) for held in [[], *left_out]])
+    counts_in = np.ones(
+        (1 + len(left_out), len(examples.labels)), bool
+    )  # fits x rows; the final fit is first
+    for number, held in enumerate(left_out, 1):
+        counts_in[number, held] = False
     sampler, row_weights = _balanced(examples, learnt, seed)
     centre, basis = _scaling(views[0][learnt[:: math.ceil(len(learnt) / SURVEYED)]], variant.whitening)
     loss_of = softmax_loss if examples.multi_hot is None else sigmoid_loss
@@ -132,7 +136,8 @@ def _balanced(examples: Examples, learnt: Rows, seed: int) -> tuple[Sampler, Flo
     row_weights = np.ones(len(examples.labels), np.float32)
     if examples.multi_hot is None:
         row_weights[learnt] = rarity / rarity.mean()
-    return Sampler(learnt, seed, rarity * given), row_weights / BATCH
+    row_weights /= BATCH
+    return Sampler(learnt, seed, rarity * given), row_weights
 
 
 def _scaling(patches: Floats, whitening: float) -> tuple[Floats, Floats]:
