@@ -1,5 +1,6 @@
 """One module, tests/toy_recipe.py, and one row in the table make a recipe that every command can use."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ import pytest
 import tellapart
 from tellapart.embedding.extractor import Extractor
 from tellapart.recipes import table
+from tellapart.recipes.contract import ShortRun
+from tellapart.training.fitting import Choice
+from tests import toy_recipe
 from tests.shapes import write_folders
 from tests.tiny_backbone import write_backbone
 from tests.unsorted import shorten_convnets
@@ -30,6 +34,22 @@ def test_auto_chooses_it(monkeypatch):
     model = tellapart.train(*faint(), effort="fast")
     assert model.summary.recipe == "toy"
     assert model.summary.validation.accuracy > 0.9
+
+
+def test_a_pretrained_short_run_that_leads_must_still_win_in_full(monkeypatch):
+    """The rival's short run is perfect, and its full run learns nothing."""
+
+    def short_run(examples, settings, run):
+        return ShortRun(lambda rows: np.eye(3, dtype=np.float32)[examples.labels[rows]])
+
+    def blind(examples, settings, run):
+        return toy_recipe.fit(replace(examples, pixels=0 * examples.pixels), settings, run)
+
+    rival = replace(toy_recipe.RECIPE, fit=blind, pretrained=True, short_run=short_run)
+    settings = toy_recipe.Settings()
+    candidates = [Choice("toy", toy_recipe.RECIPE, settings), Choice("rival", rival, settings)]
+    monkeypatch.setattr("tellapart.workflows.train.candidates_for", lambda *given, small: candidates)
+    assert tellapart.train(*faint()).summary.recipe == "toy"
 
 
 def test_tune_searches_within_its_settings_bounds(tmp_path):

@@ -65,10 +65,15 @@ def build() -> typer.Typer:
     return app
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # timm imports it, and it prints a warning for whatever is left over
+        gc.freeze()
+
+
 def main() -> None:
     # Importing torch makes a million objects. Searching them for cycles costs a second, half of it at exit.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

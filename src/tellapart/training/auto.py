@@ -121,6 +121,10 @@ class Contest:
         """The winner, once no other recipe could catch up."""
         while len(self.trials.judged):
             leader = self.leader()
+            # Its full run is needed anyway, and may put its rivals out of reach, or fall behind them.
+            if leader.short_run and leader.choice.recipe.pretrained and not self.trials.is_last(leader):
+                self._latest[leader.choice.name] = self.trials.next(leader)
+                continue
             rivals = [trial for trial in self._latest.values() if self._could_catch_up(trial, leader)]
             if not rivals:
                 break

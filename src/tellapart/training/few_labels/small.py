@@ -21,9 +21,7 @@ def train_small(described: Description, answers: Answers, run: Run) -> tuple[Tra
     """The model, and each of its examples' rows in the folder. A recipe may use the unlabelled images too."""
     images, backbone = described.images, described.choice.settings.backbone
     candidates = [_taught_by(backbone, choice) for choice in candidates_for("auto", {}, small=True)]
-    answered = read_answered(
-        described, answers, candidates, run
-    )  # this finds their groups
+    answered = read_answered(described, answers, candidates, run)  # this finds their groups
     rows, examples, classes = answered.folder_rows, answered.data.first, answered.data.classes
     both = np.concatenate([rows, answered.pool])
     labels = [classes[label] for label in examples.labels] + [""] * len(answered.pool)
