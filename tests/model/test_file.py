@@ -18,7 +18,8 @@ from tests.shapes import shapes
 @pytest.fixture(scope="module", params=[1, 3], ids=["grey", "colour"])
 def saved(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model.onnx"
-    tellapart.train(*shapes(size=24, channels=request.param), recipe="convnet", effort="fast", output=path)
+    data, settings = shapes(size=24, channels=request.param), {"steps": 40}
+    tellapart.train(*data, recipe="convnet", effort="fast", settings=settings, output=path)
     return path
 
 

@@ -9,6 +9,7 @@ from tellapart.core.dataset import Skipped
 from tellapart.core.errors import OutputError
 from tellapart.core.events import ignore
 from tellapart.formats import ReadOptions
+from tellapart.model.decision import Decision
 from tellapart.model.explain import heat_map
 from tellapart.quality.explanation import explain_image
 from tellapart.workflows.predict import explain, open_inputs
@@ -58,7 +59,8 @@ def test_an_answer_that_a_blank_would_get_too_still_shows_what_the_model_looks_a
         doubt = 0.01 + images[:, 2:8, 3:9].mean(axis=(1, 2, 3)) / 1000
         return SimpleNamespace(probabilities=np.stack([1 - doubt, doubt], axis=1))
 
-    heat = heat_map(SimpleNamespace(card=SimpleNamespace(backbone=None), answer=answer), planted(0))
+    card = SimpleNamespace(backbone=None, decision=Decision())
+    heat = heat_map(SimpleNamespace(card=card, answer=answer), planted(0))
     assert heat[2:8, 3:9].max() == 1
 
 

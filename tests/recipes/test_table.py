@@ -211,12 +211,15 @@ def test_an_interrupted_run_resumes_to_the_same_file(recipe, monkeypatch, tmp_pa
     monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         train(recipe, listener=stop_halfway)
-    for other in (
-        train(recipe, seed=1),
-        train(recipe, shapes(seed=1)),
-        train(recipe, settings={"rate": 0.02}),
-    ):
-        assert not any("Resuming" in note for note in other.summary.notes)
+
+    def stop_at_once(event):
+        assert "Resuming" not in getattr(event, "text", "")
+        if getattr(event, "stage", "") == "training":
+            raise InterruptedError
+
+    for changes in ({"seed": 1}, {"data": shapes(seed=1)}, {"settings": {"rate": 0.02}}):
+        with pytest.raises(InterruptedError):
+            train(recipe, listener=stop_at_once, **changes)
     resumed = train(recipe)
     assert any("Resuming" in note for note in resumed.summary.notes)
     monkeypatch.setenv("TELLAPART_CACHE", str(tmp_path))
