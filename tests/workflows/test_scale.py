@@ -28,7 +28,7 @@ def quick(tmp_path):
 @pytest.mark.parametrize("recipe", ["convnet", "transfer"])
 def test_mapped_data_gives_the_same_model(recipe, quick, monkeypatch, tmp_path):
     def confidences():
-        model = tellapart.train(*shapes(), recipe=recipe, settings=quick[recipe])
+        model = tellapart.train(*shapes(), recipe=recipe, effort="fast", settings=quick[recipe])
         return [answer.confidence for answer in model.predict(shapes(5, seed=1)[0])]
 
     expected = confidences()
