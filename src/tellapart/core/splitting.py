@@ -37,6 +37,11 @@ class Split:
         """The training and validation images together."""
         return np.union1d(self.train, self.validation)
 
+    @property
+    def learnable(self) -> Rows:
+        """The images that a model may learn from: all but a reserved validation part."""
+        return self.train if self.reserved else self.rows
+
 
 def rarest_labels(multi_hot: MultiHot) -> Labels:
     """Each image's rarest label or, if it has none, the number of labels.

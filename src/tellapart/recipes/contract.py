@@ -6,6 +6,8 @@ knows recipes only through this contract.
 """
 
 import json
+import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -187,6 +189,10 @@ class Run:
     deadline: float | None = None  # on `time.monotonic`'s clock; a recipe shortens its work to end by then
     warm_start: Any = None  # what this recipe's own `short_run` left, on images of the same form
     few_labels: FewLabels | None = None  # set by the labeller
+
+    def seconds_left(self) -> float:
+        """Until the deadline, or infinity without one."""
+        return math.inf if self.deadline is None else self.deadline - time.monotonic()
 
 
 def checked_effort(effort: str) -> Effort:

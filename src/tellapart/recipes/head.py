@@ -83,7 +83,7 @@ def fit_head(
         emphasis: How much each feature counts, once it is standardised.
     """
     split = examples.split
-    learnt = split.train if split.reserved else split.rows
+    learnt = split.learnable
     centre, basis = _decorrelation(take(features, learnt), emphasis)
     inputs = _inputs(features, centre, basis)
 

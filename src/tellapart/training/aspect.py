@@ -63,9 +63,7 @@ def held_out_error(trained: Trained) -> float:
 
 
 def _held_out(trained: Trained, most: int) -> Rows:
-    split = trained.examples.split
-    held = split.rows if trained.fitted.cross_validated else split.validation
-    return even_sample(held, trained.examples.labels, most)
+    return even_sample(trained.held_out, trained.examples.labels, most)
 
 
 def _aspects(data: TrainingData, places: Rows) -> Labels:

@@ -53,11 +53,10 @@ def finish(
     `fair` marks them: only they can prove a rate.
     """
     examples, fitted, classes = trained.examples, trained.fitted, trained.data.classes
-    split = examples.split
-    learnable = split.train if split.reserved else split.rows
+    learnable = examples.split.learnable
     may_redraw = ink and not trained.form.padded  # redrawing would lose the shape that padding keeps
     form = replace(trained.form, ink=detect_ink(take(examples.pixels, learnable)) if may_redraw else None)
-    held_rows = split.rows if fitted.cross_validated else split.validation
+    held_rows = trained.held_out
     training, held = _observe(trained, held_rows, form)
     fair = np.ones(len(held_rows), bool) if fair is None else fair[held_rows]
 

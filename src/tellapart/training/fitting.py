@@ -58,6 +58,12 @@ class Trained:
     reason: str | None = None  # why the recipe was chosen
     backbone_unavailable: bool = False
 
+    @property
+    def held_out(self) -> Rows:
+        """The examples that are answered by a fit that did not learn from them."""
+        split = self.examples.split
+        return split.rows if self.fitted.cross_validated else split.validation
+
 
 def train_named(choice: Choice, selection: Selection, run: Run, budget: Budget | None) -> Trained:
     """Train the recipe that the user named. It fails for want of time or a download before reading."""

@@ -1,7 +1,6 @@
 """A convolutional network learnt from scratch, sized by a first look at the data."""
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
@@ -61,7 +60,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     first: FirstLook = run.warm_start or take_first_look(examples, run, settings.centre)
     plans = _plans_up_to(run.effort, first, examples, settings)
     plan = plans[-1]
-    seconds_left = _seconds_left(run)
+    seconds_left = run.seconds_left()
     already_done = first.has_carried_out(plan, examples) and not settings.flip
     if already_done or seconds_left < WORTH_RESTARTING * first.seconds:
         return _fitted(first.learner, first.history, flip=False)
@@ -82,7 +81,7 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
     further = further_plan(plan, examples.split)
     is_trial = not run.resumable
-    if further is None or is_trial or first.easy or first.seconds_for(further) > _seconds_left(run):
+    if further is None or is_trial or first.easy or first.seconds_for(further) > run.seconds_left():
         return fitted
     further_checkpoint = checkpoint_of(further)
     network = _network_of(learn_held_out(learner, further, run, further_checkpoint))
@@ -93,10 +92,6 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
     respond = Responder(examples, earlier=fitted.network, final=network)
     return replace(fitted, network=network, respond=respond, release=release)
-
-
-def _seconds_left(run: Run) -> float:
-    return math.inf if run.deadline is None else run.deadline - time.monotonic()
 
 
 def _fit_few_labels(examples: Examples, settings: Settings, plan: Plan, run: Run) -> Fitted:

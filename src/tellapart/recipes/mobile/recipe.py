@@ -1,7 +1,6 @@
 """Fine-tuning MobileNetV4 into a model that is small, and runs at video rate."""
 
 import math
-import time
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -150,7 +149,7 @@ def _fetch(job: Job, settings: Settings) -> Weights:
             f"A small model holds up to {MOST_CLASSES} classes, and these images have {job.classes:,}. "
             "Leave out --small, or choose --recipe convnet."
         )
-    patience = math.inf if job.run.deadline is None else job.run.deadline - time.monotonic()
+    patience = job.run.seconds_left()
     if usual_settings(job, settings).views:
         find_weights(settings.backbone or SMALL, job.run.listener, patience)
     return find_weights(settings.student or MOBILE, job.run.listener, patience)

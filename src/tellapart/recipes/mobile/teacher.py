@@ -1,7 +1,6 @@
 """What the small network learns from: the labelled images, and more that only a larger model has judged."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,7 +77,7 @@ def _affordable_images(examples: Examples, settings: Settings, run: Run) -> floa
         return math.inf
     count = len(examples.train)
     job = Job(Survey(*examples.pixels.shape[1:]), count, examples.classes, run)
-    return count * TIME_SHARE * (run.deadline - time.monotonic()) / cost.seconds(job, settings)
+    return count * TIME_SHARE * run.seconds_left() / cost.seconds(job, settings)
 
 
 def _extra_images(examples: Examples, labelled: Pixels, views: int, affordable: float, seed: int) -> Pixels:

@@ -80,7 +80,7 @@ def fit_patch_head(
         seed: For the order of the batches.
     """
     split, classes = examples.split, examples.classes
-    learnt = split.train if split.reserved else split.rows
+    learnt = split.learnable
     left_out = [] if split.reserved else parts
     counts_in = np.ones(
         (1 + len(left_out), len(examples.labels)), bool

@@ -1,7 +1,5 @@
 """Which backbone to run, and at what size and shape, for an effort and a set of images."""
 
-import math
-import time
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -124,8 +122,7 @@ def with_fewer_pixels(job: Job, settings: Settings) -> Settings | None:
 
 
 def download(job: Job, settings: Settings) -> None:
-    patience = math.inf if job.run.deadline is None else job.run.deadline - time.monotonic()
-    find_weights(_name(settings, job.run.effort), job.run.listener, patience)
+    find_weights(_name(settings, job.run.effort), job.run.listener, job.run.seconds_left())
 
 
 def has_backbone(job: Job, settings: Settings) -> bool:

@@ -120,8 +120,7 @@ def _mirrored_features(classifier: _Classifier, examples: Examples) -> Floats | 
     """The features of every image's mirror, unless mirroring turns one class into another."""
     mirrored = classifier.extractor.embed(examples.pixels[:, :, ::-1])
     whole, _ = classifier.extractor.split(mirrored)
-    split = examples.split
-    learnt = split.train if split.reserved else split.rows
+    learnt = examples.split.learnable
     return mirrored if keeps_labels(classifier.head.final.logits(whole[learnt]), learnt, examples) else None
 
 
