@@ -2,6 +2,9 @@
 
 Each patch scores each class by a linear map, and the image takes the soft maximum (log-sum-exp) of its
 patches' scores. Nobody says which patch holds the evidence: this is multiple-instance learning.
+
+Defects come with few examples, so one kind of head makes two assumptions about them. A patch that is unlike
+the usual ones is likelier to hold the evidence. And the rare classes have some of their evidence in common.
 """
 
 import math
@@ -24,6 +27,8 @@ PASSES = (4, 32)  # the fewest and the most over the images; between them, there
 WEIGHT_DECAY = 0.5
 BETAS = (0.9, 0.999)  # Adam's
 SURVEYED = 300  # images whose patches show how features vary
+ODDNESS_WEIGHT = 3.0  # a patch twice as far from the mean counts 4 ** this times as much
+SHARED_WEIGHT = 2.0  # of the evidence in common, for the rarest of classes
 _FLOOR = 0.1  # of the mean variance; keeps a direction that hardly varies from being blown up
 _TINY = 1e-8
 
@@ -32,17 +37,41 @@ _TINY = 1e-8
 class Variant:
     whitening: float  # as in `head.py`
     rate: float
+    seeks_defects: bool = False
 
 
 # Plain features suit common evidence, such as spots on a leaf. Whitened ones bring out rare patches, such as
 # a crack, and learn noise as readily, so they are learnt more gently.
-VARIANTS = (Variant(whitening=0, rate=6e-3), Variant(whitening=0.25, rate=2e-3))
+VARIANTS = (Variant(whitening=0, rate=6e-3), Variant(whitening=0.25, rate=2e-3, seeks_defects=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Oddness:
+    """How far each patch is from the mean of all patches. It is added to the patch's scores."""
+
+    centre: Floats
+    basis: Floats
+
+    def of(self, patches: Floats) -> Floats:
+        """N x T x 1, for N x T x D patches."""
+        oddness = np.empty((*patches.shape[:2], 1), np.float32)
+        for part in stretches(len(patches), patches[:1].nbytes):
+            components = (patches[part] - self.centre).reshape(-1, len(self.centre)) @ self.basis
+            oddness[part] = np.square(components).mean(axis=1).reshape(-1, *oddness.shape[1:])
+        return ODDNESS_WEIGHT * np.log(oddness + _TINY)
+
+    def write(self, graph: Graph, patches: str) -> str:
+        components = graph.add("MatMul", graph.add("Sub", patches, self.centre), self.basis)
+        mean_square = graph.add("ReduceMean", graph.add("Mul", components, components), np.array([2]))
+        logarithm = graph.add("Log", graph.add("Add", mean_square, np.float32(_TINY)))
+        return graph.add("Mul", logarithm, np.float32(ODDNESS_WEIGHT))
 
 
 @dataclass(frozen=True, eq=False)
 class PatchHead:
     final: Linear  # from a patch to its scores
     folds: list[tuple[Rows, Linear]]  # each fold's rows, and the fit that saw none of them
+    oddness: Oddness | None
 
     def held_out_logits(self, rows: Rows, patches: Floats) -> Floats:
         """N x K for these rows' N x T x D `patches`. A row in a fold is answered by that fold's fit."""
@@ -54,11 +83,16 @@ class PatchHead:
         for part in stretches(len(rows), patches[:1].nbytes):
             for number, linear in enumerate(fits):
                 own = fit_of_row[part] == number
-                logits[part][own] = _soft_maximum(linear.logits(patches[part][own]))[0]
+                scores = linear.logits(patches[part][own])
+                if self.oddness:
+                    scores += self.oddness.of(patches[part][own])
+                logits[part][own] = _soft_maximum(scores)[0]
         return logits
 
     def write(self, graph: Graph, patches: str) -> str:
         scores = graph.add("Add", graph.add("MatMul", patches, self.final.weight), self.final.bias)
+        if self.oddness:
+            scores = graph.add("Add", scores, self.oddness.write(graph, patches))
         return graph.add("ReduceLogSumExp", scores, np.array([1]), keepdims=0)
 
 
@@ -82,43 +116,63 @@ def fit_patch_head(
     split, classes = examples.split, examples.classes
     learnt = split.learnable
     left_out = [] if split.reserved else parts
-    counts_in = np.ones(
-        (1 + len(left_out), len(examples.labels)), bool
-    )  # fits x rows; the final fit is first
+    # Fits x rows. The final fit is first.
+    counts_in = np.ones((1 + len(left_out), len(examples.labels)), bool)
     for number, held in enumerate(left_out, 1):
         counts_in[number, held] = False
     sampler, row_weights = _balanced(examples, learnt, seed)
     centre, basis = _scaling(views[0][learnt[:: math.ceil(len(learnt) / SURVEYED)]], variant.whitening)
     loss_of = softmax_loss if examples.multi_hot is None else sigmoid_loss
 
+    oddness = Oddness(centre, basis) if variant.seeks_defects else None
+    oddness_in = [oddness.of(view) for view in views] if oddness else []
+    mixing = _mixing(examples, learnt) if variant.seeks_defects else np.eye(classes, dtype=np.float32)
+
     # The fits stand side by side, so each batch is read once. The last row holds their biases.
-    coefficients = np.zeros((len(basis) + 1, len(counts_in) * classes), np.float32)
-    coefficients[-1] = -math.log(views[0].shape[1])  # so that every logit starts at 0
+    coefficients = np.zeros((len(basis) + 1, len(counts_in) * len(mixing)), np.float32)
+    first_bias = -math.log(views[0].shape[1])  # so that every logit starts near 0
     adam = _Adam(coefficients)
     steps = steps_for(len(learnt))
     for step in range(steps):
-        rows = sampler.batch(step, BATCH)
-        patches = views[step % len(views)][rows] - centre
-        flat = patches.reshape(-1, len(centre))
-        scores = (flat @ (basis @ coefficients[:-1])).reshape(BATCH, -1, coefficients.shape[1])
+        rows, view = sampler.batch(step, BATCH), step % len(views)
+        patches = (views[view][rows] - centre).reshape(-1, len(centre))
+        mixed = _mixed(coefficients, mixing)
+        scores = (patches @ (basis @ mixed[:-1])).reshape(BATCH, -1, mixed.shape[1])
+        if oddness:
+            scores += oddness_in[view][rows]
         logits, shares = _soft_maximum(scores)
-        logits += coefficients[-1]
+        logits += first_bias + mixed[-1]
 
         targets = examples.targets_of(rows)
         each_fit = zip(np.split(logits.T, len(counts_in)), counts_in[:, rows], strict=True)
         by_logit = np.vstack([loss_of(own, targets, row_weights[rows] * seen)[1] for own, seen in each_fit]).T
-        by_score = (shares * by_logit[:, None]).reshape(len(flat), -1)
-        gradient = np.vstack([basis.T @ (flat.T @ by_score), by_logit.sum(axis=0)])
+        by_score = (shares * by_logit[:, None]).reshape(len(patches), -1)
+        by_mixed = np.vstack([basis.T @ (patches.T @ by_score), by_logit.sum(axis=0)])
 
         rate = variant.rate * (1 - step / steps)
         coefficients[:-1] *= 1 - rate * WEIGHT_DECAY
-        coefficients -= rate * adam.direction(gradient)
+        coefficients -= rate * adam.direction(_mixed(by_mixed, mixing.T))
 
     fits = []
-    for own in np.hsplit(coefficients, len(counts_in)):
+    for own in np.hsplit(_mixed(coefficients, mixing), len(counts_in)):
         weight = basis @ own[:-1]
-        fits.append(Linear(weight, own[-1] - centre @ weight))
-    return PatchHead(fits[0], list(zip(left_out, fits[1:], strict=True)))
+        fits.append(Linear(weight, first_bias + own[-1] - centre @ weight))
+    return PatchHead(fits[0], list(zip(left_out, fits[1:], strict=True)), oddness)
+
+
+def _mixing(examples: Examples, learnt: Rows) -> Floats:
+    """(K + 1) x K: each class takes its own score and, the rarer it is, more of one that all of them share."""
+    if examples.multi_hot is None:
+        counts = np.bincount(examples.labels[learnt], minlength=examples.classes)
+        rarity = 1 - counts / counts.max()
+    else:
+        rarity = 1 - examples.multi_hot[learnt].mean(axis=0)
+    return np.vstack([np.eye(examples.classes), SHARED_WEIGHT * rarity], dtype=np.float32)
+
+
+def _mixed(side_by_side: Floats, mixing: Floats) -> Floats:
+    """Each fit's columns, times the matrix."""
+    return (side_by_side.reshape(-1, len(mixing)) @ mixing).reshape(len(side_by_side), -1)
 
 
 def _soft_maximum(scores: Floats) -> tuple[Floats, Floats]:
