@@ -3,14 +3,19 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tellapart
 from tellapart import formats
+from tellapart.core.events import ignore
 from tellapart.formats.building import label_texts
+from tellapart.imaging.preparation import Preparation
 from tellapart.labelling.collection import key_of
 from tellapart.labelling.store import NAME
+from tellapart.training.data import read_and_split, select
 from tellapart.workflows.inputs import open_data
 from tests.shapes import write_folders
 from tests.unsorted import COLOURS, Unsorted, coloured
@@ -137,3 +142,16 @@ def test_a_folder_that_was_only_looked_at_is_read_as_ever(photos):
     before = read(photos.folder)
     tellapart.Labeller(photos.folder, settings=photos.settings, ignore_labels=True)
     assert read(photos.folder) == before
+
+
+def test_look_alikes_that_got_one_answer_stay_on_one_side_of_the_split(tmp_path):
+    photos = Unsorted(tmp_path, each=12)
+    session = photos.open().session
+    rows = {int(Path(path).stem): session.images.rows[key] for path, key in session.images.files.items()}
+    for first in range(16):  # every 16th image has the same colour
+        session.answer_together([rows[number] for number in range(first, 48, 16)], photos.names[first], [])
+    dataset = open_data(photos.folder, None, formats.ReadOptions(), ignore)
+    data = read_and_split(select(dataset), Preparation(16, 16, 3), 0, ignore)
+    batches = np.array([int(Path(dataset.sources[row]).stem) % 16 for row in data.rows])
+    assert len(data.split.validation)
+    assert not set(batches[data.split.train]) & set(batches[data.split.validation])

@@ -52,6 +52,9 @@ class Dataset:
     groups: Rows | None = None  # a number for each row, shared by the images of one object, patient or batch
     # The table columns that `groups` was made from: a name for each row, or "" for none.
     group_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # A number for each row, shared by images that were labelled as one. Unlike `groups`, it is not all that
+    # is known, so more groups are still looked for.
+    batches: Rows | None = None
     # Set where an image may have several labels, or none. `labels` then only numbers the different sets of
     # them. A row without marks has none of the labels, unless it is UNLABELLED.
     multi_hot: MultiHot | None = None

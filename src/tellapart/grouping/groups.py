@@ -30,11 +30,13 @@ class Grouping:
 def find_groups(dataset: Dataset, rows: Rows, pixels: Pixels, labels: Labels, survey: Survey) -> Grouping:
     """The dataset's own groups or, without any, those that its names and pictures show.
 
-    `pixels` and `labels` run beside the dataset's `rows`. Exact copies always share a group.
+    `pixels` and `labels` run beside the dataset's `rows`. Exact copies always share a group, as do the
+    images of one of its `batches`.
     """
     copies = np.unique(fingerprints(pixels), return_inverse=True)[1]
+    batches = [] if dataset.batches is None else [dataset.batches[rows]]
     if dataset.groups is not None:
-        groups = merge(dataset.groups[rows], copies)
+        groups = merge(dataset.groups[rows], copies, *batches)
         note = f"The images fall in {counted(_count(groups), 'group')}. Each stays on one side of the split."
         return Grouping(groups, copies, note)
 
@@ -48,7 +50,8 @@ def find_groups(dataset: Dataset, rows: Rows, pixels: Pixels, labels: Labels, su
         signs.append("pictures")
     if _count(groups) < _count(by_picture):
         signs.append("names")
-    return Grouping(groups, copies, _describe(groups, signs, dataset, rows))
+    found = _describe(groups, signs, dataset, rows)
+    return Grouping(merge(groups, *batches) if batches else groups, copies, found)
 
 
 def _by_picture(pixels: Pixels, labels: Labels, parts: Rows, copies: Rows, survey: Survey) -> Rows:

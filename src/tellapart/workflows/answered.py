@@ -68,6 +68,9 @@ def _apply(steps: dict[int, Step], folder: Path, dataset: Dataset, listener: Lis
         for source, label in zip(dataset.sources, before, strict=True)
     ]
 
+    batches = history.groups([keys.get(source, "") for source in dataset.sources])
+    dataset = replace(dataset, batches=batches)
+
     changed = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
     counts = {
         "labelled": sum(not old for old, _ in changed),
