@@ -1,7 +1,10 @@
 """Large pictures whose class is decided by one small mark, on a backbone with random weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import tellapart
 from tellapart.core.events import Progress
@@ -83,6 +86,22 @@ def test_a_patch_head_answers_a_fold_without_having_seen_it(variant):
     held_out, seen = (head.held_out_logits(known, patches).argmax(axis=1) for known in (rows, rows + 100))
     assert np.mean(seen == rows % 2) > 0.85
     assert np.mean(held_out == rows % 2) < 0.65
+
+
+def test_one_odd_patch_shows_a_rare_class_whose_examples_are_unlike_each_other():
+    """Each rare image has one patch that is far out, in a direction that they only partly share."""
+    random, rows = np.random.default_rng(0), np.arange(200)
+    labels = (rows % 10 == 0).astype(np.intp)
+    patches = random.normal(size=(200, 40, 32)).astype(np.float32)
+    patches[labels == 1, 0] = 0.7 + 2.5 * random.normal(size=(20, 32))
+    parts = np.split(rows, 5)
+    found = []
+    for variant in (replace(VARIANTS[1], seeks_defects=False), VARIANTS[1]):
+        logits = fit_patch_head([patches], examples_of(labels), parts, variant, 0).held_out_logits(
+            rows, patches
+        )
+        found.append(roc_auc_score(labels, logits[:, 1] - logits[:, 0]))
+    assert found[1] > found[0] + 0.05
 
 
 def test_a_blend_leans_on_the_source_that_knows():

@@ -57,8 +57,9 @@ class Oddness:
         oddness = np.empty((*patches.shape[:2], 1), np.float32)
         for part in stretches(len(patches), patches[:1].nbytes):
             components = (patches[part] - self.centre).reshape(-1, len(self.centre)) @ self.basis
-            oddness[part] = np.square(components).mean(axis=1).reshape(-1, *oddness.shape[1:])
-        return ODDNESS_WEIGHT * np.log(oddness + _TINY)
+            mean_square = np.square(components).mean(axis=1).reshape(-1, *oddness.shape[1:])
+            oddness[part] = ODDNESS_WEIGHT * np.log(mean_square + _TINY)
+        return oddness
 
     def write(self, graph: Graph, patches: str) -> str:
         components = graph.add("MatMul", graph.add("Sub", patches, self.centre), self.basis)
@@ -161,7 +162,7 @@ def fit_patch_head(
 
 
 def _mixing(examples: Examples, learnt: Rows) -> Floats:
-    """(K + 1) x K: each class takes its own score and, the rarer it is, more of one that all of them share."""
+    """(K + 1) x K: each class takes its own score and, the rarer it is, more of one that they all share."""
     if examples.multi_hot is None:
         counts = np.bincount(examples.labels[learnt], minlength=examples.classes)
         rarity = 1 - counts / counts.max()
