@@ -1,17 +1,26 @@
 from dataclasses import replace
 from time import monotonic
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from torch.nn import functional
 
 import tellapart
 from tellapart.core.errors import UsageError
 from tellapart.core.splitting import Split
-from tellapart.imaging.preparation import Survey
+from tellapart.imaging.preparation import Preparation, Survey
+from tellapart.model.assembly import bare_graph
+from tellapart.model.runner import Runner
 from tellapart.recipes.contract import Examples, Job, Run
+from tellapart.recipes.head import fit_head
 from tellapart.recipes.mobile import recipe as mobile
+from tellapart.recipes.mobile import teacher, views
 from tellapart.recipes.mobile.teacher import teach
+from tellapart.recipes.mobile.views import Symmetry
+from tests.exports import assert_exports
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone, write_mobilenet, write_resnet
 
@@ -29,19 +38,60 @@ def three_levels(count=30):
     return Examples(pixels, rows % 3, 3, Split(rows, rows[:0], rows))
 
 
-def test_the_teacher_labels_the_unlabelled_images_and_then_crops(backbone):
+def test_the_teacher_labels_the_unlabelled_images(backbone):
     examples = three_levels()
-    unlabelled = examples.pixels[:6, ::-1]
-    taught = teach(replace(examples, unlabelled=lambda most: unlabelled[:most]), backbone, 50, Run())
-    assert len(taught.examples.pixels) == len(taught.features) == 50
-    np.testing.assert_array_equal(taught.examples.pixels[30:36], unlabelled)
-    np.testing.assert_array_equal(taught.examples.labels[:36], np.arange(36) % 3)
+    unlabelled = examples.pixels[:9, ::-1]
+    taught = teach(replace(examples, unlabelled=lambda most: unlabelled[:most]), backbone, 6, Run())
+    assert len(taught.examples.train) == len(taught.whole) == len(taught.patches) == 36
+    np.testing.assert_array_equal(taught.examples.pixels[30:], unlabelled[:6])
+    np.testing.assert_array_equal(taught.examples.labels, np.arange(36) % 3)
     assert 0 < taught.examples.targets[30:].min() < taught.examples.targets[30:].max() < 1
+    assert taught.symmetry == Symmetry(mirror=True, upside_down=True)
+
+
+def test_a_flip_that_changes_the_class_is_not_used():
+    """The classes are light at the top, and light at the bottom."""
+    rows = np.arange(20)
+    pixels = np.random.default_rng(0).integers(0, 30, (20, 16, 16, 1), np.uint8)
+    pixels[::2, :8] += 200
+    pixels[1::2, 8:] += 200
+    examples = Examples(pixels, rows % 2, 2, Split(rows, rows[:0], rows))
+    plain = SimpleNamespace(
+        embed=lambda images: images.reshape(20, -1) / np.float32(255), split=lambda x: (x, None)
+    )
+    head = fit_head(plain.embed(pixels), examples)
+    assert teacher._symmetry(plain, head, examples) == Symmetry(mirror=True, upside_down=False)
 
 
 def test_without_time_there_is_no_teacher(backbone):
     taught = teach(three_levels(), backbone, 50, Run(deadline=monotonic()))
-    assert taught.features.shape == (30, 0)
+    assert taught.whole.shape == (30, 0)
+
+
+def test_the_teacher_s_patches_follow_the_image_into_its_view():
+    """A teacher that reports each patch's brightness must still do so in any view."""
+    patches = torch.rand(12, 1, 3, 4, generator=torch.Generator().manual_seed(0)) * 200
+    images = functional.interpolate(patches, (96, 128), mode="bilinear")
+    drawn = views.draw_views(np.random.default_rng(0), 12, 4 / 3, (3, 4), Symmetry(True, True))
+    crops, pasted = torch.tensor(drawn["crops"]), torch.tensor(drawn["pasted"])
+    seen = functional.avg_pool2d(views.view_of_images(images, crops, pasted, torch.ones(1)), 32)
+    assert pasted.any()
+    assert (seen - patches).abs().mean() > 20
+    assert (seen - views.view_of_patches(patches, crops, pasted)).abs().mean() < 2
+
+
+def test_held_out_images_are_learnt_but_not_by_the_network_that_answers_them(tmp_path):
+    """Class 0 is dark among the training images, and light among the coloured ones that are held out."""
+    rows = np.arange(40)
+    colours = np.repeat([[[40, 40, 40], [200, 200, 200]], [[255, 170, 130], [0, 0, 130]]], 10, axis=0)
+    noise = np.random.default_rng(0).integers(0, 10, (40, 16, 16, 3))
+    pixels = np.abs(colours.reshape(40, 1, 1, 3) - noise).astype(np.uint8)
+    examples = Examples(pixels, rows % 2, 2, Split(rows[:20], rows[20:], rows))
+    settings = mobile.Settings(str(write_mobilenet(tmp_path / "student")), teacher=False, steps=8, size=16)
+    fitted = mobile.fit(examples, settings, Run())
+    final = Runner(bare_graph(fitted.network, Preparation(16, 16, 3)))(pixels)[0]
+    assert np.mean(final.argmax(axis=1) == rows % 2) > 0.9
+    assert np.mean(fitted.respond(rows[20:], None).logits.argmax(axis=1) == rows[20:] % 2) <= 0.5
 
 
 def test_it_reads_a_folder_s_loose_images_and_keeps_paths_out_of_the_model(backbone, tmp_path, monkeypatch):
@@ -59,10 +109,11 @@ def test_it_reads_a_folder_s_loose_images_and_keeps_paths_out_of_the_model(backb
 
     monkeypatch.setattr(mobile, "teach", watched)
     student = write_mobilenet(tmp_path / "private-student")
-    settings = {"backbone": backbone, "student": student, "steps": 2, "views": 20, "size": 32}
+    settings = {"backbone": backbone, "student": student, "steps": 2, "size": 32}
     model = tellapart.train(tmp_path / "labels.csv", recipe="mobile", small=True, settings=settings)
     assert offered == [6]
     assert b"private" not in model.file.content
+    assert_exports(model, tmp_path)
 
 
 @pytest.mark.parametrize("survey", [Survey(384, 512, 3), Survey(256, 512, 3), Survey(3000, 90, 1)])
@@ -78,5 +129,5 @@ def test_what_cannot_be_small_is_refused(backbone, tmp_path):
     with pytest.raises(UsageError, match="up to 500 classes"):
         mobile.download(Job(Survey(32, 32, 3), 5000, 501, Run()), mobile.Settings())
     with pytest.raises(UsageError, match="student must be a mobilenetv4_conv_small"):
-        settings = {"backbone": backbone, "student": write_resnet(tmp_path / "resnet"), "views": 0}
+        settings = {"backbone": backbone, "student": write_resnet(tmp_path / "resnet"), "teacher": False}
         tellapart.train(*shapes(5), recipe="mobile", settings=settings)

@@ -26,7 +26,7 @@ from tests.tiny_backbone import write_backbone, write_mobilenet
 QUICK = {
     "convnet": {"steps": 60, "batch": 16, "width": 0.5, "flip": False},
     "transfer": {"size": 42, "mirror": False, "penalty": 1e-4},
-    "mobile": {"steps": 80, "batch": 16, "rate": 0.01, "size": 16, "views": 0},
+    "mobile": {"steps": 80, "batch": 16, "rate": 0.003, "size": 16},
     "lenet": {"steps": 120, "batch": 16, "rate": 0.03, "hidden": 50},
     "mlp": {"epochs": 12, "hidden": 30},
     "toy": {},

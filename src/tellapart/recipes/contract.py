@@ -102,6 +102,13 @@ class Examples:
             return self.targets[rows]
         return self.labels[rows] if self.multi_hot is None else self.multi_hot[rows].astype(np.float32)
 
+    def probabilities_of(self, rows: Rows) -> Floats:
+        """`targets_of`, with a column for each class even where those are labels."""
+        targets = self.targets_of(rows)
+        if targets.ndim == 1:
+            return (targets[:, None] == np.arange(self.classes)).astype(np.float32)
+        return cast(Floats, targets)
+
     def credit(self, rows: Rows, logits: Floats) -> NDArray[np.float64]:
         """How right the logits are for each of these rows, from 0 to 1.
 

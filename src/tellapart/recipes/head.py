@@ -84,7 +84,7 @@ def fit_head(
     """
     split = examples.split
     learnt = split.learnable
-    centre, basis = _decorrelation(take(features, learnt), emphasis)
+    centre, basis = decorrelation(take(features, learnt), emphasis)
     inputs = _inputs(features, centre, basis)
 
     parts = [split.validation]
@@ -191,8 +191,11 @@ def _least_softmax_loss(logits: Floats, labels: Labels) -> float:
     return min(softmax_loss(logits * sharpness, labels, shares)[0] for sharpness in _SHARPNESSES)
 
 
-def _decorrelation(features: Floats, emphasis: Floats | float) -> tuple[Floats, Floats]:
-    """A centre and a basis: (features - centre) @ basis are partly whitened principal components."""
+def decorrelation(features: Floats, emphasis: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    """A centre and a basis: (features - centre) @ basis are partly whitened principal components.
+
+    The strongest come last.
+    """
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     parts = stretches(len(features), features[:1].nbytes)
     covariance = np.zeros((len(centre), len(centre)), np.float32)

@@ -1,7 +1,9 @@
-"""Muon for the filters and Adam for the rest. `torch.optim` takes a whole fast run's time to import."""
+"""Muon for the filters and Adam for the rest."""
 
 import torch
 from torch import Tensor, nn
+
+from tellapart.recipes.adam import take_adam_step
 
 ADAM_BETAS = (0.8, 0.95)
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan's quintic, which drives singular values towards 1
@@ -33,9 +35,7 @@ class Optimiser:
                 filters = _as_matrix(parameter)
                 filters.mul_(len(filters) ** 0.5 / filters.norm()).addcmul_(update, filter_rate, value=-1)
             else:
-                first.lerp_(gradient, 1 - ADAM_BETAS[0])
-                second = self.state[f"{name}.second"].lerp_(gradient.square_(), 1 - ADAM_BETAS[1])
-                parameter.addcdiv_(first * other_rate, second.sqrt().add_(1e-8), value=-1)
+                take_adam_step(parameter, first, self.state[f"{name}.second"], ADAM_BETAS, other_rate)
             parameter.grad = None
 
 

@@ -14,9 +14,10 @@ from tellapart.model.graph import Network
 from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Run, ShortRun
 from tellapart.recipes.convnet.first_look import FirstLook, take_first_look
-from tellapart.recipes.convnet.held_out import Responder, further_plan, learn_held_out
+from tellapart.recipes.convnet.held_out import further_plan, learn_held_out
 from tellapart.recipes.convnet.learner import ConvLearner
 from tellapart.recipes.convnet.plan import EASY, Plan, choose_plan, plan_for_few_labels
+from tellapart.recipes.held_out import Responder
 from tellapart.recipes.loop import as_batch, run_steps
 from tellapart.recipes.search_space import Range, RunLength, SearchSpace, passes_in_steps, steps_for
 from tellapart.recipes.settings import setting

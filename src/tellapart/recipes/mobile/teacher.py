@@ -1,145 +1,137 @@
-"""What the small network learns from: the labelled images, and more that only a larger model has judged."""
+"""What the small network learns besides the labels: how DINOv2 sees each image, and each of its patches."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import xxhash
-from PIL import Image
 
-from tellapart.core.dataset import Floats, Pixels
-from tellapart.core.scratch import allocate
+from tellapart.core.dataset import Floats, Pixels, Rows
+from tellapart.core.errors import UsageError
+from tellapart.core.scratch import allocate, stretches, take
 from tellapart.core.sigmoid import sigmoid
 from tellapart.core.splitting import Split, even_sample, rarest_labels
-from tellapart.imaging.decoding import as_image, as_pixels
-from tellapart.imaging.preparation import Survey
-from tellapart.recipes.contract import Examples, Job, Run
-from tellapart.recipes.transfer import cost
-from tellapart.recipes.transfer import recipe as transfer
+from tellapart.embedding.extractor import Extractor
+from tellapart.embedding.weights import is_resizable
+from tellapart.imaging.preparation import Preparation
+from tellapart.recipes.contract import Examples, Run
+from tellapart.recipes.head import Head, decorrelation, fit_head
+from tellapart.recipes.mobile.views import Symmetry
+from tellapart.recipes.transfer import plan
 from tellapart.recipes.transfer.blending import fit_blend
 from tellapart.recipes.transfer.mirror import keeps_labels
-from tellapart.recipes.transfer.plan import Settings
 
-MOST_VIEWS_OF_ONE = 8
-UNLABELLED_PER_VIEW = 4  # the user's own images teach more than views do, so more of them are worth the time
-LEAST_AREA = 0.35  # the share of an image that a view keeps
-MOST_SQUEEZE = 0.3  # the log of the change in a view's aspect ratio
-MOST_LIGHT = 0.25  # the log of the change in its brightness
-QUARTER_TURNS = 0.25  # the share of views that are turned, or upside down
-MIRROR_SAMPLE = 150  # images that show whether a mirror changes the class
+COMPONENTS = 96  # of the patches' features; the student learns the strongest
+SURVEYED = 300  # images whose patches show which those are
+FLIPPED = 120  # images that show whether a flip changes the class
 TIME_SHARE = 0.5  # of the time before a deadline, that the teacher may take
 
 
 @dataclass(frozen=True, eq=False)
 class Taught:
-    """Every row is for training. The labelled images come first, then those that the teacher labelled."""
+    """The given examples come first, then any that the teacher labelled. Without a teacher, D is 0."""
 
     examples: Examples
-    features: Floats  # N x D: the teacher's, standardised. D is 0 without a teacher
-    may_mirror: bool  # whether every class stays the same in a mirror
+    whole: Floats  # N x D, standardised
+    patches: Floats  # N x D x rows x columns, standardised
+    symmetry: Symmetry
 
 
-def teach(examples: Examples, backbone: str | None, views: int, run: Run) -> Taught:
-    """Fit the transfer recipe on the training rows, and have it judge about `views` more images.
+def untaught(examples: Examples) -> Taught:
+    count = len(examples.labels)
+    return Taught(
+        examples, np.zeros((count, 0), np.float32), np.zeros((count, 0, 1, 1), np.float32), Symmetry()
+    )
 
-    Those are the unlabelled images, then random crops of the labelled ones. A crop may have lost the evidence
-    for its label, so it takes the teacher's answer. A deadline cuts their number, or leaves out the teacher.
+
+def teach(examples: Examples, backbone: str | None, most_unlabelled: int, run: Run) -> Taught:
+    """Have the teacher look at the examples, and label some of the user's unlabelled images.
+
+    It learns from the training rows alone. A deadline cuts the unlabelled images, or leaves out the teacher.
     """
-    train, settings = examples.train, Settings(backbone, mirror=False)
-    run = replace(run, effort="normal", few_labels=None, warm_start=None)
-    affordable = _affordable_images(examples, settings, run) if views else 0
-    affordable -= len(train) + MIRROR_SAMPLE
-    labelled = examples.only(train)
-    if affordable < 0:
-        return Taught(labelled, np.zeros((len(train), 0), np.float32), may_mirror=False)
+    if backbone and not is_resizable(backbone):
+        raise UsageError(f"The teacher must be a DINOv2, and {backbone} is not. Leave out the backbone.")
+    form = Preparation(*examples.pixels.shape[1:])
+    chosen = replace(plan.backbone(form, plan.Settings(backbone, patches=True), "normal"), merge=False)
+    extractor = Extractor(chosen, form, run.listener, run.device, run.team)
+    if run.deadline:
+        affordable = TIME_SHARE * run.seconds_left() / extractor.seconds_per_image()
+        most_unlabelled = min(most_unlabelled, int(affordable) - len(examples.labels) - 2 * FLIPPED)
+    if most_unlabelled < 0:
+        return untaught(examples)
 
-    fitted = transfer.fit(labelled, settings, run)
-    assert fitted.respond
-    rows = labelled.train
-    held_out = fitted.respond(rows, None)
-    calibration = fit_blend([held_out.logits], labelled, rows)
-
-    extra = _extra_images(examples, labelled.pixels, views, affordable, run.seed)
-    logits, features = [held_out.logits[:0]], [held_out.features]
-    if len(extra):
-        judged = fitted.respond(np.full(len(extra), transfer.NEW_IMAGE), extra)
-        logits.append(calibration.logits([judged.logits]))
-        features.append(judged.features)
-
-    sample = even_sample(rows, labelled.labels, MIRROR_SAMPLE)
-    mirrored = fitted.respond(np.full(len(sample), transfer.NEW_IMAGE), labelled.pixels[sample, :, ::-1])
-    may_mirror = keeps_labels(mirrored.logits, sample, labelled)
-    return Taught(_joined(labelled, extra, np.vstack(logits)), _standardised(np.vstack(features)), may_mirror)
+    pixels = _with_unlabelled(examples, most_unlabelled)
+    whole, patches = extractor.split(extractor.embed(pixels))
+    train = examples.train
+    head = fit_head(take(whole, train), examples.only(train), run.seed, emphasis=extractor.emphasis)
+    symmetry = _symmetry(extractor, head, examples)
+    if len(pixels) > len(examples.pixels):
+        examples = _joined(examples, pixels, _calibrated_logits(head, whole, examples))
+    return Taught(examples, _standardised(whole, train), _components(patches, train, chosen.grid), symmetry)
 
 
-def _affordable_images(examples: Examples, settings: Settings, run: Run) -> float:
-    if run.deadline is None:
-        return math.inf
-    count = len(examples.train)
-    job = Job(Survey(*examples.pixels.shape[1:]), count, examples.classes, run)
-    return count * TIME_SHARE * run.seconds_left() / cost.seconds(job, settings)
+def _with_unlabelled(examples: Examples, most: int) -> Pixels:
+    if not (examples.unlabelled and most):
+        return examples.pixels
+    unlabelled = examples.unlabelled(most)
+    pixels = allocate((len(examples.pixels) + len(unlabelled), *examples.pixels.shape[1:]))
+    return np.concatenate([examples.pixels, unlabelled], out=pixels)
 
 
-def _extra_images(examples: Examples, labelled: Pixels, views: int, affordable: float, seed: int) -> Pixels:
-    """Unlabelled images, then as many crops as bring all the images up to `views`."""
-    most_unlabelled = int(min(affordable, UNLABELLED_PER_VIEW * views))
-    unlabelled = labelled[:0]
-    if examples.unlabelled and most_unlabelled:
-        unlabelled = examples.unlabelled(most_unlabelled)
-    wanted = min(views - len(labelled), affordable) - len(unlabelled)
-    crops = int(np.clip(wanted, 0, MOST_VIEWS_OF_ONE * len(labelled)))
-    extra = allocate((len(unlabelled) + crops, *labelled.shape[1:]))
-    extra[: len(unlabelled)] = unlabelled
-    order = np.random.default_rng(seed).permutation(len(labelled))
-    for number in range(crops):
-        turn, place = divmod(number, len(labelled))
-        extra[len(unlabelled) + number] = _view(labelled[order[place]], turn, seed)
-    return extra
+def _symmetry(extractor: Extractor, head: Head, examples: Examples) -> Symmetry:
+    rows = even_sample(examples.train, examples.labels, FLIPPED)
+
+    def survives(flipped: Pixels) -> bool:
+        whole, _ = extractor.split(extractor.embed(flipped))
+        return keeps_labels(head.final.logits(whole), rows, examples)
+
+    pixels = take(examples.pixels, rows)
+    return Symmetry(mirror=survives(pixels[:, :, ::-1]), upside_down=survives(pixels[:, ::-1]))
 
 
-def _view(pixels: Pixels, turn: int, seed: int) -> Pixels:
-    """A random crop. It depends on the image and not on its place, so its features stay in the cache."""
-    random = np.random.default_rng([seed, turn, xxhash.xxh3_64_intdigest(pixels.tobytes())])
-    image = as_image(pixels)
-    size = np.array(image.size)
-    squeeze = np.exp(random.uniform(-MOST_SQUEEZE, MOST_SQUEEZE) * np.array([0.5, -0.5]))
-    kept = size * np.minimum(1, random.uniform(LEAST_AREA, 1) ** 0.5 * squeeze)
-    corner = random.random(2) * (size - kept)
-    left, top = corner
-    right, bottom = np.minimum(corner + kept, size)
-    view = as_pixels(image.resize(image.size, Image.Resampling.BILINEAR, (left, top, right, bottom)))
-    if random.random() < 0.5:
-        view = view[:, ::-1]
-    if random.random() < QUARTER_TURNS:
-        view = np.rot90(view, random.integers(1, 4) if image.width == image.height else 2)
-    return (view * np.exp(random.uniform(-MOST_LIGHT, MOST_LIGHT))).clip(0, 255).astype(np.uint8)
+def _calibrated_logits(head: Head, whole: Floats, examples: Examples) -> Floats:
+    """For the rows that follow the examples."""
+    labelled = examples.only(examples.train)
+    held_out = head.held_out_logits(labelled.train, take(whole, examples.train))
+    calibration = fit_blend([held_out], labelled, labelled.train)
+    return calibration.logits([head.final.logits(whole[len(examples.labels) :])])
 
 
-def _joined(labelled: Examples, extra: Pixels, logits: Floats) -> Examples:
-    """The labelled rows, then the extra ones with the teacher's probabilities as their targets."""
-    given = labelled.targets_of(labelled.train)
-    if given.ndim == 1:
-        given = np.eye(labelled.classes, dtype=np.float32)[labelled.labels]
+def _joined(examples: Examples, pixels: Pixels, logits: Floats) -> Examples:
+    """The examples, then further training rows with the teacher's probabilities as their targets."""
+    own, extra = np.split(np.arange(len(pixels)), [len(examples.labels)])
+    given = examples.probabilities_of(own)
     multi_hot = None
-    if labelled.multi_hot is None:
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        targets = np.vstack([given, odds / odds.sum(axis=1, keepdims=True)], dtype=np.float32)
+    if examples.multi_hot is None:
+        from scipy.special import softmax
+
+        targets = np.vstack([given, softmax(logits, axis=1)], dtype=np.float32)
         labels = targets.argmax(axis=1)
     else:
         targets = np.vstack([given, sigmoid(logits)], dtype=np.float32)
         multi_hot = targets > 0.5
         labels = rarest_labels(multi_hot)
 
-    count = len(labelled.pixels)
-    pixels = allocate((len(targets), *extra.shape[1:]))
-    pixels[:count], pixels[count:] = labelled.pixels, extra
     # Together, the teacher's images count for no more than the labelled ones.
-    extra_weights = np.full(len(extra), min(1, count / max(1, len(extra))), np.float32)
-    weights = np.concatenate([labelled.weights_of(labelled.train), extra_weights])
-    rows = np.arange(len(pixels))
-    split = Split(rows, rows[:0], rows)
-    return Examples(pixels, labels, labelled.classes, split, weights, targets, multi_hot=multi_hot)
+    extra_weights = np.full(len(extra), min(1, len(examples.train) / len(extra)), np.float32)
+    weights = np.concatenate([examples.weights_of(own), extra_weights])
+    groups = np.concatenate([examples.split.groups, examples.split.groups.max() + 1 + extra])
+    split = Split(np.concatenate([examples.train, extra]), examples.validation, groups)
+    return Examples(pixels, labels, examples.classes, split, weights, targets, multi_hot=multi_hot)
 
 
-def _standardised(features: Floats) -> Floats:
-    return (features - features.mean(axis=0)) / (features.std(axis=0).mean() + np.float32(1e-6))
+def _standardised(features: Floats, train: Rows) -> Floats:
+    learnt = take(features, train)
+    centred: Floats = features - learnt.mean(axis=0)
+    centred /= learnt.std(axis=0).mean() + 1e-6
+    return centred
+
+
+def _components(patches: Floats, train: Rows, grid: tuple[int, int]) -> Floats:
+    """N x T x D patches as N x COMPONENTS x rows x columns, with a mean variance of 1."""
+    surveyed = patches[train[:: 1 + len(train) // SURVEYED]].reshape(-1, patches.shape[2])
+    centre, basis = decorrelation(surveyed)
+    basis = basis[:, -COMPONENTS:]
+    basis /= ((surveyed - centre) @ basis).std() + 1e-6
+    components = allocate((len(patches), basis.shape[1], *grid), np.float32)
+    for part in stretches(len(patches), patches[:1].nbytes):
+        components[part] = ((patches[part] - centre) @ basis).mT.reshape(components[part].shape)
+    return components

@@ -21,7 +21,6 @@ from tellapart.recipes.transfer.mirror import add_both_views, keeps_labels
 from tellapart.recipes.transfer.patch_head import VARIANTS, PatchHead, fit_patch_head
 from tellapart.recipes.transfer.plan import Settings
 
-NEW_IMAGE = -1  # as a row to `respond` for: it is in no fold, so the final fit answers
 FEW_LABELS_PENALTY = 3e-4  # few labels cannot choose one, and guesses would only choose what suits themselves
 
 
