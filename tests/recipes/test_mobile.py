@@ -87,10 +87,11 @@ def test_held_out_images_are_learnt_but_not_by_the_network_that_answers_them(tmp
     noise = np.random.default_rng(0).integers(0, 10, (40, 16, 16, 3))
     pixels = np.abs(colours.reshape(40, 1, 1, 3) - noise).astype(np.uint8)
     examples = Examples(pixels, rows % 2, 2, Split(rows[:20], rows[20:], rows))
-    settings = mobile.Settings(str(write_mobilenet(tmp_path / "student")), teacher=False, steps=8, size=16)
+    student = str(write_mobilenet(tmp_path / "student"))
+    settings = mobile.Settings(student, teacher=False, steps=30, rate=3e-3, size=16)
     fitted = mobile.fit(examples, settings, Run())
-    final = Runner(bare_graph(fitted.network, Preparation(16, 16, 3)))(pixels)[0]
-    assert np.mean(final.argmax(axis=1) == rows % 2) > 0.9
+    final = Runner(bare_graph(fitted.network, Preparation(16, 16, 3)))(pixels[20:])[0]
+    assert np.mean(final.argmax(axis=1) == rows[20:] % 2) > 0.9
     assert np.mean(fitted.respond(rows[20:], None).logits.argmax(axis=1) == rows[20:] % 2) <= 0.5
 
 
