@@ -41,7 +41,7 @@ TRAININGS = {
     "transfer": {"recipe": "transfer", "settings": {"mirror": False}},
     "transfer, with mirror": {"recipe": "transfer", "settings": {"mirror": True, "patches": False}},
     "transfer, ResNet-18": {"recipe": "transfer", "settings": {"backbone": "resnet18.a1_in1k"}},
-    "mobile": {"recipe": "mobile", "effort": "fast"},
+    "mobile": {"recipe": "mobile", "settings": {"teacher": False, "steps": 20}},
     "mlp": {"recipe": "mlp"},
     "lenet": {"recipe": "lenet", "settings": {"steps": 200}},
 }

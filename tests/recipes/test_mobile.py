@@ -1,6 +1,5 @@
 from dataclasses import replace
 from time import monotonic
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,16 +9,19 @@ from torch.nn import functional
 
 import tellapart
 from tellapart.core.errors import UsageError
+from tellapart.core.events import ignore
 from tellapart.core.splitting import Split
+from tellapart.embedding.weights import find_weights
 from tellapart.imaging.preparation import Preparation, Survey
 from tellapart.model.assembly import bare_graph
 from tellapart.model.runner import Runner
 from tellapart.recipes.contract import Examples, Job, Run
-from tellapart.recipes.head import fit_head
+from tellapart.recipes.mobile import flips, views
 from tellapart.recipes.mobile import recipe as mobile
-from tellapart.recipes.mobile import teacher, views
+from tellapart.recipes.mobile.learner import MobileLearner
 from tellapart.recipes.mobile.teacher import teach
 from tellapart.recipes.mobile.views import Symmetry
+from tellapart.recipes.transfer import plan
 from tests.exports import assert_exports
 from tests.shapes import shapes
 from tests.tiny_backbone import write_backbone, write_mobilenet, write_resnet
@@ -28,6 +30,11 @@ from tests.tiny_backbone import write_backbone, write_mobilenet, write_resnet
 @pytest.fixture
 def backbone(tmp_path):
     return write_backbone(tmp_path / "private-backbone")
+
+
+@pytest.fixture
+def student(tmp_path):
+    return str(write_mobilenet(tmp_path / "private-student"))
 
 
 def three_levels(count=30):
@@ -46,21 +53,33 @@ def test_the_teacher_labels_the_unlabelled_images(backbone):
     np.testing.assert_array_equal(taught.examples.pixels[30:], unlabelled[:6])
     np.testing.assert_array_equal(taught.examples.labels, np.arange(36) % 3)
     assert 0 < taught.examples.targets[30:].min() < taught.examples.targets[30:].max() < 1
-    assert taught.symmetry == Symmetry(mirror=True, upside_down=True)
 
 
-def test_a_flip_that_changes_the_class_is_not_used():
-    """The classes are light at the top, and light at the bottom."""
-    rows = np.arange(20)
-    pixels = np.random.default_rng(0).integers(0, 30, (20, 16, 16, 1), np.uint8)
-    pixels[::2, :8] += 200
-    pixels[1::2, 8:] += 200
+def test_a_flip_that_changes_the_class_is_not_used(monkeypatch):
+    """The classes are light at the top, and light at the bottom. The features are the rows' brightness."""
+    rows = np.arange(40)
+    pixels = np.random.default_rng(0).integers(0, 200, (40, 8, 8, 1), np.uint8)
+    pixels[::2, :4] += 30
+    pixels[1::2, 4:] += 30
     examples = Examples(pixels, rows % 2, 2, Split(rows, rows[:0], rows))
-    plain = SimpleNamespace(
-        embed=lambda images: images.reshape(20, -1) / np.float32(255), split=lambda x: (x, None)
-    )
-    head = fit_head(plain.embed(pixels), examples)
-    assert teacher._symmetry(plain, head, examples) == Symmetry(mirror=True, upside_down=False)
+    monkeypatch.setattr(flips, "mean_features", lambda _, images: images.mean((2, 3), np.float32))
+    assert flips.find_symmetry(None, examples, 0) == Symmetry(mirror=True, upside_down=False)
+
+
+def test_a_teacher_without_patches_teaches_whole_images(backbone, student, monkeypatch):
+    monkeypatch.setattr(plan, "is_resizable", lambda name: False)  # as for any backbone but DINOv2
+    settings = mobile.Settings(student, str(backbone), teacher=True, steps=2, size=16)
+    assert mobile.fit(three_levels(6), settings, Run(effort="fast")).settings.teacher
+
+
+def test_a_step_keeps_everything_on_the_device(backbone, student):
+    """`meta` computes nothing. Like a CUDA graph, it refuses host tensors and reading values back."""
+    taught = teach(three_levels(6), backbone, 0, Run())
+    widths = taught.whole.shape[1], taught.patches.shape[1]
+    network = mobile.MobileNet(find_weights(student, ignore), (16, 16), (32, 32), 3, widths)
+    learner = MobileLearner(network, taught, Symmetry(), 4, 1e-4, Run(device="meta"))
+    drawn = {name: torch.from_numpy(array).to("meta") for name, array in learner.draw(0, 10).items()}
+    assert learner.learn(learner.network, **drawn).is_meta
 
 
 def test_without_time_there_is_no_teacher(backbone):
@@ -80,14 +99,13 @@ def test_the_teacher_s_patches_follow_the_image_into_its_view():
     assert (seen - views.view_of_patches(patches, crops, pasted)).abs().mean() < 2
 
 
-def test_held_out_images_are_learnt_but_not_by_the_network_that_answers_them(tmp_path):
+def test_held_out_images_are_learnt_but_not_by_the_network_that_answers_them(student):
     """Class 0 is dark among the training images, and light among the coloured ones that are held out."""
     rows = np.arange(40)
     colours = np.repeat([[[40, 40, 40], [200, 200, 200]], [[255, 170, 130], [0, 0, 130]]], 10, axis=0)
     noise = np.random.default_rng(0).integers(0, 10, (40, 16, 16, 3))
     pixels = np.abs(colours.reshape(40, 1, 1, 3) - noise).astype(np.uint8)
     examples = Examples(pixels, rows % 2, 2, Split(rows[:20], rows[20:], rows))
-    student = str(write_mobilenet(tmp_path / "student"))
     settings = mobile.Settings(student, teacher=False, steps=30, rate=3e-3, size=16)
     fitted = mobile.fit(examples, settings, Run())
     final = Runner(bare_graph(fitted.network, Preparation(16, 16, 3)))(pixels[20:])[0]
@@ -95,7 +113,9 @@ def test_held_out_images_are_learnt_but_not_by_the_network_that_answers_them(tmp
     assert np.mean(fitted.respond(rows[20:], None).logits.argmax(axis=1) == rows[20:] % 2) <= 0.5
 
 
-def test_it_reads_a_folder_s_loose_images_and_keeps_paths_out_of_the_model(backbone, tmp_path, monkeypatch):
+def test_it_reads_a_folder_s_loose_images_and_keeps_paths_out_of_the_model(
+    backbone, student, tmp_path, monkeypatch
+):
     images, labels = shapes(8)
     lines = ["file,label"]
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):
@@ -109,7 +129,6 @@ def test_it_reads_a_folder_s_loose_images_and_keeps_paths_out_of_the_model(backb
         return teach(examples, *arguments)
 
     monkeypatch.setattr(mobile, "teach", watched)
-    student = write_mobilenet(tmp_path / "private-student")
     settings = {"backbone": backbone, "student": student, "steps": 2, "size": 32}
     model = tellapart.train(tmp_path / "labels.csv", recipe="mobile", small=True, settings=settings)
     assert offered == [6]

@@ -155,3 +155,12 @@ def test_look_alikes_that_got_one_answer_stay_on_one_side_of_the_split(tmp_path)
     batches = np.array([int(Path(dataset.sources[row]).stem) % 16 for row in data.rows])
     assert len(data.split.validation)
     assert not set(batches[data.split.train]) & set(batches[data.split.validation])
+
+
+def test_a_class_from_one_answer_is_named_as_unscored(tmp_path):
+    photos = Unsorted(tmp_path, each=2)
+    session = photos.open().session
+    session.answer_together([0, 1, 2], "red", [])
+    for row in (3, 4):
+        session.answer_together([row], "blue", [])
+    assert "in one answer: red." in read(photos.folder)[1]

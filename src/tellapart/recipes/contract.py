@@ -141,9 +141,13 @@ class Examples:
 
     def only(self, rows: Rows) -> Examples:
         """These rows alone, all for training."""
+        return replace(self.labels_only(rows), pixels=take(self.pixels, rows))
+
+    def labels_only(self, rows: Rows) -> Examples:
+        """`only`, with no rows in `pixels`. It is enough for fitting a head on features."""
         places = np.arange(len(rows))
         split = Split(places, places[:0], self.split.groups[rows])
-        chosen = Examples(take(self.pixels, rows), self.labels[rows], self.classes, split)
+        chosen = Examples(self.pixels[:0], self.labels[rows], self.classes, split)
         return chosen.with_optional_arrays(
             {name: array[rows] for name, array in self.optional_arrays().items()}
         )

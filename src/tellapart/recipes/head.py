@@ -198,17 +198,26 @@ def decorrelation(features: Floats, emphasis: Floats | float = 1.0) -> tuple[Flo
     """
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     parts = stretches(len(features), features[:1].nbytes)
-    covariance = np.zeros((len(centre), len(centre)), np.float32)
-    for part in parts:
-        centred = features[part] - centre
-        covariance += centred.T @ centred / len(features)
-    spread = np.sqrt(covariance.diagonal())
+    spread = np.sqrt(sum(np.square(features[part] - centre).sum(axis=0) for part in parts) / len(features))
     spread = np.maximum(spread, _FLOOR * np.median(spread) + _TINY) / emphasis
-    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    gains = (variances + _FLOOR * variances.mean() + _TINY) ** -WHITENING
+    variances, axes = _principal_axes(features, centre, spread)
+    gains = (variances + _FLOOR * variances.sum() / len(centre) + _TINY) ** -WHITENING
     gains /= np.sqrt(variances @ gains**2 + _TINY)  # to a typical length of 1
     strongest = (axes * gains)[:, -len(features) :]  # N rows span no more than N axes
     return centre, strongest / spread[:, None]
+
+
+def _principal_axes(features: Floats, centre: Floats, spread: Floats) -> tuple[Floats, Floats]:
+    """The variances of the standardised features along their axes, weakest first; and the axes as columns."""
+    count, width = features.shape
+    if 2 * count < width:  # the rows are then far quicker to work on than their covariance
+        _, lengths, axes = np.linalg.svd((features - centre) / spread, full_matrices=False)
+        return lengths[::-1] ** 2 / count, axes[::-1].T
+    covariance = np.zeros((width, width), np.float32)
+    for part in stretches(count, features[:1].nbytes):
+        standard = (features[part] - centre) / spread
+        covariance += standard.T @ standard / count
+    return np.linalg.eigh(covariance)
 
 
 def _inputs(features: Floats, centre: Floats, basis: Floats) -> Floats:

@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from tellapart import formats
-from tellapart.core.dataset import Dataset
+from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener
 from tellapart.core.wording import counted, listed
@@ -36,7 +37,23 @@ def read_with_answers(path: str, options: ReadOptions, listener: Listener) -> Da
     if dataset is None:
         return _noting(formats.read(path, options), f"{unused} images here may have several labels.")
     answered, changes = _apply(steps, folder, dataset, listener)
-    return _noting(name_classes(answered, None, options), f"Using the answers in {store}: {changes}.")
+    answered = _noting(name_classes(answered, None, options), f"Using the answers in {store}: {changes}.")
+    if unscored := _classes_of_one_batch(answered):
+        return _noting(
+            answered,
+            f"Training cannot score a class that got all of its labels in one answer: {listed(unscored)}. "
+            "Answer more of its images in `tellapart label`.",
+        )
+    return answered
+
+
+def _classes_of_one_batch(dataset: Dataset) -> list[str]:
+    """Those with several images, which were all labelled together."""
+    assert dataset.batches is not None
+    rows = np.flatnonzero(dataset.labels != UNLABELLED)
+    labels, _ = np.unique([dataset.labels[rows], dataset.batches[rows]], axis=1)
+    batch_counts = np.bincount(labels, minlength=len(dataset.classes))
+    return list(compress(dataset.classes, (batch_counts == 1) & (dataset.class_counts(rows) > 1)))
 
 
 def _with_one_label_each(path: str, options: ReadOptions, steps: dict[int, Step]) -> Dataset | None:

@@ -12,7 +12,13 @@ from tellapart.recipes.loop import as_batch, on_device
 from tellapart.recipes.loss import batch_loss, guessing_loss
 from tellapart.recipes.mobile.network import MobileNet
 from tellapart.recipes.mobile.teacher import Taught
-from tellapart.recipes.mobile.views import draw_views, view_of_images, view_of_patches, view_of_wholes
+from tellapart.recipes.mobile.views import (
+    Symmetry,
+    draw_views,
+    view_of_images,
+    view_of_patches,
+    view_of_wholes,
+)
 from tellapart.recipes.sampling import Sampler
 
 WARM_UP = 0.1  # the share of the run in which the rate rises; it then falls to 0
@@ -27,9 +33,11 @@ PATCH_WEIGHT = 8.0
 class MobileLearner:
     """The network and its training step, as the `Learner` that `loop.run_steps` takes."""
 
-    def __init__(self, network: MobileNet, taught: Taught, batch: int, peak_rate: float, run: Run) -> None:
+    def __init__(
+        self, network: MobileNet, taught: Taught, symmetry: Symmetry, batch: int, peak_rate: float, run: Run
+    ) -> None:
         self.network, self.examples, self.batch = network.to(run.device).train(), taught.examples, batch
-        self._taught, self._peak_rate, self._run = taught, peak_rate, run
+        self._taught, self._symmetry, self._peak_rate, self._run = taught, symmetry, peak_rate, run
         self._pixels = on_device(self.examples.pixels, run.device)
         self._learnt = {name: value for name, value in network.named_parameters() if value.requires_grad}
         self.state = network.state_dict() | {
@@ -62,7 +70,7 @@ class MobileLearner:
             "whole": self._taught.whole[rows],
             "patches": self._taught.patches[rows],
             "rates": self.rate(step, steps) * correction * np.array([1, HEAD_RATE], np.float32),
-            **draw_views(random, self.batch, width / height, self.network.grid, self._taught.symmetry),
+            **draw_views(random, self.batch, width / height, self.network.grid, self._symmetry),
         }
 
     def learn(self, network: nn.Module, **drawn: Tensor) -> Tensor:
@@ -72,10 +80,11 @@ class MobileLearner:
         targets = view_of_wholes(drawn["targets"], pasted)
         loss = batch_loss(guesses.logits, targets, self.examples, LABEL_SMOOTHING)
         if self._taught.whole.size:
-            whole_error = functional.mse_loss(guesses.whole, view_of_wholes(drawn["whole"], pasted))
+            whole = view_of_wholes(drawn["whole"], pasted)
+            loss = loss + WHOLE_WEIGHT * functional.mse_loss(guesses.whole, whole)
+        if self._taught.patches.size:
             patches = view_of_patches(drawn["patches"], crops, pasted)
-            patch_error = functional.mse_loss(guesses.patches, patches)
-            loss = loss + WHOLE_WEIGHT * whole_error + PATCH_WEIGHT * patch_error
+            loss = loss + PATCH_WEIGHT * functional.mse_loss(guesses.patches, patches)
         loss.backward()
         self._step(*drawn["rates"])
         return loss.detach()

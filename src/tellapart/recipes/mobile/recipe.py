@@ -9,6 +9,7 @@ import numpy as np
 
 from tellapart.core.dataset import Floats, Rows
 from tellapart.core.errors import UsageError
+from tellapart.core.scratch import take
 from tellapart.core.splitting import even_sample
 from tellapart.embedding.backbone import MOBILE, SMALL
 from tellapart.embedding.weights import Weights, find_weights, is_downloaded
@@ -17,10 +18,12 @@ from tellapart.recipes.checkpoint import Checkpoint
 from tellapart.recipes.contract import Effort, Examples, Fitted, Job, Recipe, Run, ShortRun
 from tellapart.recipes.held_out import RATE_KEPT, STAGE, Responder, further_steps, with_held_out
 from tellapart.recipes.loop import History, run_steps
-from tellapart.recipes.mobile.heads import Student, fit_plain_head, look_at, with_second_head
+from tellapart.recipes.mobile.flips import find_symmetry
+from tellapart.recipes.mobile.heads import Student, fit_plain_head, mean_features, with_second_head
 from tellapart.recipes.mobile.learner import MobileLearner
 from tellapart.recipes.mobile.network import MobileNet
 from tellapart.recipes.mobile.teacher import Taught, teach, untaught
+from tellapart.recipes.mobile.views import Symmetry
 from tellapart.recipes.search_space import Range, RunLength, SearchSpace, passes_in_steps, steps_for
 from tellapart.recipes.settings import setting
 from tellapart.recipes.transfer.plan import MOST_IMAGES_WITH_PATCHES, SMALL_SIDES, WIDEST
@@ -41,8 +44,8 @@ SIZE = 144  # the largest at which it stays twice as fast as YOLO26n-cls
 SIZE_FOR_SMALL_IMAGES = 128  # they are enlarged, since the network's stride would leave little of them
 UNIT = 16  # pixels; each side is a multiple of this
 MOST_SEEN = 600_000
-MOST_CLASSES = 500  # each adds 9 kB to the network's 5 MB
-# The second head adds as much again, and gains little where images are many.
+MOST_CLASSES = 500  # each adds 5 kB to the network's 5 MB
+# The second head adds 10 kB more for each, and gains little where images are many.
 MOST_CLASSES_WITH_SECOND_HEAD = 200
 MOST_IMAGES_WITH_SECOND_HEAD = 5000
 PROBED = 1500  # training images in a short run
@@ -54,8 +57,9 @@ ANSWER_SECONDS = 3e-3  # for each image that the finished network answers, on a 
 @dataclass(frozen=True)
 class Settings:
     student: str | None = setting(None, "a small MobileNetV4 on the Hugging Face hub, or a folder with one")
-    backbone: str | None = setting(None, "the teacher: a DINOv2 on the hub, or a folder with one")
+    backbone: str | None = setting(None, "the teacher's backbone, as for the transfer recipe")
     teacher: bool | None = setting(None, "whether to learn from a teacher, as well as from the labels")
+    flip: bool | None = setting(None, "whether to learn from mirrored images; by default it tries each flip")
     steps: int | None = setting(None, "batches to learn from", low=1, high=1e9)
     batch: int = setting(24, "images in a step", low=2, high=1024)
     rate: float = setting(1e-4, "peak learning rate of the pretrained layers", low=1e-12)
@@ -63,7 +67,7 @@ class Settings:
 
 
 def preparation(survey: Survey, settings: Settings, effort: Effort) -> Preparation:
-    """Small images are held as the teacher holds them, and so share its cache. Others keep their shape."""
+    """Small images are held in a square, as for `transfer`. Others keep their shape."""
     for side in SMALL_SIDES:
         if max(survey.height, survey.width) <= side <= (settings.size or side):
             return survey.sized(side, side)
@@ -110,14 +114,14 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 
     sides, widths = _sides(shape[:2], settings), (taught.whole.shape[1], taught.patches.shape[1])
     network = MobileNet(weights, shape[:2], sides, examples.classes, widths)
-    tuner = _Tuner(weights, run)
+    tuner = _Tuner(weights, _symmetry(network.to(run.device), examples, settings, run), run)
     history = tuner.fine_tune(network, taught, settings, "training")
     student = Student(network, multi_label=examples.multi_hot is not None)
     if _wants_second_head(job):
         student = with_second_head(student, examples, examples.train, run.seed)
 
     # Folders' paths must not travel with the model.
-    size, steps = math.isqrt(math.prod(sides)), int(history[-1]["step"])
+    size, steps = settings.size or (sides[0] if sides[0] == sides[1] else SIZE), int(history[-1]["step"])
     chosen = replace(settings, student=weights.credit["name"], backbone=None, steps=steps, size=size)
     fitted = Fitted(student.write, chosen, history, backbone=weights.credit, release=tuner.release)
 
@@ -136,21 +140,30 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
 class _Tuner:
     """Runs each stage of fine-tuning under a checkpoint of its own."""
 
-    def __init__(self, weights: Weights, run: Run) -> None:
+    def __init__(self, weights: Weights, symmetry: Symmetry, run: Run) -> None:
         self._identity = {"recipe": "mobile", "weights": weights.credit, "budget": run.budget}
-        self._run = run
+        self._symmetry, self._run = symmetry, run
         self._checkpoints: list[Checkpoint] = []
 
     def fine_tune(self, network: MobileNet, taught: Taught, settings: Settings, stage: str) -> History:
         assert settings.steps
-        learner = MobileLearner(network, taught, settings.batch, settings.rate, self._run)
-        checkpoint = Checkpoint(taught.examples, self._run, asdict(settings) | self._identity)
+        learner = MobileLearner(network, taught, self._symmetry, settings.batch, settings.rate, self._run)
+        identity = asdict(settings) | self._identity | self._symmetry._asdict()
+        checkpoint = Checkpoint(taught.examples, self._run, identity)
         self._checkpoints.append(checkpoint)
         return run_steps(learner, settings.steps, _leaving_time_to_answer(self._run), checkpoint, stage)
 
     def release(self) -> None:
         for checkpoint in self._checkpoints:
             checkpoint.discard()
+
+
+def _symmetry(network: MobileNet, examples: Examples, settings: Settings, run: Run) -> Symmetry:
+    if settings.flip is not None:
+        return Symmetry(mirror=settings.flip)
+    if run.effort == "fast" or run.deadline:
+        return Symmetry()
+    return find_symmetry(network, examples, run.seed)
 
 
 def _wants_second_head(job: Job) -> bool:
@@ -179,8 +192,7 @@ def short_run(examples: Examples, settings: Settings, run: Run) -> ShortRun:
     network = MobileNet(weights, shape[:2], _sides(shape[:2], settings), examples.classes).to(run.device)
 
     def means_of(rows: Rows) -> Floats:
-        _, pooled = look_at(network, examples, rows)
-        return pooled[:, : len(network.head)]
+        return mean_features(network, take(examples.pixels, rows))
 
     count = int(np.clip(PROBING_SHARE * run.seconds_left() / PROBING_SECONDS, examples.classes, PROBED))
     rows = even_sample(examples.train, examples.labels, count)
@@ -207,7 +219,8 @@ def download(job: Job, settings: Settings) -> None:
 
 def has_weights(job: Job, settings: Settings) -> bool:
     """Networks that the user named are taken to be at hand."""
-    return bool((settings.student or is_downloaded(MOBILE)) and (settings.backbone or is_downloaded(SMALL)))
+    has_teacher = settings.backbone or not usual_settings(job, settings).teacher or is_downloaded(SMALL)
+    return bool(has_teacher and (settings.student or is_downloaded(MOBILE)))
 
 
 RECIPE = Recipe(

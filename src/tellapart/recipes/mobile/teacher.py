@@ -5,23 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tellapart.core.dataset import Floats, Pixels, Rows
-from tellapart.core.errors import UsageError
 from tellapart.core.scratch import allocate, stretches, take
 from tellapart.core.sigmoid import sigmoid
-from tellapart.core.splitting import Split, even_sample, rarest_labels
+from tellapart.core.splitting import Split, rarest_labels
 from tellapart.embedding.extractor import Extractor
-from tellapart.embedding.weights import is_resizable
 from tellapart.imaging.preparation import Preparation
 from tellapart.recipes.contract import Examples, Run
-from tellapart.recipes.head import Head, decorrelation, fit_head
-from tellapart.recipes.mobile.views import Symmetry
+from tellapart.recipes.head import decorrelation, fit_head
 from tellapart.recipes.transfer import plan
 from tellapart.recipes.transfer.blending import fit_blend
-from tellapart.recipes.transfer.mirror import keeps_labels
 
 COMPONENTS = 96  # of the patches' features; the student learns the strongest
 SURVEYED = 300  # images whose patches show which those are
-FLIPPED = 120  # images that show whether a flip changes the class
 TIME_SHARE = 0.5  # of the time before a deadline, that the teacher may take
 
 
@@ -32,14 +27,11 @@ class Taught:
     examples: Examples
     whole: Floats  # N x D, standardised
     patches: Floats  # N x D x rows x columns, standardised
-    symmetry: Symmetry
 
 
 def untaught(examples: Examples) -> Taught:
-    count = len(examples.labels)
-    return Taught(
-        examples, np.zeros((count, 0), np.float32), np.zeros((count, 0, 1, 1), np.float32), Symmetry()
-    )
+    nothing = np.zeros((len(examples.labels), 0, 1, 1), np.float32)
+    return Taught(examples, nothing[:, :, 0, 0], nothing)
 
 
 def teach(examples: Examples, backbone: str | None, most_unlabelled: int, run: Run) -> Taught:
@@ -47,25 +39,24 @@ def teach(examples: Examples, backbone: str | None, most_unlabelled: int, run: R
 
     It learns from the training rows alone. A deadline cuts the unlabelled images, or leaves out the teacher.
     """
-    if backbone and not is_resizable(backbone):
-        raise UsageError(f"The teacher must be a DINOv2, and {backbone} is not. Leave out the backbone.")
     form = Preparation(*examples.pixels.shape[1:])
     chosen = replace(plan.backbone(form, plan.Settings(backbone, patches=True), "normal"), merge=False)
     extractor = Extractor(chosen, form, run.listener, run.device, run.team)
     if run.deadline:
         affordable = TIME_SHARE * run.seconds_left() / extractor.seconds_per_image()
-        most_unlabelled = min(most_unlabelled, int(affordable) - len(examples.labels) - 2 * FLIPPED)
+        most_unlabelled = min(most_unlabelled, int(affordable) - len(examples.labels))
     if most_unlabelled < 0:
         return untaught(examples)
 
     pixels = _with_unlabelled(examples, most_unlabelled)
     whole, patches = extractor.split(extractor.embed(pixels))
     train = examples.train
-    head = fit_head(take(whole, train), examples.only(train), run.seed, emphasis=extractor.emphasis)
-    symmetry = _symmetry(extractor, head, examples)
     if len(pixels) > len(examples.pixels):
-        examples = _joined(examples, pixels, _calibrated_logits(head, whole, examples))
-    return Taught(examples, _standardised(whole, train), _components(patches, train, chosen.grid), symmetry)
+        examples = _joined(examples, pixels, _logits_of_the_rest(whole, examples, extractor, run.seed))
+    taught = replace(untaught(examples), whole=_standardised(whole, train))
+    if extractor.has_patches:  # only DINOv2 gives them
+        return replace(taught, patches=_components(patches, train, chosen.grid))
+    return taught
 
 
 def _with_unlabelled(examples: Examples, most: int) -> Pixels:
@@ -76,22 +67,11 @@ def _with_unlabelled(examples: Examples, most: int) -> Pixels:
     return np.concatenate([examples.pixels, unlabelled], out=pixels)
 
 
-def _symmetry(extractor: Extractor, head: Head, examples: Examples) -> Symmetry:
-    rows = even_sample(examples.train, examples.labels, FLIPPED)
-
-    def survives(flipped: Pixels) -> bool:
-        whole, _ = extractor.split(extractor.embed(flipped))
-        return keeps_labels(head.final.logits(whole), rows, examples)
-
-    pixels = take(examples.pixels, rows)
-    return Symmetry(mirror=survives(pixels[:, :, ::-1]), upside_down=survives(pixels[:, ::-1]))
-
-
-def _calibrated_logits(head: Head, whole: Floats, examples: Examples) -> Floats:
-    """For the rows that follow the examples."""
-    labelled = examples.only(examples.train)
-    held_out = head.held_out_logits(labelled.train, take(whole, examples.train))
-    calibration = fit_blend([held_out], labelled, labelled.train)
+def _logits_of_the_rest(whole: Floats, examples: Examples, extractor: Extractor, seed: int) -> Floats:
+    """For the rows of `whole` that follow the examples', by a calibrated head on the training rows."""
+    labelled, features = examples.labels_only(examples.train), take(whole, examples.train)
+    head = fit_head(features, labelled, seed, emphasis=extractor.emphasis)
+    calibration = fit_blend([head.held_out_logits(labelled.train, features)], labelled, labelled.train)
     return calibration.logits([head.final.logits(whole[len(examples.labels) :])])
 
 

@@ -33,7 +33,8 @@ def train_small(described: Description, answers: Answers, run: Run) -> tuple[Tra
     groups = np.concatenate([groups, len(rows) + np.arange(len(answered.pool))])
     dataset = replace(dataset, name=images.folder.name, parts=parts, groups=groups)
     selection = replace(select(dataset), skipped=answered.data.skipped)  # the pool lacks labels, by no fault
-    trained = train_best(candidates, selection, run, budget=None)
+    whole_run = replace(run, resumable=True)  # it takes minutes, and goes on to learn its held-out images
+    trained = train_best(candidates, selection, whole_run, budget=None)
     return trained, both[trained.data.rows]
 
 
