@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -6,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import tellapart
 from tellapart.cli.app import main
@@ -16,9 +18,17 @@ from tests.shapes import shapes
 os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
 # One of them for PyTorch: tests run side by side, and their networks are too small to gain from more.
 os.environ.setdefault("MKL_NUM_THREADS", "1")
+# And one for NumPy, whose idle threads would spin on the other worker's core. Subprocesses read the variable.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+threadpool_limits(1, user_api="blas")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The imported libraries hold a million objects, which the garbage collector need not visit again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -96,9 +96,8 @@ def usual_settings(job: Job, settings: Settings) -> Settings:
     fewest, most = (passes * job.images for passes in plan.passes)
     seen = min(max(plan.seen, fewest), most, MOST_SEEN)
     if settings.teacher is None:
-        settings = replace(
-            settings, teacher=job.run.effort != "fast" and job.images <= MOST_IMAGES_WITH_PATCHES
-        )
+        affordable = job.run.effort != "fast" and job.images <= MOST_IMAGES_WITH_PATCHES
+        settings = replace(settings, teacher=affordable)
     return replace(settings, steps=settings.steps or math.ceil(seen / settings.batch))
 
 
@@ -120,8 +119,9 @@ def fit(examples: Examples, settings: Settings, run: Run) -> Fitted:
     if _wants_second_head(job):
         student = with_second_head(student, examples, examples.train, run.seed)
 
+    steps = int(history[-1]["step"])
+    size = settings.size or (sides[0] if sides[0] == sides[1] else SIZE)  # the one that gives these sides
     # Folders' paths must not travel with the model.
-    size, steps = settings.size or (sides[0] if sides[0] == sides[1] else SIZE), int(history[-1]["step"])
     chosen = replace(settings, student=weights.credit["name"], backbone=None, steps=steps, size=size)
     fitted = Fitted(student.write, chosen, history, backbone=weights.credit, release=tuner.release)
 
