@@ -22,6 +22,8 @@ def assert_exports(model, folder, input_type="float32"):
     assert tuple(side.dim_value for side in image.type.tensor_type.shape.dim) == described.shape
     for node in plain.graph.node:
         assert not any(word in node.op_type for word in ("Scan", "Resize", "Integer", "Linear", "Shape"))
+        set_attributes = {one.name for one in node.attribute if one.i or any(one.ints)}
+        assert not {"count_include_pad", "pads"} <= set_attributes  # OpenCV 4 would leave the padding out
     types = {value.type.tensor_type.elem_type for value in plain.graph.value_info}
     types |= {weight.data_type for weight in plain.graph.initializer}
     assert types <= {onnx.TensorProto.FLOAT, onnx.TensorProto.BOOL, onnx.TensorProto.INT64}  # indices

@@ -81,9 +81,21 @@ def _top_k(x: Value, count: Constant, axis: int = -1, **attributes: Any) -> list
     return [reshape(row, (count.item(),)) for row in _top_k(reshape(x, (1, *x.shape)), count, **attributes)]
 
 
+def _average_pool(x: Value, **attributes: Any) -> Value:
+    """OpenCV leaves the padding out of an average even when it is to count, so a convolution stands in."""
+    counts_padding = attributes.get("count_include_pad") and any(attributes.get("pads", ()))
+    if not counts_padding or attributes.get("ceil_mode"):
+        return apply("AveragePool", x, **attributes)
+    channels, window = x.shape[1], attributes["kernel_shape"]
+    filters = np.full((channels, 1, *window), 1 / math.prod(window), np.float32)
+    kept = {name: attributes[name] for name in ("kernel_shape", "pads", "strides") if name in attributes}
+    return apply("Conv", x, filters, group=channels, **kept)
+
+
 RULES: dict[str, Callable[..., Value | list[Value]]] = {
     **{op: partial(_as_reshape, op) for op in ("Reshape", "Flatten", "Squeeze", "Unsqueeze")},
     **{f"Reduce{kind}": partial(_reduce, f"Reduce{kind}") for kind in _REDUCTIONS},
+    "AveragePool": _average_pool,
     "Gather": _gather,
     "HardSigmoid": _hard_sigmoid,
     "Mul": _multiply,
