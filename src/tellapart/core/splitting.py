@@ -43,6 +43,12 @@ class Split:
         return self.train if self.reserved else self.rows
 
 
+def count_groups(labels: Labels, groups: Rows, classes: int) -> Rows:
+    """How many groups each class has images in."""
+    class_of_pair, _ = np.unique([labels, groups], axis=1)
+    return np.bincount(class_of_pair, minlength=classes)
+
+
 def rarest_labels(multi_hot: MultiHot) -> Labels:
     """Each image's rarest label or, if it has none, the number of labels.
 

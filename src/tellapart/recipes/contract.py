@@ -22,7 +22,6 @@ from tellapart.core.errors import UsageError
 from tellapart.core.events import Listener, ignore
 from tellapart.core.intervals import class_weights
 from tellapart.core.ranking import label_weights, precision_by_image
-from tellapart.core.scratch import take
 from tellapart.core.splitting import Split
 from tellapart.core.team import Message, Team
 from tellapart.core.version import __version__
@@ -139,12 +138,8 @@ class Examples:
             multi_hot=arrays.get("multi_hot"),
         )
 
-    def only(self, rows: Rows) -> Examples:
-        """These rows alone, all for training."""
-        return replace(self.labels_only(rows), pixels=take(self.pixels, rows))
-
     def labels_only(self, rows: Rows) -> Examples:
-        """`only`, with no rows in `pixels`. It is enough for fitting a head on features."""
+        """These rows alone, all for training, with none in `pixels`: enough to fit a head on features."""
         places = np.arange(len(rows))
         split = Split(places, places[:0], self.split.groups[rows])
         chosen = Examples(self.pixels[:0], self.labels[rows], self.classes, split)

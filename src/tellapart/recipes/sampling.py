@@ -5,7 +5,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.core.dataset import Rows
+from tellapart.core.dataset import Floats, Labels, Rows
+
+
+def rarity_of(labels: Labels, weights: Floats) -> NDArray[np.floating]:
+    """How much more often to draw each row, so as to even out half of the imbalance between the classes."""
+    return np.bincount(labels, weights)[labels].clip(min=1) ** -0.5
 
 
 class Sampler:

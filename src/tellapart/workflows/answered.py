@@ -11,6 +11,7 @@ from tellapart import formats
 from tellapart.core.dataset import UNLABELLED, Dataset
 from tellapart.core.errors import DataError
 from tellapart.core.events import Listener
+from tellapart.core.splitting import count_groups
 from tellapart.core.wording import counted, listed
 from tellapart.formats.building import label_texts, relabel
 from tellapart.formats.class_names import name_classes
@@ -51,8 +52,7 @@ def _classes_of_one_batch(dataset: Dataset) -> list[str]:
     """Those with several images, which were all labelled together."""
     assert dataset.batches is not None
     rows = np.flatnonzero(dataset.labels != UNLABELLED)
-    labels, _ = np.unique([dataset.labels[rows], dataset.batches[rows]], axis=1)
-    batch_counts = np.bincount(labels, minlength=len(dataset.classes))
+    batch_counts = count_groups(dataset.labels[rows], dataset.batches[rows], len(dataset.classes))
     return list(compress(dataset.classes, (batch_counts == 1) & (dataset.class_counts(rows) > 1)))
 
 

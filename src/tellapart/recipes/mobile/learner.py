@@ -19,7 +19,7 @@ from tellapart.recipes.mobile.views import (
     view_of_patches,
     view_of_wholes,
 )
-from tellapart.recipes.sampling import Sampler
+from tellapart.recipes.sampling import Sampler, rarity_of
 
 WARM_UP = 0.1  # the share of the run in which the rate rises; it then falls to 0
 HEAD_RATE = 20.0  # times that of the pretrained layers
@@ -46,10 +46,9 @@ class MobileLearner:
             for moment in ("first", "second")
         }
 
-        # Rare classes are drawn more often, which evens out half of the imbalance.
         train = self.examples.train
         labels, weights = self.examples.labels[train], self.examples.weights_of(train)
-        chances = np.bincount(labels, weights)[labels].clip(min=1) ** -0.5 * weights
+        chances = rarity_of(labels, weights) * weights
         self._sampler = Sampler(train, run.seed, chances)
         self.guess_loss = guessing_loss(self.examples, chances)
         if taught.whole.size:

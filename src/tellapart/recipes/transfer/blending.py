@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tellapart.core.dataset import Floats, Rows
 from tellapart.core.intervals import class_weights
+from tellapart.core.splitting import count_groups
 from tellapart.model.graph import Graph
 from tellapart.recipes.contract import Examples
 from tellapart.recipes.logistic import sigmoid_loss, softmax_loss
@@ -77,6 +78,5 @@ def _known_when_held_out(examples: Examples, rows: Rows) -> NDArray[np.bool_]:
     split = examples.split
     if split.reserved or examples.multi_hot is not None:
         return np.ones(len(rows), bool)
-    pairs = np.unique([examples.labels[split.rows], split.groups[split.rows]], axis=1)
-    groups_of_class = np.bincount(pairs[0], minlength=examples.classes)
+    groups_of_class = count_groups(examples.labels[split.rows], split.groups[split.rows], examples.classes)
     return groups_of_class[examples.labels[rows]] > 1

@@ -19,7 +19,7 @@ from tellapart.model.graph import Graph
 from tellapart.recipes.contract import Examples
 from tellapart.recipes.head import Linear
 from tellapart.recipes.logistic import LOWEST_LOGIT, sigmoid_loss, softmax_loss
-from tellapart.recipes.sampling import Sampler
+from tellapart.recipes.sampling import Sampler, rarity_of
 
 BATCH = 48  # images
 USUAL_STEPS = 200
@@ -187,7 +187,7 @@ def _soft_maximum(scores: Floats) -> tuple[Floats, Floats]:
 def _balanced(examples: Examples, learnt: Rows, seed: int) -> tuple[Sampler, Floats]:
     """Rare classes are drawn more often, which evens out half of the imbalance. Row weights do the rest."""
     labels, given = examples.labels[learnt], examples.weights_of(learnt)
-    rarity = np.bincount(labels, given)[labels].clip(min=1) ** -0.5
+    rarity = rarity_of(labels, given)
     row_weights = np.ones(len(examples.labels), np.float32)
     if examples.multi_hot is None:
         row_weights[learnt] = rarity / rarity.mean()
